@@ -1,0 +1,112 @@
+"""The commands and their options."""
+
+import datetime
+import math
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ..schemas.layers import LAYERS
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"soffit: {message} (see {self.prog} --help)\n")
+
+
+def _positive(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0.001 <= number <= 100_000:
+        raise ArgumentTypeError(f"'{text}' is not a number from 0.001 to 100000, such as 1.5")
+    return number
+
+
+def _date(text: str) -> datetime.date:
+    try:
+        return datetime.date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"'{text}' is not a date of the form 2026-05-31") from None
+
+
+def _asset_id(text: str) -> str:
+    if not text.strip() or not text.strip().isprintable():
+        raise ArgumentTypeError("an asset's id must be printable text")
+    return text.strip()
+
+
+def build_parser() -> ArgumentParser:
+    shared = ArgumentParser(add_help=False, argument_default=SUPPRESS)
+    group = shared.add_argument_group("settings")
+    group.add_argument("--home", type=Path, metavar="DIR", help="where the embedded database lives")
+    group.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of settings")
+    parser = _Parser(
+        "soffit",
+        description="Turns drone and survey imagery into condition records per asset, in PostGIS.",
+        parents=[shared],
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(under: Any, name: str, handler: str, text: str) -> ArgumentParser:  # noqa: ANN401
+        command = under.add_parser(name, help=text, description=text, parents=[shared])
+        command.set_defaults(handler=handler)
+        return command
+
+    demo = add(commands, "demo", "demo.demo", "run the pipeline on a generated survey")
+    demo.add_argument("--no-serve", action="store_true", help="exit when done, as it always does")
+
+    run = add(commands, "run", "run.run", "take new imagery into PostGIS")
+    run.add_argument("source", metavar="SOURCE", help="s3://bucket/prefix or a folder")
+    run.add_argument("--inventory", type=Path, metavar="FILE", help="import these assets first")
+    run.add_argument("--asset", type=_asset_id, metavar="ID", help="the asset that the images show")
+    run.add_argument("--date", type=_date, metavar="D", help="the survey's date, as 2026-05-31")
+    run.add_argument(
+        "--update", action="store_true", help="apply the options to earlier images too"
+    )
+
+    predict = add(
+        commands, "predict", "predict.predict", "scan files into COCO JSON, with no database"
+    )
+    predict.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="images or folders")
+    predict.add_argument("--out", type=Path, required=True, metavar="DIR", help="for findings.json")
+    predict.add_argument("--overlays", action="store_true", help="also draw the findings")
+
+    for command in (run, predict):
+        scale = command.add_mutually_exclusive_group()
+        scale.add_argument(
+            "--gsd-mm", type=_positive, metavar="X", help="a pixel's size on the surface"
+        )
+        scale.add_argument(
+            "--distance-m", type=_positive, metavar="X", help="from camera to surface"
+        )
+        command.add_argument("--bundle", type=Path, metavar="DIR", help="another model bundle")
+        command.add_argument(
+            "--device", choices=("auto", "cpu", "cuda"), help="where the model runs"
+        )
+
+    export = add(commands, "export", "export.export", "write a layer to a file")
+    export.add_argument("layer", choices=LAYERS, metavar="LAYER", help=", ".join(LAYERS))
+    export.add_argument("file", type=Path, metavar="FILE", help="a .gpkg or .csv file")
+
+    status = add(commands, "status", "status.status", "show runs, outcomes and failures")
+    status.add_argument("--json", action="store_true", help="print it as JSON")
+
+    inventory = commands.add_parser("inventory", help="the list of assets")
+    actions = inventory.add_subparsers(metavar="ACTION", required=True)
+    load = add(actions, "import", "inventory.import_file", "load or update assets")
+    load.add_argument(
+        "file", type=Path, metavar="FILE", help="CSV, NBI, GeoPackage, GeoJSON, Shapefile"
+    )
+    for command in (run, load):
+        command.add_argument(
+            "--id-column", metavar="NAME", help="the inventory's column of asset ids"
+        )
+
+    actions = commands.add_parser("db", help="the database").add_subparsers(
+        metavar="ACTION", required=True
+    )
+    add(actions, "url", "database.url", "start the database if need be, and print its URL")
+    add(actions, "stop", "database.stop", "stop the embedded database")
+    return parser

@@ -1,0 +1,30 @@
+"""`soffit predict`."""
+
+from argparse import Namespace
+from collections import Counter
+
+from ..config.profile import load_profile
+from ..config.settings import Settings
+from ..models.bundle import open_bundle
+from ..models.runtimes import open_runtime
+from ..schemas.values import Outcome, Stated
+from ..tasks.predict import Predictor, count_classes, list_inputs
+from .terminal import counts, say, say_some, show_progress
+
+
+def predict(arguments: Namespace, settings: Settings) -> int:
+    inputs, profile = list_inputs(arguments.paths, arguments.out), load_profile(settings.profile)
+    stated = Stated(gsd_mm=arguments.gsd_mm, distance_m=arguments.distance_m)
+    with show_progress() as progress:
+        progress.stage("Loading the model")
+        runtime = open_runtime(open_bundle(settings.bundle), settings.device, settings.cache)
+        predictor = Predictor(runtime, profile, stated, arguments.out, arguments.overlays)
+        results = predictor.predict(inputs, progress)
+    say(f"Files: {counts(Counter(each.outcome for each in results))}")
+    failed = [f"{each.name}: {each.reason}" for each in results if each.outcome == Outcome.FAILED]
+    say_some(failed, "see not_scanned in findings.json")
+    say(f"Findings: {counts(count_classes(results))}")
+    say(f"Results: {arguments.out / 'findings.json'}")
+    if arguments.overlays:
+        say(f"Pictures: {arguments.out / 'overlays'}")
+    return 1 if failed else 0

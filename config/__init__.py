@@ -1,0 +1,1 @@
+"""Settings, grading profiles and training recipes."""

@@ -1,0 +1,26 @@
+"""The errors that Soffit raises on purpose. Each message is one line that names the cause."""
+
+
+class SoffitError(Exception):
+    """Base of every expected failure; the command line prints it without a traceback."""
+
+
+class BadInputError(SoffitError):
+    """A file, setting or argument is wrong. Trying again will not help."""
+
+
+class PassingFaultError(SoffitError):
+    """A service did not answer, or a file was changing. Trying again may help."""
+
+
+def first_line(error: BaseException) -> str:
+    """The part of a library's message that fits in one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0].strip() if lines else type(error).__name__
+
+
+def describe(error: BaseException) -> str:
+    """One line on any failure, expected or not."""
+    if isinstance(error, SoffitError):
+        return str(error)
+    return f"{type(error).__name__}: {first_line(error)}"

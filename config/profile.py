@@ -1,0 +1,52 @@
+"""A grading profile: one agency's limits between condition states."""
+
+import hashlib
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from .errors import BadInputError
+from .settings import read_toml
+
+DEFAULT_PROFILE = Path(__file__).parent / "profiles" / "aashto.toml"
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ClassRule(_Table):
+    states: tuple[int, int] | None = None
+    poor_extent_mm: float | None = None
+    max_gsd_mm: float = float("inf")
+
+
+class SeverityLimits(_Table):
+    medium: float
+    severe: float
+
+
+class Profile(_Table):
+    name: str
+    version: int
+    crack_state_mm: dict[str, tuple[float, float]] = Field(min_length=1)
+    crack_severity_mm: SeverityLimits
+    classes: dict[str, ClassRule]
+
+    @property
+    def label(self) -> str:
+        """Changes with any limit, even if the version was left as it was."""
+        digest = hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:6]
+        return f"{self.name} v{self.version} ({digest})"
+
+    def rule(self, defect_class: str) -> ClassRule:
+        return self.classes.get(defect_class, ClassRule())
+
+
+def load_profile(path: Path | None = None) -> Profile:
+    try:
+        return Profile.model_validate(read_toml(path or DEFAULT_PROFILE))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        raise BadInputError(f"'{place}' in {path}: {problem['msg']}") from None

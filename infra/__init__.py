@@ -1,0 +1,1 @@
+"""The servers that Soffit runs by itself."""

@@ -1,0 +1,162 @@
+"""The embedded PostGIS: installed, initialised and started on first use, and left running."""
+
+import hashlib
+import os
+import platform
+import re
+import shutil
+import stat
+import subprocess
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import psycopg2
+from filelock import FileLock
+
+from ..config.errors import BadInputError, PassingFaultError
+from ..config.settings import Settings, is_root
+from . import conda
+
+LOCK = Path(__file__).with_name("postgis.lock")
+_USER = "soffit"
+_DATABASES = ("soffit", "prefect")
+_MAX_SOCKET_FOLDER_BYTES = 93
+_ELSEWHERE = "or name an outside PostGIS with SOFFIT_DATABASE_URL"
+
+
+class EmbeddedPostgres:
+    """Listens only on a socket in a folder that no other user can enter."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.home, self.cache = settings.home, settings.cache
+        self.programs = self.home / "programs"
+        self.folder = self.home / "postgres"
+        self.data = self.folder / "data"
+        self.log = self.folder / "server.log"
+        self.socket = self.folder
+        if not re.fullmatch(rf"[\w/.-]{{1,{_MAX_SOCKET_FOLDER_BYTES}}}", str(self.socket), re.A):
+            digest = hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]
+            self.socket = Path("/tmp") / f"soffit-{digest}"
+
+    def url(self, database: str = "soffit") -> str:
+        return f"postgresql://{_USER}@/{database}?host={self.socket}"
+
+    def start(self) -> None:
+        if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+            raise BadInputError(
+                f"The embedded database needs Linux on x86-64: use one, {_ELSEWHERE}"
+            )
+        self._prepare_home()
+        with FileLock(self.home / "postgres.lock"):
+            for folder in {self.folder, self.socket}:
+                _make_private(folder)
+            if not self._answers():
+                conda.install(LOCK, self.programs, self.cache)
+                if not self.data.exists():
+                    self._initialise()
+                self._launch()
+            self._create_databases()
+
+    def stop(self) -> bool:
+        """Whether there was a server to stop."""
+        if not self.data.exists():
+            return False
+        with FileLock(self.home / "postgres.lock"):
+            if not self._answers():
+                return False
+            self._run("pg_ctl", "stop", "-D", self.data, "-m", "fast")
+            if self.socket != self.folder:
+                shutil.rmtree(self.socket, ignore_errors=True)
+        return True
+
+    def _prepare_home(self) -> None:
+        umask = os.umask(0o022)
+        try:
+            self.home.mkdir(parents=True, exist_ok=True)
+        finally:
+            os.umask(umask)
+        if not is_root():
+            return
+        for parent in self.home.parents:
+            if not parent.stat().st_mode & stat.S_IXOTH:
+                raise BadInputError(
+                    f"PostgreSQL refuses root and runs as 'nobody', who cannot enter {parent}: "
+                    f"set SOFFIT_HOME to a folder outside it, {_ELSEWHERE}"
+                )
+        self.home.chmod(self.home.stat().st_mode | stat.S_IXOTH)
+
+    def _answers(self) -> bool:
+        try:
+            psycopg2.connect(self.url("postgres"), connect_timeout=10).close()
+        except psycopg2.OperationalError:
+            return False
+        return True
+
+    def _initialise(self) -> None:
+        draft = self.folder / "data.new"  # So that an interrupted first start leaves no half.
+        shutil.rmtree(draft, ignore_errors=True)
+        locale = ("--encoding=UTF8", "--locale=C", "--locale-provider=builtin")
+        self._run("initdb", draft, "-U", _USER, "-A", "trust", *locale, "--builtin-locale=C.UTF-8")
+        draft.rename(self.data)
+
+    def _launch(self) -> None:
+        pid_file = self.data / "postmaster.pid"
+        if pid_file.exists():
+            pid = pid_file.read_text().partition("\n")[0]
+            process = Path("/proc") / pid / "cmdline"
+            if process.exists() and os.fsencode(self.data) in process.read_bytes():
+                self._run("pg_ctl", "stop", "-D", self.data, "-m", "fast")  # It lost its socket.
+            else:
+                # After a crash or reboot the number may be another process's, or a zombie's,
+                # and PostgreSQL would refuse to start. It still detects its own live workers.
+                pid_file.unlink()
+                (self.socket / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
+        options = f"-c listen_addresses='' -c jit=off -k {self.socket}"
+        self._run("pg_ctl", "start", "-D", self.data, "-l", self.log, "-o", options, "-t", "300")
+
+    def _create_databases(self) -> None:
+        with closing(psycopg2.connect(self.url("postgres"))) as connection:
+            connection.autocommit = True
+            cursor = connection.cursor()
+            cursor.execute("SELECT datname FROM pg_database")
+            for name in set(_DATABASES) - {row[0] for row in cursor}:
+                cursor.execute(f"CREATE DATABASE {name}")
+
+    def _run(self, program: str, *arguments: str | Path) -> None:
+        account: dict[str, Any] = {}
+        if is_root():
+            user, group = _server_account()
+            account = {"user": user, "group": group, "extra_groups": []}
+        result = subprocess.run(
+            [self.programs / "bin" / program, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            cwd=self.folder,
+            env={"PATH": os.defpath, "PROJ_DATA": str(self.programs / "share/proj")},
+            start_new_session=True,
+            **account,
+        )
+        if result.returncode:
+            said = " ".join(result.stderr.split())
+            raise PassingFaultError(f"The embedded database failed: {said} Its log is {self.log}")
+
+
+def _server_account() -> tuple[int, int]:
+    if not is_root():
+        return os.geteuid(), os.getegid()
+    import pwd
+
+    nobody = pwd.getpwnam("nobody")
+    return nobody.pw_uid, nobody.pw_gid
+
+
+def _make_private(folder: Path) -> None:
+    user, group = _server_account()
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid not in (user, os.geteuid()):
+        raise BadInputError(f"{folder} belongs to another user: run Soffit as that user")
+    os.chown(folder, user, group)
+    folder.chmod(0o700)

@@ -1,0 +1,118 @@
+"""Draws cracks, and the things that get mistaken for them, onto float RGB images."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+_SUBPIXEL_BITS = 4
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def smooth_noise(rng: Generator, shape: tuple[int, ...], grain_px: float) -> np.ndarray:
+    """Noise of about unit spread that varies over `grain_px`."""
+    coarse = rng.standard_normal([int(side / grain_px) + 2 for side in shape[:2]], np.float32)
+    return cv2.resize(coarse, shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def crack_path(rng: Generator, start: np.ndarray, end: np.ndarray, roughness: float) -> np.ndarray:
+    """(x, y) points about 2 px apart that wander at every scale, as a fracture does."""
+    points = np.array([start, end], float)
+    length = float(np.hypot(*(points[1] - points[0])))
+    while length > 3:
+        steps = np.diff(points, axis=0)
+        spread = roughness * min(1.0, (40 / length) ** 0.35)
+        sideways = steps[:, ::-1] * (1, -1) * rng.normal(0, spread, (len(steps), 1))
+        points = np.insert(points, range(1, len(points)), points[:-1] + steps / 2 + sideways, 0)
+        length /= 2
+    return points
+
+
+def stroke(shape: tuple[int, ...], points: np.ndarray, widths_px: np.ndarray | float) -> np.ndarray:
+    """How much of each pixel a line covers, 0 to 1. It may be finer than a pixel."""
+    factor = 3
+    canvas = np.zeros((shape[0] * factor, shape[1] * factor), np.uint8)
+    fine = np.rint(((points + 0.5) * factor - 0.5) * 2**_SUBPIXEL_BITS).astype(int).tolist()
+    widths = np.broadcast_to(np.maximum(np.rint(widths_px * factor - 1), 1), len(points))
+    for a, b, width in zip(fine, fine[1:], widths.astype(int).tolist(), strict=False):
+        cv2.line(canvas, a, b, 255, width, cv2.LINE_8, _SUBPIXEL_BITS)
+    return cv2.resize(canvas, shape[1::-1], interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+
+
+def draw_crack(
+    rng: Generator, rgb: np.ndarray, points: np.ndarray, width_px: float, darkness: float
+) -> np.ndarray:
+    """Darken `rgb` along `points`, and return the crack's cover of each pixel."""
+    knots = rng.normal(0, 0.3, len(points) // 6 + 2)
+    swell = np.interp(np.linspace(0, len(knots) - 1, len(points)), range(len(knots)), knots)
+    cover = stroke(rgb.shape, points, width_px * np.exp(swell))
+    depth = np.clip(darkness * (1 + 0.25 * smooth_noise(rng, rgb.shape, 9)), 0, 0.95)
+    rgb *= 1 - cv2.GaussianBlur(cover * depth, (0, 0), rng.uniform(0.4, 0.9))[..., None]
+    return cover
+
+
+def random_chord(rng: Generator, side_px: int) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of a line that crosses a good part of a square."""
+    angle = rng.uniform(0, np.pi)
+    reach = np.array([np.cos(angle), np.sin(angle)]) * side_px
+    centre = rng.uniform(0.1, 0.9, 2) * side_px
+    return centre - reach * rng.uniform(0.2, 1), centre + reach * rng.uniform(0.2, 1)
+
+
+def _paint(rgb: np.ndarray, cover: np.ndarray, colour: np.ndarray) -> None:
+    rgb += (colour.astype(np.float32) - rgb) * cover[..., None]
+
+
+def _formwork(rng: Generator, rgb: np.ndarray) -> None:
+    """Straight marks of boards and joints: a groove or ridge, often with a step in tone."""
+    start, end = random_chord(rng, len(rgb))
+    along = (end - start) / np.hypot(*(end - start))
+    rows, columns = np.indices(rgb.shape[:2], np.float32)
+    across = (columns - float(start[0])) * float(along[1]) - (rows - float(start[1])) * float(
+        along[0]
+    )
+    across += smooth_noise(rng, rgb.shape, 5) * rng.uniform(0, 0.35)
+    if rng.random() < 0.5:
+        spacing = rng.uniform(25, 160)
+        across = (across + spacing / 2) % spacing - spacing / 2
+    width = log_uniform(rng, 0.6, 5)
+    patchy = np.clip(1 + smooth_noise(rng, rgb.shape, log_uniform(rng, 3, 30)) * rng.random(), 0, 2)
+    groove = np.exp(-((across / width) ** 2)) * log_uniform(rng, 0.08, 0.7)
+    ridge = np.exp(-((across / width - 1.6) ** 2)) * rng.uniform(0, 0.2)
+    step = np.tanh(across) * rng.normal(0, 0.04)
+    rgb *= np.clip(1 + (ridge - groove) * patchy + step, 0.05, 2)[..., None]
+
+
+def _cable(rng: Generator, rgb: np.ndarray) -> None:
+    """A smooth curve of even width: a cable, or a line of chalk, pen or spray paint."""
+    start, end = random_chord(rng, len(rgb))
+    bends = rng.normal(0, len(rgb) * rng.uniform(0.05, 0.5), (2, 2))
+    t = np.linspace(0, 1, 48)[:, None]
+    points = start + (end - start) * t + 3 * t * (1 - t) * ((1 - t) * bends[0] + t * bends[1])
+    cover = stroke(rgb.shape, points, log_uniform(rng, 1, 12))
+    cover = cv2.GaussianBlur(cover, (0, 0), log_uniform(rng, 0.5, 2.5)) * rng.uniform(0.5, 1)
+    _paint(rgb, cover, rng.uniform(0, 255, 3) if rng.random() < 0.5 else np.full(3, 30))
+
+
+def _writing(rng: Generator, rgb: np.ndarray) -> None:
+    cover = np.zeros(rgb.shape[:2], np.uint8)
+    text = "".join(rng.choice(list("0123456789ABKMSWZaegmx.=/"), 6))
+    corner = rng.integers((-20, 30), (len(rgb) // 2, len(rgb))).tolist()
+    font, size, weight = int(rng.integers(8)), rng.uniform(0.6, 4), int(rng.integers(1, 5))
+    cv2.putText(cover, text, corner, font, size, 255, weight, cv2.LINE_AA)
+    colour = rng.uniform(0, 255, 3) * rng.random()
+    _paint(rgb, cover.astype(np.float32) * (rng.uniform(0.4, 1) / 255), colour)
+
+
+def _shadow(rng: Generator, rgb: np.ndarray) -> None:
+    shade = (smooth_noise(rng, rgb.shape, log_uniform(rng, 25, 200)) > 0.4).astype(np.float32)
+    shade = cv2.GaussianBlur(shade, (0, 0), log_uniform(rng, 0.8, 5))
+    rgb *= 1 - shade[..., None] * rng.uniform(0.15, 0.55)
+
+
+def draw_look_alike(rng: Generator, rgb: np.ndarray) -> None:
+    """Add one thing that is not a crack."""
+    kinds = (_formwork, _formwork, _formwork, _cable, _cable, _writing, _shadow)
+    kinds[rng.integers(len(kinds))](rng, rgb)

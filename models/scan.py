@@ -1,0 +1,102 @@
+"""Slides windows over a pyramid of an image: one trunk pass per window, read by every head."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from .runtimes import Runtime
+from .windows import Box, Window, plan_windows
+
+Size = tuple[int, int]  # Width and height in pixels.
+_COLLAR_MARGIN_PX = 6
+
+
+class Pixels(Protocol):
+    @property
+    def size(self) -> Size: ...
+
+    def read(self, box: Box, size: Size) -> tuple[np.ndarray, np.ndarray | None]:
+        """`box` resampled to `size`: RGB bytes, and where they are valid (None for everywhere)."""
+        ...
+
+
+def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
+    if pixels.shape[1::-1] == size:
+        return pixels
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+@dataclass(frozen=True)
+class ArrayPixels:
+    rgb: np.ndarray
+
+    @property
+    def size(self) -> Size:
+        return self.rgb.shape[1], self.rgb.shape[0]
+
+    def read(self, box: Box, size: Size) -> tuple[np.ndarray, np.ndarray | None]:
+        return resize(self.rgb[box.slices], size), None
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One head's scores over the core of one window."""
+
+    head: str
+    scores: np.ndarray  # (class, row, column)
+    cells: Box  # Where these lie in the level's grid.
+    cell_px: tuple[float, float]  # One cell's width and height in the image's own pixels.
+
+
+def scan(
+    pixels: Pixels, runtime: Runtime, on_progress: Callable[[float], None] | None = None
+) -> Iterator[Tile]:
+    """Every tile of every head. `on_progress` gets the share of the image that each window adds."""
+    manifest = runtime.bundle.manifest
+    width, height = pixels.size
+    heads_by_size: dict[Size, set[str]] = defaultdict(set)  # In a small image the levels coincide.
+    for name, head in manifest.heads.items():
+        for level in head.levels:
+            factor = manifest.levels[level].reduction(width, height)
+            heads_by_size[max(1, round(width / factor)), max(1, round(height / factor))].add(name)
+    plans = {size: plan_windows(*size) for size in heads_by_size}
+    share = 1 / sum(map(len, plans.values()))
+
+    def read(size: Size) -> Iterator[tuple[tuple[Window, np.ndarray | None], np.ndarray]]:
+        for window in plans[size]:
+            rgb, valid = _read_window(pixels, size, window.box)
+            if valid is None or valid.any():
+                yield (window, valid), rgb
+            if on_progress:
+                on_progress(share)
+
+    for size, names in heads_by_size.items():
+        for (window, valid), maps in runtime.map(read(size)):
+            for name in sorted(names):
+                head, scores = manifest.heads[name], maps[name]
+                stride = head.stride_px
+                if valid is not None and head.role == "defects":
+                    scores = scores * valid[stride // 2 :: stride, stride // 2 :: stride]
+                cells = window.core.cells(stride)
+                local = cells.moved(-window.box.left // stride, -window.box.top // stride)
+                cell_px = (stride * width / size[0], stride * height / size[1])
+                yield Tile(name, scores[:, *local.slices], cells, cell_px)
+
+
+def _read_window(pixels: Pixels, level: Size, box: Box) -> tuple[np.ndarray, np.ndarray | None]:
+    inside = box.within(*level)
+    x, y = pixels.size[0] / level[0], pixels.size[1] / level[1]
+    edges = (inside.left * x, inside.top * y, inside.right * x, inside.bottom * y)
+    rgb, valid = pixels.read(Box(*map(round, edges)), (inside.width, inside.height))
+    padding = (0, box.height - inside.height, 0, box.width - inside.width, cv2.BORDER_REFLECT)
+    rgb = cv2.copyMakeBorder(rgb, *padding)
+    if valid is None:
+        return rgb, None
+    # A collar's ragged edge looks like a crack: paint it out, and ignore scores right beside it.
+    mask = cv2.copyMakeBorder(valid.view(np.uint8), *padding)
+    rgb[mask == 0] = cv2.mean(rgb, mask)[:3]
+    return rgb, cv2.erode(mask, np.ones((2 * _COLLAR_MARGIN_PX + 1,) * 2, np.uint8))

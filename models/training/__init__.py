@@ -1,0 +1,1 @@
+"""Fits a bundle to labelled images by a recipe."""

@@ -1,0 +1,130 @@
+"""Turns labelled images into an endless, seeded stream of augmented training crops."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from torch.utils.data import Dataset
+
+from ..drawing import crack_path, draw_crack, draw_look_alike, log_uniform, random_chord
+from . import labels
+from .labels import Example
+from .recipe import LabelledSet, Recipe
+
+
+class Crops(Dataset[list[Example]]):
+    """Batches by step number, so that a resumed run sees what an unbroken one would."""
+
+    def __init__(self, recipe: Recipe, data: Path) -> None:
+        self.recipe = recipe
+        self.sets = list(recipe.sets.values())
+        self.paths = [labels.list_images(data / n, "train", s) for n, s in recipe.sets.items()]
+        self.shares = np.array([labelled.share for labelled in self.sets])
+
+    def __getitem__(self, index: int) -> list[Example]:
+        rng = np.random.default_rng([self.recipe.fit.seed, index])
+        return [self._crop(rng) for _ in range(self.recipe.fit.batch)]
+
+    def _draw(self, rng: Generator, shares: np.ndarray) -> tuple[Example, LabelledSet]:
+        index = rng.choice(len(shares), p=shares / shares.sum())
+        labelled, paths = self.sets[index], self.paths[index]
+        whole = labels.read_example(paths[rng.integers(len(paths))], labelled, self.recipe.manifest)
+        return _cut(rng, whole, labelled, self.recipe.fit.crop_px), labelled
+
+    def _crop(self, rng: Generator) -> Example:
+        crop, labelled = self._draw(rng, self.shares)
+        rgb = crop.rgb.astype(np.float32)
+        if "crack" in crop.marks and not labelled.background and crop.severity < 0:
+            sound = not (crop.marks["crack"] > labels.LIKELY_ABSENT).any()
+            if rng.random() < (0.55 if labelled.close_up and sound else 0.12):
+                _add_crack(rng, rgb, crop)
+        for _ in range(2):
+            if rng.random() < (0.35 if labelled.close_up else 0.06):
+                draw_look_alike(rng, rgb)
+        placed = all((marks != labels.SOMEWHERE).all() for marks in crop.marks.values())
+        if placed and labelled.close_up and rng.random() < 0.25:
+            scenery = np.array([6 if each.background else 1 for each in self.sets])
+            _abut(rng, rgb, crop, self._draw(rng, self.shares * scenery)[0])
+        return replace(crop, rgb=_photograph(rng, rgb))
+
+
+def _cut(rng: Generator, whole: Example, labelled: LabelledSet, side_px: int) -> Example:
+    height, width = whole.rgb.shape[:2]
+    scale = log_uniform(rng, *labelled.scale)
+    # A whole photo is never upside down, and which way is up helps to tell a leak or a deck.
+    upright = not (labelled.close_up or labelled.background) and rng.random() < 0.75
+    angle = (0 if upright else 90 * rng.integers(4)) + rng.normal(0, 12) * (rng.random() < 0.5)
+    slack = np.abs(np.array([width, height]) - side_px / scale) / 2
+    centre = np.array([width - 1, height - 1]) / 2 + rng.uniform(-slack, slack)
+    matrix = cv2.getRotationMatrix2D(centre.tolist(), float(angle), scale)
+    matrix[:, 2] += (side_px - 1) / 2 - centre
+    if rng.random() < 0.5:
+        matrix[0] = (0, 0, side_px - 1) - matrix[0]
+
+    def warp(pixels: np.ndarray, flags: int = cv2.INTER_NEAREST) -> np.ndarray:
+        size = (side_px, side_px)
+        return cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REFLECT)
+
+    marks = {name: warp(plane) for name, plane in whole.marks.items()}
+    for name, plane in marks.items():
+        somewhere = plane == labels.SOMEWHERE
+        # With much of the box or tile cut away, the defect may have gone with it.
+        if somewhere.sum() < 0.5 * scale**2 * (whole.marks[name] == labels.SOMEWHERE).sum():
+            plane[somewhere] = labels.UNKNOWN
+    return Example(warp(whole.rgb, cv2.INTER_LINEAR), marks, warp(whole.elements), whole.severity)
+
+
+def _add_crack(rng: Generator, rgb: np.ndarray, crop: Example) -> None:
+    marks = crop.marks["crack"]
+    if (marks == labels.SOMEWHERE).any():
+        return
+    roughness = rng.uniform(0.09, 0.24)
+    paths = [crack_path(rng, *random_chord(rng, len(rgb)), roughness)]
+    if rng.random() < 0.3:
+        fork = paths[0][rng.integers(len(paths[0]))]
+        paths.append(crack_path(rng, fork, fork + rng.normal(0, 70, 2), roughness))
+    width_px = log_uniform(rng, 0.6, 7)
+    darkness = log_uniform(rng, max(0.16, 0.3 / width_px), 0.85)
+    for path in paths:
+        marks[draw_crack(rng, rgb, path, width_px, darkness) > 0.3] = labels.PRESENT
+        cv2.polylines(marks, [np.rint(path).astype(np.int32)], False, labels.PRESENT, 2)
+    crop.elements[(crop.elements == labels.BACKGROUND) & (marks == labels.PRESENT)] = (
+        labels.NO_ELEMENT
+    )
+
+
+def _abut(rng: Generator, rgb: np.ndarray, crop: Example, other: Example) -> None:
+    """Put another scene beside this one: an edge is no crack, and a deck has ground beside it."""
+    start, end = random_chord(rng, len(rgb))
+    rows, columns = np.indices(rgb.shape[:2])
+    beyond = (columns - start[0]) * (end - start)[1] > (rows - start[1]) * (end - start)[0]
+    rgb[beyond] = other.rgb[beyond]
+    crop.elements[beyond] = other.elements[beyond]
+    for name, marks in crop.marks.items():
+        theirs = other.marks[name][beyond]
+        marks[beyond] = np.where(theirs == labels.SOMEWHERE, labels.UNKNOWN, theirs)
+
+
+def _photograph(rng: Generator, rgb: np.ndarray) -> np.ndarray:
+    """Vary exposure, colour, focus, noise and compression, so the camera is no clue."""
+    saturation = 0.0 if rng.random() < 0.05 else rng.uniform(0.65, 1.35)
+    contrast = log_uniform(rng, 0.65, 1.6)
+    gains = log_uniform(rng, 0.6, 1.25) * rng.normal(1, 0.04, (3, 1))
+    mix = contrast * (saturation * np.eye(3) + (1 - saturation) / 3)
+    offset = np.full((3, 1), (1 - contrast) * rgb.mean())
+    rgb = cv2.transform(rgb, gains * np.hstack([mix, offset]))
+    focus = rng.random()
+    if focus < 0.25:
+        rgb = cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.4, 1.3))
+    elif focus < 0.5:
+        rgb += (rgb - cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.8, 2))) * rng.uniform(0.3, 1.8)
+    if rng.random() < 0.4:
+        rgb += rng.standard_normal((*rgb.shape[:2], 1), np.float32) * rng.uniform(1, 6)
+    pixels = np.clip(rgb, 0, 255).astype(np.uint8)
+    if rng.random() < 0.5:
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 96))]
+        encoded = cv2.imencode(".jpg", pixels, quality)[1]
+        return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+    return pixels

@@ -1,0 +1,75 @@
+"""Losses that use exactly as much as each label says."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..manifest import HeadSpec
+from . import labels
+from .labels import Example
+
+# By mark: UNKNOWN, ABSENT, LIKELY_ABSENT, PRESENT, LIKELY_PRESENT, SOMEWHERE.
+_TARGETS = torch.tensor([0.0, 0.0, 0.0, 1.0, 1.0, 0.0])
+_WEIGHTS = torch.tensor([0.0, 1.0, 0.4, 1.0, 0.6, 0.0])
+
+
+def head_loss(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
+    by_role = {"defects": _defects, "elements": _elements, "severity": _severity}
+    return by_role[spec.role](spec, logits, crops)
+
+
+def _cells(planes: list[np.ndarray], stride_px: int, device: torch.device) -> Tensor:
+    """The label at the middle of each cell."""
+    middle = slice(stride_px // 2, None, stride_px)
+    return torch.from_numpy(np.stack([plane[middle, middle] for plane in planes])).long().to(device)
+
+
+def _defects(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
+    planes = [crop.marks[name] for crop in crops for name in spec.classes]
+    marks = _cells(planes, spec.stride_px, logits.device).view(logits.shape)
+    target, weight = _TARGETS.to(logits.device)[marks], _WEIGHTS.to(logits.device)[marks]
+    if spec.stride_px == 2:  # A line's place within so small a cell matters.
+        present = torch.from_numpy(np.stack(planes) == labels.PRESENT).float().to(logits.device)
+        target = (1.5 * functional.avg_pool2d(present, 2).view(logits.shape)).clamp(max=1)
+
+    # Where a defect is only known to be somewhere, the strongest cells there stand for it.
+    for crop, index in (marks == labels.SOMEWHERE).flatten(2).any(2).nonzero().tolist():
+        inside = marks[crop, index] == labels.SOMEWHERE
+        cells = int(inside.sum())
+        count = cells**0.5 * 1.2 if spec.classes[index] == "crack" else cells * 0.08
+        scores = logits[crop, index].detach().masked_fill(~inside, -torch.inf).flatten()
+        strongest = scores.topk(min(cells, max(1, int(count)))).indices
+        target[crop, index].view(-1)[strongest] = 1.0
+        weight[crop, index].view(-1)[strongest] = 1.0
+        if spec.classes[index] == "crack":  # Most of a box around a line is sound.
+            weight[crop, index][inside & (target[crop, index] == 0)] = 0.15
+
+    errors = functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
+    entropy = (errors * weight * (1 + target)).mean()
+    # A few confident cells in a sound crop vanish in a mean, yet each is an invented defect.
+    worst = (errors * weight * (marks <= labels.LIKELY_ABSENT)).flatten(2).topk(24).values.mean()
+    found, axes = logits.sigmoid() * weight, (0, 2, 3)
+    overlap = (2 * (found * target).sum(axes) + 1) / ((found + target * weight).sum(axes) + 1)
+    seen = (target * weight).sum(axes) > 0
+    dice = ((1 - overlap) * seen).mean()
+    return (4 * entropy + dice + 0.15 * worst) * len(spec.classes) ** 0.35
+
+
+def _elements(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
+    marks = _cells([crop.elements for crop in crops], spec.stride_px, logits.device)
+    log_p = logits.log_softmax(1)
+    named, unnamed = marks < labels.STRUCTURE, marks == labels.STRUCTURE
+    exact = -log_p.gather(1, (marks * named)[:, None])[:, 0]
+    # A close-up is structure, but nothing in it says which element: the head should not either.
+    vague = -log_p[:, 1:].logsumexp(1) - 0.1 * log_p[:, 1:].mean(1)
+    return (1.5 * exact * named + 0.5 * vague * unnamed).mean()
+
+
+def _severity(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
+    grades = torch.tensor([crop.severity for crop in crops], device=logits.device)
+    middle = logits[:, :, logits.shape[2] // 2, logits.shape[3] // 2]
+    total = functional.cross_entropy(
+        middle, grades, ignore_index=labels.NO_SEVERITY, reduction="sum"
+    )
+    return 1.5 * total / len(crops)

@@ -1,0 +1,1 @@
+"""Value types, tables, migrations and published views."""

@@ -1,0 +1,5 @@
+"""The steps of the pipeline, as plain functions that run without Prefect."""
+
+from ..config.privacy import keep_on_site
+
+keep_on_site()

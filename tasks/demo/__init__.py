@@ -1,0 +1,1 @@
+"""A generated survey, for trying Soffit without imagery."""

@@ -1,0 +1,133 @@
+"""Scans files into `findings.json`, with no database and no Prefect."""
+
+import json
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..config.errors import BadInputError, describe
+from ..config.profile import Profile
+from ..models.runtimes import Runtime, files_at_once
+from ..schemas.values import Outcome, Stated
+from . import coco
+from .discover import SourceFile, discover, stage
+from .examine import examine
+from .grade import grade
+from .overlay import write_overlay
+from .place import place
+from .progress import FileProgress, Progress
+from .read import NotImageryError, open_image
+from .sources import Folder
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str  # From the folder that all the paths share.
+    folder: Folder
+    file: SourceFile
+
+
+@dataclass(frozen=True)
+class Prediction:
+    name: str
+    outcome: Outcome
+    reason: str | None = None
+    size: tuple[int, int] = (0, 0)
+    annotations: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # With their class.
+
+
+def list_inputs(paths: Sequence[Path], out: Path) -> list[Input]:
+    folders = [Folder(path, ignore=out.resolve() / "overlays") for path in paths]
+    for folder in folders:
+        folder.check()
+    root = os.path.commonpath([f.path if f.path.is_dir() else f.path.parent for f in folders])
+    inputs = {
+        file.uri: Input(Path(os.path.relpath(file.uri, root)).as_posix(), folder, file)
+        for folder in folders
+        for file in discover(folder.entries())
+    }
+    if all(each.file.outcome == Outcome.SKIPPED for each in inputs.values()):
+        raise BadInputError(f"No JPEG, PNG or TIFF image in {', '.join(map(str, paths))}")
+    return list(inputs.values())
+
+
+@dataclass(frozen=True)
+class Predictor:
+    runtime: Runtime
+    profile: Profile
+    stated: Stated
+    out: Path
+    overlays: bool
+
+    def predict(self, inputs: Sequence[Input], progress: Progress) -> list[Prediction]:
+        self.out.mkdir(parents=True, exist_ok=True)
+        count = sum(each.file.outcome == Outcome.PENDING for each in inputs)
+        progress.stage(f"Scanning with {self.runtime.name}", count)
+        with ThreadPoolExecutor(files_at_once()) as pool:
+            results = list(
+                pool.map(lambda each: self._attempt(each, FileProgress(progress)), inputs)
+            )
+        draft = self.out / "findings.json.part"
+        draft.write_text(json.dumps(self._document(results), allow_nan=False))
+        draft.replace(draft.with_suffix(""))
+        return results
+
+    def _attempt(self, source: Input, progress: FileProgress) -> Prediction:
+        if source.file.outcome != Outcome.PENDING:
+            return Prediction(source.name, source.file.outcome, source.file.reason)
+        try:
+            return self._scan(source, progress)
+        except NotImageryError as error:
+            return Prediction(source.name, Outcome.SKIPPED, str(error))
+        except Exception as error:  # noqa: BLE001 - One bad file never stops the rest.
+            return Prediction(source.name, Outcome.FAILED, describe(error))
+        finally:
+            progress.finish()
+
+    def _scan(self, source: Input, progress: FileProgress) -> Prediction:
+        with (
+            tempfile.TemporaryDirectory(prefix=".soffit-", dir=self.out) as scratch,
+            open_image(
+                stage(source.folder, source.file, Path(scratch)), Path(source.name).name
+            ) as image,
+        ):
+            found = examine(image.pixels, self.runtime, progress)
+            if self.overlays:
+                write_overlay(image.pixels, found, self.out / "overlays" / f"{source.name}.jpg")
+        placement = place(image.facts, self.stated)
+        annotations = [
+            (each.defect_class, coco.annotation(each, grade(each, placement, self.profile)))
+            for each in found
+        ]
+        return Prediction(source.name, Outcome.DONE, None, image.pixels.size, annotations)
+
+    def _document(self, results: Sequence[Prediction]) -> dict[str, Any]:
+        classes = {name: n for n, name in enumerate(self.runtime.bundle.manifest.defect_classes, 1)}
+        done = dict(enumerate((each for each in results if each.outcome == Outcome.DONE), 1))
+        found = ((image, *each) for image, result in done.items() for each in result.annotations)
+        return {
+            "info": {"description": "Soffit findings", "bundle": self.runtime.bundle.id},
+            "categories": [{"id": number, "name": name} for name, number in classes.items()],
+            "images": [
+                {"id": image, "file_name": each.name, "width": each.size[0], "height": each.size[1]}
+                for image, each in done.items()
+            ],
+            "annotations": [
+                {"id": number, "image_id": image, "category_id": classes[name], **fields}
+                for number, (image, name, fields) in enumerate(found, 1)
+            ],
+            "not_scanned": [
+                {"file_name": each.name, "outcome": each.outcome, "reason": each.reason}
+                for each in results
+                if each.outcome != Outcome.DONE
+            ],
+        }
+
+
+def count_classes(results: Sequence[Prediction]) -> dict[str, int]:
+    return dict(Counter(name for each in results for name, _ in each.annotations).most_common())

@@ -1,0 +1,130 @@
+"""Opens a JPEG, PNG or TIFF: its facts at once, its pixels by the window."""
+
+import logging
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import rasterio
+import rasterio.shutil
+from rasterio._err import CPLE_BaseError
+from rasterio.crs import CRS
+from rasterio.enums import ColorInterp
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from ..config.errors import BadInputError, first_line
+from ..schemas.values import Georeference, ImageFacts
+from .pixels import RasterPixels
+from .tags import camera_tags, capture_date, read_xmp
+
+MAX_WHOLE_PIXELS = 50_000_000  # Anything larger is read by the window.
+MAX_TURNED_PIXELS = 250_000_000
+MAX_PIXELS = 50_000_000_000
+MAX_BANDS = 16
+# Others, such as VRT, could make a file in the bucket read other files or addresses.
+_DRIVERS = ["GTiff", "JPEG", "PNG"]
+_GDAL = {"GDAL_CACHEMAX": 128 * 2**20, "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}  # It hides truncation.
+_ELEVATION_NAME = re.compile(r"(?<![a-z])(dsm|dtm|dem)(?![a-z])", re.IGNORECASE)
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+logging.getLogger("rasterio").setLevel(logging.ERROR)
+
+
+class NotImageryError(BadInputError):
+    """A sound file that is not a picture to inspect."""
+
+
+@dataclass(frozen=True)
+class Image:
+    facts: ImageFacts
+    pixels: RasterPixels
+
+
+@contextmanager
+def open_image(path: Path, name: str) -> Iterator[Image]:
+    """Open a staged file whose own name is `name`. Its folder is used as scratch space."""
+    if path.stat().st_size == 0:
+        raise BadInputError("The file is empty")
+    with rasterio.Env(**_GDAL), ExitStack() as stack:
+        try:
+            dataset = stack.enter_context(_open(path))
+        except RasterioError as error:
+            raise BadInputError(_why_not_opened(path, error)) from error
+        try:
+            facts = _read_facts(dataset, path, name)
+            orientation = facts.camera.orientation
+            whole = dataset.width * dataset.height <= MAX_WHOLE_PIXELS or orientation != 1
+            if not whole and dataset.block_shapes[0][1] == dataset.width:
+                dataset = stack.enter_context(_tiled_copy(dataset, path.with_name("tiled.tif")))
+            pixels = RasterPixels(dataset, whole, orientation, facts.georeference is not None)
+            yield Image(replace(facts, width_px=pixels.size[0], height_px=pixels.size[1]), pixels)
+        except (RasterioError, CPLE_BaseError) as error:
+            raise BadInputError(f"The file is cut short or damaged: {_cause(error)}") from error
+
+
+def _open(path: Path) -> DatasetReader:
+    # A file's own overviews may be stale or crudely resampled.
+    return DatasetReader(path, driver=_DRIVERS, OVERVIEW_LEVEL="NONE")
+
+
+def _cause(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    return re.sub(r"^\S*image\.\w+[:,] ?| \(this error can be.*", "", first_line(error))
+
+
+def _why_not_opened(path: Path, error: RasterioError) -> str:
+    if "not recognized" in str(error):
+        return f"It is named {path.suffix}, but holds no JPEG, PNG or TIFF image"
+    return f"The file is cut short or damaged: {_cause(error)}"
+
+
+def _tiled_copy(dataset: DatasetReader, path: Path) -> DatasetReader:
+    """Strips, JPEG and PNG decode from the top for every window; tiles decode once."""
+    options = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "yes"}
+    rasterio.shutil.copy(dataset, path, driver="GTiff", **options)
+    return _open(path)
+
+
+def _read_facts(dataset: DatasetReader, path: Path, name: str) -> ImageFacts:
+    exif = dataset.tags(ns="EXIF") | dataset.tags()
+    xmp = read_xmp("".join(dataset.tags(ns="xml:XMP").values()))
+    size = (dataset.width, dataset.height)
+    georeference = _georeference(dataset, path)
+    camera = camera_tags(exif, xmp, size)
+    if georeference:  # Its transform is of the pixels as stored.
+        camera = replace(camera, orientation=1)
+
+    is_picture = dataset.dtypes[0] in ("uint8", "uint16")
+    if dataset.count < 3 and (not is_picture or (georeference and _ELEVATION_NAME.search(name))):
+        raise NotImageryError("An elevation model or other measurements, not a picture")
+    if xmp.get("drone-dji:ImageSource") == "InfraredCamera":
+        raise NotImageryError("A thermal photo; the models are trained on visible light")
+    if not is_picture:
+        raise BadInputError(
+            f"Its pixels are {dataset.dtypes[0]}: save it with 8 or 16 bit integers"
+        )
+    if ColorInterp.cyan in dataset.colorinterp or dataset.count > MAX_BANDS:
+        raise BadInputError(f"Its {dataset.count} bands are not RGB or grey: save it as RGB")
+    limit = MAX_PIXELS if camera.orientation == 1 else MAX_TURNED_PIXELS
+    if size[0] * size[1] > limit:
+        raise BadInputError(f"{size[0]} x {size[1]} pixels is past the limit of {limit:,}")
+    return ImageFacts(*size, capture_date(exif), georeference, camera)
+
+
+def _georeference(dataset: DatasetReader, path: Path) -> Georeference | None:
+    transform = dataset.transform
+    if transform.is_identity or transform.is_degenerate or not all(map(math.isfinite, transform)):
+        return None
+    crs, prj = dataset.crs, path.with_suffix(".prj")
+    if not crs and prj.exists():
+        try:
+            crs = CRS.from_wkt(prj.read_text("utf-8-sig"))
+        except (CRSError, UnicodeError) as error:
+            raise BadInputError(f"Its .prj file holds no CRS: {first_line(error)}") from error
+    return Georeference(crs.to_wkt() if crs else "", tuple(transform)[:6])

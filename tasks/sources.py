@@ -1,0 +1,183 @@
+"""Where imagery comes from: a folder, or a prefix in any S3-compatible store."""
+
+import datetime
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from ..config.errors import BadInputError, PassingFaultError, first_line
+from ..config.settings import Settings
+
+
+@dataclass(frozen=True)
+class Entry:
+    uri: str
+    version: str  # Changes when the content may have.
+    modified_on: datetime.date
+    problem: str | None = None  # Why it cannot even be opened.
+
+
+class Source(Protocol):
+    uri: str
+
+    def check(self) -> None:
+        """Raise now if listing would."""
+
+    def entries(self) -> Iterator[Entry]:
+        """Every file, in order of name within each folder."""
+        ...
+
+    def fetch(self, uri: str, to: Path) -> None:
+        """Make the file readable at `to`."""
+
+
+def open_source(text: str, settings: Settings) -> Source:
+    scheme, marker, rest = text.partition("://")
+    if not text.strip():
+        raise BadInputError("The source is empty: give s3://bucket/prefix or a folder")
+    if not marker:
+        return Folder(Path(text), ignore=settings.home)
+    if scheme.lower() != "s3":
+        raise BadInputError(
+            f"Cannot read {scheme}:// addresses: give s3://bucket/prefix or a folder"
+        )
+    return Bucket(rest, settings.s3_endpoint_url)
+
+
+class Folder:
+    """A folder with all below it, or one file with its sidecars."""
+
+    def __init__(self, path: Path, ignore: Path | None = None) -> None:
+        path = path.expanduser()
+        self.path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        self.uri, self._ignore = str(self.path), ignore
+
+    def check(self) -> None:
+        if not self.path.exists():
+            raise BadInputError(f"There is no folder or file {self.path}")
+        if not os.access(self.path, os.R_OK):
+            raise BadInputError(f"No permission to read {self.path}")
+
+    def entries(self) -> Iterator[Entry]:
+        if self.path.is_dir():
+            yield from self._walk(self.path, {self._ignore})
+        else:
+            beside = (str(path) for path in self.path.parent.iterdir())
+            yield from (_entry(Path(uri)) for uri in sorted(beside) if _is_part_of(uri, self.uri))
+
+    def _walk(self, folder: Path, above: set[Path | None]) -> Iterator[Entry]:
+        try:
+            children = sorted(os.scandir(folder), key=lambda child: child.name)
+        except OSError as error:
+            yield _entry(folder, f"Cannot list this folder: {error.strerror}")
+            return
+        yield from (_entry(Path(child)) for child in children if not os.path.isdir(child))  # noqa: PTH112
+        above = above | {folder.resolve()}
+        for path in map(Path, filter(os.path.isdir, children)):
+            if path.resolve() not in above:  # A link may lead back up.
+                yield from self._walk(path, above)
+
+    def fetch(self, uri: str, to: Path) -> None:
+        to.symlink_to(uri)
+
+
+def _entry(path: Path, problem: str | None = None) -> Entry:
+    uri = os.fsencode(path).decode(errors="backslashreplace")
+    if uri != str(path):
+        problem = "Its name is not UTF-8: rename it"
+    try:
+        found = path.stat()
+    except OSError as error:
+        return Entry(uri, "", datetime.date.today(), f"Cannot open it: {error.strerror}")
+    if not stat.S_ISREG(found.st_mode):
+        problem = problem or "It is not a regular file"
+    # A copy can keep size and modification time, but not the time of the last change.
+    version = f"{found.st_size}-{found.st_mtime_ns}-{found.st_ctime_ns}"
+    return Entry(uri, version, datetime.date.fromtimestamp(found.st_mtime), problem)
+
+
+def _is_part_of(uri: str, image_uri: str) -> bool:
+    return uri == image_uri or uri.lower() in sidecar_names(image_uri)
+
+
+def sidecar_names(image_uri: str) -> set[str]:
+    """In lower case, the files that may hold an image's georeferencing."""
+    stem, _, extension = image_uri.lower().rpartition(".")
+    short = f"{extension[:1]}{extension[-1:]}w"
+    return {
+        f"{stem}.{end}" for end in (short, f"{extension}w", "wld", "prj", f"{extension}.aux.xml")
+    }
+
+
+class Bucket:
+    def __init__(self, location: str, endpoint_url: str | None) -> None:
+        import boto3
+        from botocore.config import Config
+
+        self.bucket, _, prefix = location.partition("/")
+        self.prefix = prefix.rstrip("/")
+        self.uri = f"s3://{self.bucket}/{self.prefix}".rstrip("/")
+        config = Config(connect_timeout=5, retries={"mode": "standard", "total_max_attempts": 3})
+        try:
+            with self._explained(self.uri):
+                session = boto3.Session()
+                self._client: Any = session.client("s3", endpoint_url=endpoint_url, config=config)
+        except ValueError as error:
+            raise BadInputError("The S3 endpoint is not of the form https://host:port") from error
+
+    def check(self) -> None:
+        with self._explained(self.uri):
+            self._client.list_objects_v2(Bucket=self.bucket, Prefix=self._folder, MaxKeys=1)
+
+    @property
+    def _folder(self) -> str:
+        return f"{self.prefix}/" if self.prefix else ""  # So that `2024` does not take `2024-old`.
+
+    def entries(self) -> Iterator[Entry]:
+        is_folder = False
+        for entry in self._list(self._folder):
+            is_folder = True
+            yield entry
+        if not is_folder and (stem := self.prefix.rpartition(".")[0]):
+            yield from (e for e in self._list(f"{stem}.") if _is_part_of(e.uri, self.uri))
+
+    def _list(self, prefix: str) -> Iterator[Entry]:
+        pages = self._client.get_paginator("list_objects_v2")
+        with self._explained(self.uri):
+            for page in pages.paginate(Bucket=self.bucket, Prefix=prefix):
+                for item in page.get("Contents", []):
+                    if not item["Key"].endswith("/"):
+                        uri = f"s3://{self.bucket}/{item['Key']}"
+                        version = f"{item['Size']}-{item['ETag']}"
+                        yield Entry(uri, version, item["LastModified"].date())
+
+    def fetch(self, uri: str, to: Path) -> None:
+        with self._explained(uri):
+            self._client.download_file(self.bucket, uri.split("/", 3)[3], str(to))
+
+    @contextmanager
+    def _explained(self, uri: str) -> Iterator[None]:
+        from boto3.exceptions import Boto3Error
+        from botocore import exceptions
+
+        try:
+            yield
+        except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError) as error:
+            raise BadInputError(
+                f"No credentials for {uri}: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
+                "AWS_PROFILE (for an instance role, AWS_EC2_METADATA_DISABLED=false)"
+            ) from error
+        except exceptions.ParamValidationError as error:
+            raise BadInputError("That is not a bucket's name: give s3://bucket/prefix") from error
+        except exceptions.ClientError as error:
+            code, message = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
+            if code == "NoSuchBucket":
+                store = self._client.meta.endpoint_url.rpartition("@")[2]
+                raise BadInputError(f"There is no bucket '{self.bucket}' at {store}") from error
+            raise PassingFaultError(f"The store refused {uri}: {code}: {message}") from error
+        except (exceptions.BotoCoreError, Boto3Error) as error:
+            raise PassingFaultError(f"Cannot read {uri}: {first_line(error)}") from error

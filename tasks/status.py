@@ -1,0 +1,86 @@
+"""What the ledger and the records say, for the closing summary and `soffit status`."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..schemas.locks import Lock
+from ..schemas.tables import assets, defects, files, findings, images, runs, sightings, surveys
+from ..schemas.values import Outcome
+
+Record = dict[str, Any]
+
+
+def _records(connection: sa.Connection, query: sa.Executable) -> list[Record]:
+    return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def _of_run(run: int | None) -> sa.ColumnElement[bool]:
+    return sa.true() if run is None else files.c.run == run
+
+
+def outcomes(connection: sa.Connection, run: int | None = None) -> dict[str, int]:
+    query = (
+        sa.select(files.c.outcome, sa.func.count()).where(_of_run(run)).group_by(files.c.outcome)
+    )
+    return dict.fromkeys(map(str, Outcome), 0) | dict(connection.execute(query).all())
+
+
+def failures(connection: sa.Connection, run: int | None = None) -> list[Record]:
+    query = sa.select(files.c.uri, files.c.reason, files.c.run.label("run_id"))
+    query = query.where(files.c.outcome == Outcome.FAILED, _of_run(run))
+    return _records(connection, query.order_by(files.c.uri))
+
+
+def unassigned(connection: sa.Connection, run: int | None = None) -> list[Record]:
+    query = sa.select(files.c.uri, images.c.unassigned_because.label("reason")).join(images)
+    query = query.where(images.c.unassigned_because.is_not(None), files.c.outcome == Outcome.DONE)
+    return _records(connection, query.where(_of_run(run)).order_by(files.c.uri))
+
+
+def recent_runs(connection: sa.Connection, count: int = 10) -> list[Record]:
+    records = _records(connection, sa.select(runs).order_by(runs.c.id.desc()).limit(count))
+    held = sa.text(
+        "SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database "
+        "WHERE locktype = 'advisory' AND objid = :key AND granted AND datname = current_database()"
+    )
+    running = connection.scalar(held, {"key": int(Lock.RUN)})
+    for record in records:
+        if record["finished_at"] is None:
+            record["counts"] = outcomes(connection, record["id"])
+            if not running:
+                record["error"] = "Killed before it finished"
+        record["state"] = (
+            "failed" if record["error"] else "finished" if record["finished_at"] else "running"
+        )
+    return records
+
+
+def surveys_of_run(connection: sa.Connection, run: int) -> list[Record]:
+    """The condition records that a run's images are part of, with their defects by class."""
+    touched = sa.select(sightings.c.survey).join(files, files.c.image == sightings.c.image)
+    touched = touched.where(files.c.run == run)
+    query = sa.select(surveys, assets.c.asset_id).join(assets).where(surveys.c.id.in_(touched))
+    records = _records(connection, query.order_by(assets.c.asset_id, surveys.c.date))
+    by_id: dict[int, Record] = {record["id"]: record | {"classes": {}} for record in records}
+    classes = (
+        sa.select(defects.c.survey, findings.c.defect_class, sa.func.count())
+        .join(findings, findings.c.id == defects.c.best_finding)
+        .where(defects.c.survey.in_(by_id))
+        .group_by(defects.c.survey, findings.c.defect_class)
+        .order_by(sa.func.count().desc(), findings.c.defect_class)
+    )
+    for survey, name, count in connection.execute(classes):
+        by_id[survey]["classes"][name] = count
+    return list(by_id.values())
+
+
+def worklist(connection: sa.Connection) -> list[Record]:
+    return _records(connection, sa.text("SELECT * FROM soffit.worklist ORDER BY rank"))
+
+
+def holds_more_than(connection: sa.Connection, asset_ids: list[str], folder: str) -> bool:
+    """Whether there is any other asset, or any file from another place."""
+    other_asset = sa.exists().where(assets.c.asset_id.not_in(asset_ids))
+    other_file = sa.exists().where(~files.c.uri.startswith(folder, autoescape=True))
+    return bool(connection.scalar(sa.select(other_asset | other_file)))

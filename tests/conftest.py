@@ -1,0 +1,137 @@
+"""Real servers for the tests: the embedded PostGIS, and MinIO on loopback."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+import urllib.request
+import uuid
+from pathlib import Path
+
+import boto3
+import pytest
+import sqlalchemy as sa
+from hypothesis import settings as hypothesis_settings
+from support import Command, free_port
+
+from soffit.config.privacy import keep_on_site
+from soffit.config.settings import Settings
+from soffit.infra import conda
+from soffit.infra.database import open_database
+from soffit.infra.postgres import EmbeddedPostgres
+from soffit.models.bundle import open_bundle
+from soffit.models.runtimes import open_runtime
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
+hypothesis_settings.load_profile("seeded")
+
+# Nothing of the developer's own Soffit, Prefect or AWS account may reach a test.
+for name in list(os.environ):
+    if name.startswith(("SOFFIT_", "PREFECT_", "AWS_")) and name != "SOFFIT_TEST_DATA":
+        del os.environ[name]
+os.environ |= {
+    "AWS_ACCESS_KEY_ID": "soffit-test",
+    "AWS_SECRET_ACCESS_KEY": "soffit-test-secret",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
+}
+keep_on_site()
+
+
+@pytest.fixture(scope="session")
+def data():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("SOFFIT_TEST_DATA", default)).resolve()
+    if not folder.is_dir():
+        pytest.skip(f"needs the real test data: {folder} is absent; set SOFFIT_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def open_folder():
+    """A folder that `nobody` can enter, which pytest's own are not."""
+    folder = Path(tempfile.mkdtemp(prefix="soffit-test-"))
+    folder.chmod(0o755)
+    os.environ["SOFFIT_CACHE_DIR"] = str(folder / "cache")
+    yield folder
+    for pid_file in folder.glob("*/**/postgres/data/postmaster.pid"):
+        EmbeddedPostgres(Settings(home=pid_file.parents[2])).stop()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def home(open_folder):
+    return open_folder / uuid.uuid4().hex[:8]
+
+
+@pytest.fixture
+def soffit(home):
+    """The command line, with a new home and so a new embedded database."""
+    yield Command(SOFFIT_HOME=home)
+    EmbeddedPostgres(Settings(home=home)).stop()
+
+
+@pytest.fixture(scope="session")
+def server(open_folder):
+    postgres = EmbeddedPostgres(
+        Settings(home=open_folder / "shared", cache_dir=open_folder / "cache")
+    )
+    postgres.start()
+    return postgres
+
+
+@pytest.fixture
+def database_url(server):
+    """An empty database, as a user would bring one."""
+    name = f"test_{uuid.uuid4().hex}"
+    url = server.url().replace("://", "+psycopg2://")
+    engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+    return server.url(name)
+
+
+@pytest.fixture
+def engine(database_url, home):
+    with open_database(Settings(home=home, database_url=database_url)) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def runtime(open_folder):
+    return open_runtime(open_bundle(), "cpu", open_folder / "cache")
+
+
+@pytest.fixture(scope="session")
+def minio(open_folder):
+    """The endpoint's URL."""
+    prefix = open_folder / "minio"
+    conda.install(Path(__file__).with_name("minio.lock"), prefix, open_folder / "cache")
+    address = f"127.0.0.1:{free_port()}"
+    variables = {
+        "HOME": str(prefix),
+        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
+        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
+        "MINIO_UPDATE": "off",
+        "MINIO_CALLHOME_ENABLE": "off",
+        "MINIO_BROWSER": "off",
+    }
+    command = [prefix / "bin/minio", "server", "--quiet", "--address", address, prefix / "data"]
+    with subprocess.Popen(command, env=variables) as process:
+        for _ in range(300):
+            try:
+                urllib.request.urlopen(f"http://{address}/minio/health/cluster").close()
+                break
+            except OSError:
+                time.sleep(0.1)
+        yield f"http://{address}"
+        process.kill()
+
+
+@pytest.fixture
+def bucket(minio):
+    created = boto3.resource("s3", endpoint_url=minio).Bucket(f"survey-{uuid.uuid4().hex[:8]}")
+    created.create()
+    return created

@@ -1,0 +1,136 @@
+"""Generated inputs, and ways to drive Soffit, that several test modules share."""
+
+import os
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pyproj
+import rasterio
+import sqlalchemy as sa
+
+from soffit.config.profile import load_profile
+from soffit.models.bundle import Bundle, open_bundle
+from soffit.models.runtimes import Runtime
+from soffit.schemas.values import Stated
+from soffit.tasks import ledger
+from soffit.tasks.demo import surfaces
+from soffit.tasks.discover import discover
+from soffit.tasks.publish import publish
+from soffit.tasks.sources import Folder
+from soffit.tasks.take import Taker
+
+SOFFIT = Path(sys.executable).with_name("soffit")
+UTM = "EPSG:32615"
+EAST, NORTH = 500_000, 5_000_000
+GEOD = pyproj.Geod(ellps="WGS84")
+to_degrees = pyproj.Transformer.from_crs(UTM, 4326, always_xy=True).transform
+
+
+class Command:
+    def __init__(self, program=SOFFIT, **variables):
+        self.program, self.variables = program, variables
+
+    def environment(self, **variables):
+        merged = os.environ | self.variables | variables
+        return {name: str(value) for name, value in merged.items() if value is not None}
+
+    def __call__(self, *arguments, status=0, **variables):
+        command = [self.program, *map(str, arguments)]
+        result = subprocess.run(
+            command, env=self.environment(**variables), capture_output=True, text=True
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def refusal(self, *arguments, **variables):
+        """The one line with which the command gives up."""
+        result = self(*arguments, status=2, **variables)
+        (line,) = result.stderr.splitlines()
+        return line
+
+    def engine(self):
+        url = self("db", "url").stdout.strip().replace("://", "+psycopg2://")
+        return sa.create_engine(url, poolclass=sa.NullPool)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def rows(engine, query):
+    with engine.connect() as connection:
+        return connection.execute(sa.text(query)).all()
+
+
+def plain(width, height, lines=(), thickness=4):
+    """Even grey with dark straight lines, each from one (x, y) to another."""
+    rgb = np.full((height, width, 3), 170, np.uint8)
+    for start, end in lines:
+        cv2.line(rgb, start, end, (30, 30, 30), thickness)
+    return rgb
+
+
+def concrete(width, height, cracks=(), seed=0):
+    """For the real model: generated concrete, with cracks between pairs of points."""
+    rng = np.random.default_rng(seed)
+    rgb = surfaces.concrete(rng, (height, width))
+    for ends in cracks:
+        surfaces.add_crack(rng, rgb, ends, 3, 1)
+    return cv2.convertScaleAbs(rgb)
+
+
+def save(path, rgb):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    cv2.imwrite(str(path), rgb[..., ::-1])
+    return path
+
+
+def save_mosaic(path, pixels, gsd_m=0.002, east=EAST, **options):
+    """North up, with its top-left corner at (`east`, `NORTH`)."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    bands = np.atleast_3d(pixels).transpose(2, 0, 1)
+    options = {"crs": UTM, "transform": rasterio.Affine(gsd_m, 0, east, 0, -gsd_m, NORTH)} | options
+    count, height, width = bands.shape
+    with rasterio.open(
+        path, "w", "GTiff", width, height, count, dtype=bands.dtype, **options
+    ) as out:
+        out.write(bands)
+    return path
+
+
+class DarkIsCrack(Runtime):
+    """A network whose answer is known, to test the steps around it: dark pixels are cracks."""
+
+    def __init__(self, levels=("full",)):
+        manifest = open_bundle().manifest
+        heads = {"cracks": replace(manifest.heads["cracks"], levels=levels)}
+        super().__init__(Bundle(Path(), replace(manifest, heads=heads), "dark"), "dark", 2, 1)
+        self.windows = 0
+
+    def forward(self, windows):
+        self.windows += len(windows)
+        count, height, width, _ = windows.shape
+        cells = windows[..., 1].reshape(count, 1, height // 2, 2, width // 2, 2)
+        return [(cells.min(axis=(3, 5)) < 100).astype(np.float32)]
+
+
+def take_folder(engine, folder, runtime=None, update=False, profile=None, **stated):
+    """The steps of a run, as the plain functions that they are without Prefect."""
+    runtime, stated, source = runtime or DarkIsCrack(), Stated(**stated), Folder(folder)
+    with ledger.run_record(engine, source.uri, runtime.bundle.id, None) as run:
+        if stated.asset_id:
+            ledger.ensure_asset(engine, stated.asset_id)
+        listing = ledger.enter(engine, run, discover(source.entries()), stated, update)
+        taker = Taker(engine, source, runtime, stated, update, folder.parent)
+        for file_id in ledger.pending(engine, run):
+            taker.take(file_id)
+        with engine.begin() as connection:
+            publish(connection, profile or load_profile(), 7)
+    return listing

@@ -1,0 +1,93 @@
+"""Sizes, severity and condition states. The limits expected here are AASHTO's."""
+
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+from soffit.config.profile import load_profile
+from soffit.schemas.values import CrackSize, Finding
+from soffit.tasks.grade import grade
+from soffit.tasks.ground import Frame
+from soffit.tasks.place import Placement
+from soffit.tasks.shapes import as_multipolygon
+
+PROFILE = load_profile()
+
+
+def crack(low_px, high_px, looks="light", box=(0, 0, 1000, 6)):
+    size = CrackSize(1000, (low_px + high_px) / 2, (low_px + high_px) / 2, low_px, high_px)
+    return Finding("crack", 0.9, as_multipolygon(shapely.box(*box)), None, looks, size)
+
+
+def patch(name, radius_px):
+    return Finding(name, 0.9, as_multipolygon(shapely.Point(0, 0).buffer(radius_px)))
+
+
+def scale(gsd_mm, error=0.01):
+    return Placement(gsd_mm=gsd_mm, scale_error=error)
+
+
+@pytest.mark.parametrize(
+    ("interval_mm", "looks", "states", "severity", "basis"),
+    [
+        ((0.05, 0.08), "severe", (1, 1), "light", "width"),
+        ((0.15, 0.20), "light", (1, 2), "light", "width"),  # Fair if it is prestressed.
+        ((0.5, 0.9), "medium", (2, 3), "light", "width"),
+        ((0.2, 3), "medium", (1, 3), "medium", "appearance"),
+        ((2, 4), "light", (3, 3), "medium", "width"),
+        ((4, 9), "light", (3, 3), "medium", "appearance"),
+        ((7, 9), "light", (3, 3), "severe", "width"),
+    ],
+)
+def test_a_crack_is_graded_by_what_its_interval_settles(
+    interval_mm, looks, states, severity, basis
+):
+    result = grade(crack(*np.multiply(interval_mm, 10), looks), scale(0.1), PROFILE)
+    assert (result.state, result.possible_state) == states
+    assert (result.severity, result.severity_basis) == (severity, basis)
+
+
+@pytest.mark.parametrize("placement", [Placement(), scale(2, error=None)])
+def test_without_a_trusted_scale_a_crack_counts_but_gets_no_state(placement):
+    result = grade(crack(5, 6, "medium"), placement, PROFILE)
+    assert (result.state, result.max_width_low_mm, result.uncounted_because) == (None, None, None)
+    assert (result.severity, result.severity_basis) == ("medium", "appearance")
+
+
+def test_a_line_in_coarse_pixels_is_no_crack_to_count():
+    result = grade(crack(2, 3), scale(300), PROFILE)
+    assert result.state is None
+    assert "too coarse" in result.uncounted_because
+
+
+@pytest.mark.parametrize(
+    ("name", "radius_mm", "state"),
+    [
+        ("spalling", 70, 2),
+        ("spalling", 80, 3),
+        ("corrosion", 500, 2),
+        ("leakage", 500, None),
+        ("delamination", 500, None),
+    ],
+)
+def test_states_of_patches(name, radius_mm, state):
+    assert grade(patch(name, radius_mm), scale(1), PROFILE).state == state
+
+
+@given(st.floats(0.1, 9), st.floats(10, 500))
+def test_area_and_extent_follow_the_scale(gsd_mm, radius_px):
+    result = grade(patch("spalling", radius_px), scale(gsd_mm), PROFILE)
+    assert result.area_m2 == pytest.approx(np.pi * (radius_px * gsd_mm / 1000) ** 2, rel=0.005)
+    assert result.extent_mm == pytest.approx(2 * radius_px * gsd_mm, rel=0.005)
+
+
+def test_pixels_that_are_not_square_on_the_ground_give_true_lengths():
+    placement = Placement(to_ground=lambda px: Frame(10, 60).degrees(px * (0.001, -0.002)))
+    across, down = (
+        grade(crack(4, 4, box=box), placement, PROFILE)
+        for box in ((0, 0, 1000, 6), (0, 0, 6, 1000))
+    )
+    assert (across.length_m, across.width_mm) == pytest.approx((1, 8), rel=0.01)
+    assert (down.length_m, down.width_mm) == pytest.approx((2, 4), rel=0.01)

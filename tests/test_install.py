@@ -1,0 +1,84 @@
+"""The demo, from a package installed outside the checkout."""
+
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import geopandas
+import pytest
+import shapely
+from support import Command, rows
+
+from soffit.tasks.demo import survey
+from soffit.tasks.ground import Frame
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """A git repository of the files as they stand, committed or not."""
+    folder = tmp_path_factory.mktemp("repository")
+    listed = subprocess.check_output(
+        ["git", "ls-files", "-zco", "--exclude-standard"], cwd=CHECKOUT, text=True
+    )
+    for name in listed.split("\0"):
+        if (CHECKOUT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, folder / name)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Test", "--no-gpg-sign"]):
+        subprocess.run([*git, *command], cwd=folder, check=True)
+    return folder
+
+
+def install(requirement, folder):
+    """Soffit in an environment of its own, which borrows this one's 7 GB of dependencies."""
+    venv.create(folder)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+    subprocess.run([*pip, "install", "--quiet", "--no-deps", requirement], check=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    script = "import soffit.models as m; print(m.__file__)"
+    origin = subprocess.check_output([folder / "bin/python", "-c", script], cwd=folder, text=True)
+    assert origin.startswith(str(packages))
+    assert not (packages / "models").exists()
+    return folder / "bin/soffit"
+
+
+def test_the_demo_from_a_wheel_finds_what_was_drawn(repository, soffit, tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "build", "--outdir", tmp_path, repository],
+        check=True,
+        capture_output=True,
+    )
+    installed = Command(install(next(tmp_path.glob("*.whl")), tmp_path / "env"), **soffit.variables)
+    assert "Mill Creek footbridge" in installed("demo", "--no-serve").stdout
+
+    engine = soffit.engine()
+    ranked = rows(engine, "SELECT asset_id, defect_count > 0 FROM soffit.worklist ORDER BY rank")
+    assert ranked == [("DEMO-1", True), ("DEMO-2", True), ("DEMO-3", False)]
+    installed("export", "defects", tmp_path / "a.gpkg")
+    defects = geopandas.read_file(tmp_path / "a.gpkg")
+    for bridge in survey.BRIDGES:
+        for visit, date in enumerate(survey.DATES):
+            of_visit = (defects.asset_id == bridge.asset_id) & (defects.date == str(date))
+            cracks = defects[of_visit & (defects["class"] == "crack")].geometry
+            for crack in (each for each in bridge.cracks if each.widths_mm[visit]):
+                start = shapely.Point(survey.to_degrees(bridge, *crack.ends[0]))
+                frame = Frame.around(start)
+                assert sum(frame.metres(c).distance(frame.metres(start)) < 0.1 for c in cracks) == 1
+
+
+def test_the_demo_from_a_git_url_keeps_away_from_real_records(repository, soffit, home, tmp_path):
+    installed = Command(install(f"git+{repository.as_uri()}", tmp_path / "env"), **soffit.variables)
+    (tmp_path / "a.csv").write_text("id,lon,lat\nREAL,10,50\n")
+    installed("inventory", "import", tmp_path / "a.csv")
+    assert f"soffit --home {home}/demo export" in installed("demo", "--no-serve").stdout
+    assert rows(soffit.engine(), "SELECT asset_id FROM soffit.assets") == [("REAL",)]
+    demo = Command(SOFFIT_HOME=home / "demo")
+    assert rows(demo.engine(), "SELECT count(*) FROM soffit.condition") == [(6,)]
