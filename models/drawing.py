@@ -65,14 +65,24 @@ def _paint(rgb: np.ndarray, cover: np.ndarray, colour: np.ndarray) -> None:
     rgb += (colour.astype(np.float32) - rgb) * cover[..., None]
 
 
+def beside_a_line(rng: Generator, side_px: int) -> np.ndarray:
+    """Each pixel's signed distance from a line across a square, often level or plumb."""
+    angle = np.pi / 2 * rng.integers(4) if rng.random() < 0.3 else rng.uniform(0, 2 * np.pi)
+    offsets = np.indices((side_px, side_px)).T - rng.uniform(0.1, 0.9, 2) * side_px
+    return (offsets @ (np.cos(angle), np.sin(angle))).astype(np.float32)
+
+
+def _ledge(rng: Generator, rgb: np.ndarray) -> None:
+    """A kerb or corner: a straight step in tone, with dirt or shade fading away from it."""
+    across = beside_a_line(rng, len(rgb)) + smooth_noise(rng, rgb.shape, 8) * rng.uniform(0, 0.4)
+    below = (1 + np.tanh(across / log_uniform(rng, 0.4, 3))) / 2
+    dirt = np.exp(-np.abs(across) / log_uniform(rng, 3, 80)) * rng.uniform(0, 0.45)
+    rgb *= (1 - below * (dirt + rng.uniform(-0.1, 0.35)))[..., None]
+
+
 def _formwork(rng: Generator, rgb: np.ndarray) -> None:
     """Straight marks of boards and joints: a groove or ridge, often with a step in tone."""
-    start, end = random_chord(rng, len(rgb))
-    along = (end - start) / np.hypot(*(end - start))
-    rows, columns = np.indices(rgb.shape[:2], np.float32)
-    across = (columns - float(start[0])) * float(along[1]) - (rows - float(start[1])) * float(
-        along[0]
-    )
+    across = beside_a_line(rng, len(rgb))
     across += smooth_noise(rng, rgb.shape, 5) * rng.uniform(0, 0.35)
     if rng.random() < 0.5:
         spacing = rng.uniform(25, 160)
@@ -114,5 +124,28 @@ def _shadow(rng: Generator, rgb: np.ndarray) -> None:
 
 def draw_look_alike(rng: Generator, rgb: np.ndarray) -> None:
     """Add one thing that is not a crack."""
-    kinds = (_formwork, _formwork, _formwork, _cable, _cable, _writing, _shadow)
+    kinds = (_formwork, _formwork, _formwork, _ledge, _ledge, _cable, _cable, _writing, _shadow)
     kinds[rng.integers(len(kinds))](rng, rgb)
+
+
+def tree_against_sky(rng: Generator, side_px: int) -> np.ndarray:
+    """Bare twigs, which look more like cracks than anything else beside a bridge."""
+    blue, haze = np.array([rng.uniform(70, 140), rng.uniform(140, 180), 245]), rng.uniform(225, 255)
+    cloud = rng.uniform(0, 0.9) + 0.15 * smooth_noise(rng, (side_px, side_px), 150)[..., None]
+    rgb = (blue + (haze - blue) * np.clip(cloud, 0, 1)).astype(np.float32)
+    cover, length = np.zeros((side_px, side_px), np.uint8), log_uniform(rng, 12, 70)
+    tips = [
+        (rng.uniform(0, side_px, 2), rng.uniform(0, 2 * np.pi), length / rng.uniform(5, 14))
+        for _ in range(rng.integers(1, 5))
+    ]
+    while tips:
+        start, angle, width = tips.pop()
+        end = start + length * rng.uniform(0.4, 1) * np.array([np.cos(angle), np.sin(angle)])
+        ends = np.rint([start, end]).astype(int).tolist()
+        cv2.line(cover, ends[0], ends[1], 255, max(1, round(width)), cv2.LINE_AA)
+        if width > 0.8:
+            tips.append((end, angle + rng.normal(0, 0.2), width * 0.8))
+            tips.append((end, angle + rng.normal(0, 0.8), width * 0.5))
+    blurred = cv2.GaussianBlur(cover.astype(np.float32) / 255, (0, 0), rng.uniform(0.5, 1.5))
+    _paint(rgb, blurred, np.array([1, 0.9, 0.8]) * rng.uniform(20, 120))
+    return rgb

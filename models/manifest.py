@@ -23,12 +23,12 @@ class Level:
 class HeadSpec:
     """One head. Its `role` says what the pipeline does with its scores."""
 
-    role: Literal["defects", "elements", "severity"]
-    kind: Literal["dense", "patch"]
+    role: Literal["defects", "presence", "elements", "severity"]
+    kind: Literal["line", "area", "mlp"]
     classes: tuple[str, ...]
     levels: tuple[str, ...]
-    feature_stride_px: int
     stride_px: int
+    features: str = "backbone"  # The map that a patch head pools.
     # A finding is a region above `outline` that somewhere reaches its class's threshold.
     thresholds: dict[str, float] = field(default_factory=dict)
     outline: float = 0.5
@@ -49,6 +49,7 @@ class Manifest:
     std: tuple[float, ...]
     levels: dict[str, Level]
     heads: dict[str, HeadSpec]
+    pyramid: bool = True
     trunk_sha256: str = ""
     training: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)

@@ -60,7 +60,7 @@ def _fill(outline: MultiPolygon, box: Box) -> np.ndarray:
         return mask
     cv2.fillPoly(mask, [np.rint(ring).astype(np.int32) for ring in rings], 255)
     # Smoothing closes small gaps and keeps the centre line from growing a spur at each corner.
-    return (cv2.GaussianBlur(mask, (0, 0), 2.5) > 50).astype(np.uint8)
+    return (cv2.GaussianBlur(mask, (0, 0), 2.5) > 36).astype(np.uint8)
 
 
 def _centre_line(mask: np.ndarray, core: Box) -> tuple[np.ndarray, np.ndarray]:

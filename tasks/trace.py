@@ -101,7 +101,7 @@ def _join_pieces(
         left, top, right, bottom = cells.bounds
         if np.hypot(right - left, bottom - top) * head.stride_px >= head.min_extent_px:
             # Join the cells that meet only at a corner, and take off the stair steps.
-            smooth = cells.buffer(0.2, join_style="bevel").simplify(0.6)
+            smooth = cells.buffer(0.2, join_style="bevel").simplify(0.75)
             outline = shapely.transform(smooth, lambda points: points * cell_px)
             yield _Region(outline, score, max(cell_px))
 

@@ -8,7 +8,15 @@ import numpy as np
 from numpy.random import Generator
 from torch.utils.data import Dataset
 
-from ..drawing import crack_path, draw_crack, draw_look_alike, log_uniform, random_chord
+from ..drawing import (
+    beside_a_line,
+    crack_path,
+    draw_crack,
+    draw_look_alike,
+    log_uniform,
+    random_chord,
+    tree_against_sky,
+)
 from . import labels
 from .labels import Example
 from .recipe import LabelledSet, Recipe
@@ -33,7 +41,17 @@ class Crops(Dataset[list[Example]]):
         whole = labels.read_example(paths[rng.integers(len(paths))], labelled, self.recipe.manifest)
         return _cut(rng, whole, labelled, self.recipe.fit.crop_px), labelled
 
+    def _sky(self, rng: Generator) -> Example:
+        shape = (self.recipe.fit.crop_px,) * 2
+        classes = self.recipe.manifest.defect_classes
+        marks = {name: np.full(shape, labels.ABSENT, np.uint8) for name in classes}
+        elements = np.full(shape, labels.BACKGROUND, np.uint8)
+        return Example(tree_against_sky(rng, shape[0]), marks, elements)
+
     def _crop(self, rng: Generator) -> Example:
+        if rng.random() < 0.015:
+            sky = self._sky(rng)
+            return replace(sky, rgb=_photograph(rng, sky.rgb))
         crop, labelled = self._draw(rng, self.shares)
         rgb = crop.rgb.astype(np.float32)
         if "crack" in crop.marks and not labelled.background and crop.severity < 0:
@@ -41,18 +59,23 @@ class Crops(Dataset[list[Example]]):
             if rng.random() < (0.55 if labelled.close_up and sound else 0.12):
                 _add_crack(rng, rgb, crop)
         for _ in range(2):
-            if rng.random() < (0.35 if labelled.close_up else 0.06):
+            if rng.random() < (0.4 if labelled.close_up else 0.06):
                 draw_look_alike(rng, rgb)
         placed = all((marks != labels.SOMEWHERE).all() for marks in crop.marks.values())
-        if placed and labelled.close_up and rng.random() < 0.25:
+        if placed and rng.random() < (0.25 if labelled.close_up else 0.12):
             scenery = np.array([6 if each.background else 1 for each in self.sets])
-            _abut(rng, rgb, crop, self._draw(rng, self.shares * scenery)[0])
+            other = (
+                self._sky(rng) if rng.random() < 0.15 else self._draw(rng, self.shares * scenery)[0]
+            )
+            _abut(rng, rgb, crop, other)
         return replace(crop, rgb=_photograph(rng, rgb))
 
 
 def _cut(rng: Generator, whole: Example, labelled: LabelledSet, side_px: int) -> Example:
     height, width = whole.rgb.shape[:2]
     scale = log_uniform(rng, *labelled.scale)
+    if not labelled.close_up and rng.random() < 0.1:  # Clutter as a 20 MP photo shows it.
+        scale *= 2.5
     # A whole photo is never upside down, and which way is up helps to tell a leak or a deck.
     upright = not (labelled.close_up or labelled.background) and rng.random() < 0.75
     angle = (0 if upright else 90 * rng.integers(4)) + rng.normal(0, 12) * (rng.random() < 0.5)
@@ -97,9 +120,7 @@ def _add_crack(rng: Generator, rgb: np.ndarray, crop: Example) -> None:
 
 def _abut(rng: Generator, rgb: np.ndarray, crop: Example, other: Example) -> None:
     """Put another scene beside this one: an edge is no crack, and a deck has ground beside it."""
-    start, end = random_chord(rng, len(rgb))
-    rows, columns = np.indices(rgb.shape[:2])
-    beyond = (columns - start[0]) * (end - start)[1] > (rows - start[1]) * (end - start)[0]
+    beyond = beside_a_line(rng, len(rgb)) > 0
     rgb[beyond] = other.rgb[beyond]
     crop.elements[beyond] = other.elements[beyond]
     for name, marks in crop.marks.items():

@@ -116,6 +116,7 @@ def _mark_masks(example: Example, path: Path, elements: tuple[str, ...]) -> None
         elif set(names) <= set(elements):  # Beside defects, "background" only means sound.
             example.elements[indices == index] = elements.index(name)
     for name, marks in example.marks.items():
+        marks[(example.elements == BACKGROUND) & (marks == LIKELY_ABSENT)] = ABSENT
         extra = path.parents[1] / f"{name}_masks" / f"{path.stem}.png"
         if extra.exists():
             marks[_read(extra, cv2.IMREAD_GRAYSCALE) > 0] = PRESENT

@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader
 from ..network import Network
 from .crops import Crops
 from .losses import head_loss
+from .precision import reduced_precision
 from .recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -39,13 +40,14 @@ def fit(recipe: Recipe, data: Path, checkpoint: Path) -> Network:
     steps = range(done + 1, recipe.fit.steps + 1)
     workers = max(1, (os.cpu_count() or 1) // 2)
     batches = DataLoader(crops, None, sampler=steps, num_workers=workers, collate_fn=list)
-    forward = torch.compile(network.logits) if recipe.fit.compile else network.logits
     for step, batch in zip(steps, batches, strict=True):
         progress = step / recipe.fit.steps
         rate = min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
         optimiser.param_groups[0]["lr"] = recipe.fit.learning_rate * rate
-        logits = forward(torch.stack([torch.from_numpy(c.rgb) for c in batch]).to(device))
-        losses = {n: head_loss(s, logits[n].contiguous(), batch) for n, s in network.specs.items()}
+        windows = torch.stack([torch.from_numpy(crop.rgb) for crop in batch]).to(device)
+        with reduced_precision(network, device):
+            logits = network.logits(windows)
+        losses = {n: head_loss(s, logits[n].float().contiguous(), batch) for n, s in network.specs.items()}
         optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)

@@ -15,7 +15,7 @@ _WEIGHTS = torch.tensor([0.0, 1.0, 0.4, 1.0, 0.6, 0.0])
 
 
 def head_loss(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
-    by_role = {"defects": _defects, "elements": _elements, "severity": _severity}
+    by_role = {"defects": _defects, "presence": _presence, "elements": _elements, "severity": _severity}
     return by_role[spec.role](spec, logits, crops)
 
 
@@ -63,13 +63,27 @@ def _elements(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     exact = -log_p.gather(1, (marks * named)[:, None])[:, 0]
     # A close-up is structure, but nothing in it says which element: the head should not either.
     vague = -log_p[:, 1:].logsumexp(1) - 0.1 * log_p[:, 1:].mean(1)
-    return (1.5 * exact * named + 0.5 * vague * unnamed).mean()
+    # Bearings and bracing are small: without this they would count for nothing.
+    truth = functional.one_hot(marks * named, len(spec.classes)).movedim(3, 1) * named[:, None]
+    found, axes = log_p.exp() * named[:, None], (0, 2, 3)
+    overlap = (2 * (found * truth).sum(axes) + 1) / ((found + truth).sum(axes) + 1)
+    dice = ((1 - overlap) * (truth.sum(axes) > 0)).mean()
+    return (2.5 * exact * named + 0.5 * vague * unnamed).mean() + 0.4 * dice
+
+
+def _presence(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
+    planes = [crop.marks[name] for crop in crops for name in spec.classes]
+    marks = _cells(planes, 4, logits.device).flatten(1)
+    shown = (marks >= labels.PRESENT).sum(1)
+    sound = _WEIGHTS.to(logits.device)[marks].mean(1) * (shown == 0)
+    sound = sound * ((marks == labels.UNKNOWN).float().mean(1) < 0.6)
+    target = (shown >= 8).float()
+    return 2 * functional.binary_cross_entropy_with_logits(logits.flatten(), target, target + sound)
 
 
 def _severity(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     grades = torch.tensor([crop.severity for crop in crops], device=logits.device)
-    middle = logits[:, :, logits.shape[2] // 2, logits.shape[3] // 2]
     total = functional.cross_entropy(
-        middle, grades, ignore_index=labels.NO_SEVERITY, reduction="sum"
+        logits.flatten(1), grades, ignore_index=labels.NO_SEVERITY, reduction="sum"
     )
     return 1.5 * total / len(crops)

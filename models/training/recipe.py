@@ -44,7 +44,6 @@ class Fit:
     crop_px: int
     learning_rate: float
     pretrained: bool = True  # Start from the trunk's ImageNet weights.
-    compile: bool = False  # Faster, but needs a C++ compiler.
 
 
 @dataclass(frozen=True)

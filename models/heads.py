@@ -1,0 +1,82 @@
+"""The kinds of head. Each turns the trunk's feature maps into logits on a grid."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .layers import convolution, separable
+from .manifest import PATCH_PX, PATCH_STRIDE_PX, HeadSpec
+from .trunk import Trunk
+
+Features = dict[str, Tensor]
+
+
+def _cells(spec: HeadSpec, channels: int, feature_stride_px: int) -> nn.Sequential:
+    """Logits for each `stride_px` cell under a feature."""
+    factor = feature_stride_px // spec.stride_px
+    logits = nn.Conv2d(channels, len(spec.classes) * factor**2, 3, padding=1)
+    with torch.no_grad():
+        # Defects are rare, and the cells under one feature start out equal: no chequerboard.
+        logits.weight.copy_(logits.weight[:: factor**2].repeat_interleave(factor**2, 0))
+        logits.get_parameter("bias").fill_(-4.0 if spec.role == "defects" else 0.0)
+    return nn.Sequential(logits, nn.PixelShuffle(factor))
+
+
+class LineHead(nn.Module):
+    """Masks of thin things. It is light, since it runs at full resolution."""
+
+    def __init__(self, spec: HeadSpec, trunk: Trunk) -> None:
+        super().__init__()
+        channels = trunk.channels["p4"]
+        self.layers = nn.Sequential(separable(channels), _cells(spec, channels, 4))
+
+    def forward(self, features: Features) -> Tensor:
+        return self.layers(features["p4"])
+
+
+class AreaHead(nn.Module):
+    """Masks of wide things. It runs on reduced copies only, so it can afford to look around."""
+
+    def __init__(self, spec: HeadSpec, trunk: Trunk) -> None:
+        super().__init__()
+        self.deep = convolution(trunk.channels["backbone"], 128, 1)
+        self.around = convolution(128, 128, 3)
+        self.gather = convolution(128 + trunk.channels["p16"], 96, 1)
+        self.context = nn.ModuleList(convolution(96, 96, 3, dilation) for dilation in (1, 2))
+        self.narrow = nn.Conv2d(96, trunk.channels["p8"], 1)
+        self.drop = nn.Dropout2d(0.1)
+        self.cells = nn.Sequential(separable(trunk.channels["p8"]), _cells(spec, 48, 8))
+
+    def forward(self, features: Features) -> Tensor:
+        deep = self.deep(features["backbone"])
+        deep = functional.interpolate(self.drop(deep + self.around(deep)), None, 2.0)
+        wide = self.gather(torch.cat([deep, features["p16"]], 1))
+        for layer in self.context:
+            wide = wide + layer(wide)
+        return self.cells(functional.interpolate(self.narrow(wide), None, 2.0) + features["p8"])
+
+
+class PatchHead(nn.Module):
+    """Classifies the 224 px patch around each 64 px cell, from its pooled features."""
+
+    def __init__(self, spec: HeadSpec, trunk: Trunk) -> None:
+        super().__init__()
+        self.source = spec.features
+        self.size = PATCH_PX // trunk.strides[spec.features]
+        self.stride = PATCH_STRIDE_PX // trunk.strides[spec.features]
+        self.classify = nn.Sequential(
+            nn.Conv2d(2 * trunk.channels[spec.features], 64, 1),
+            nn.ReLU(),
+            nn.Conv2d(64, len(spec.classes), 1),
+        )
+
+    def forward(self, features: Features) -> Tensor:
+        maps = features[self.source]
+        window = (self.size, self.stride, (self.size - self.stride + 1) // 2)
+        if self.training:  # A training crop is one patch.
+            window = (maps.shape[2], 1, 0)
+        mean = functional.avg_pool2d(maps, *window, count_include_pad=False)
+        return self.classify(torch.cat([mean, functional.max_pool2d(maps, *window)], 1))
+
+
+KINDS = {"line": LineHead, "area": AreaHead, "mlp": PatchHead}
