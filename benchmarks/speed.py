@@ -1,8 +1,8 @@
 """Times Soffit on a 12 MP photo beside the baseline, in one run on the same cores.
 
 The baseline is a frozen ResNet50 with a linear head on each 227 px window at a stride of 64. A
-sample of its windows is timed and scaled; it is not charged for decoding. Its weights are untrained,
-which costs the same. Soffit's time is the whole of decoding, every head, tracing and measuring.
+sample of its windows is timed and scaled; it is not charged for decoding. Its weights are
+untrained, which costs the same. Soffit's time is decoding, every head, tracing and measuring.
 """
 
 import argparse

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ..schemas.layers import LAYERS
+from .workbench_arguments import add_workbench
 
 
 class _Parser(ArgumentParser):
@@ -109,4 +110,5 @@ def build_parser() -> ArgumentParser:
     )
     add(actions, "url", "database.url", "start the database if need be, and print its URL")
     add(actions, "stop", "database.stop", "stop the embedded database")
+    add_workbench(commands, add)
     return parser

@@ -5,8 +5,8 @@ from collections import Counter
 
 from ..config.profile import load_profile
 from ..config.settings import Settings
-from ..models.bundle import open_bundle
 from ..models.runtimes import open_runtime
+from ..models.shelf import Shelf
 from ..schemas.values import Outcome, Stated
 from ..tasks.predict import Predictor, count_classes, list_inputs
 from .terminal import counts, say, say_some, show_progress
@@ -17,7 +17,9 @@ def predict(arguments: Namespace, settings: Settings) -> int:
     stated = Stated(gsd_mm=arguments.gsd_mm, distance_m=arguments.distance_m)
     with show_progress() as progress:
         progress.stage("Loading the model")
-        runtime = open_runtime(open_bundle(settings.bundle), settings.device, settings.cache)
+        runtime = open_runtime(
+            Shelf(settings.home).to_scan_with(settings.bundle), settings.device, settings.cache
+        )
         predictor = Predictor(runtime, profile, stated, arguments.out, arguments.overlays)
         results = predictor.predict(inputs, progress)
     say(f"Files: {counts(Counter(each.outcome for each in results))}")

@@ -13,7 +13,8 @@ def _state(record: Record) -> str:
     if worst is None:
         if record["defect_count"]:
             return "ungraded"
-        return "none counted" if record["uncounted_count"] else "none found"
+        aside = record["uncounted_count"] or record["suspected_count"]
+        return "none counted" if aside else "none found"
     return f"CS{worst}" if possible == worst else f"CS{worst} to CS{possible}"
 
 
@@ -45,6 +46,8 @@ def say_surveys(surveys: list[Record]) -> None:
     )
     if count := sum(survey["ungraded_count"] for survey in surveys):
         say(f"{plural(count, 'crack')} with no scale, so no state: give --gsd-mm or --distance-m")
+    if count := sum(survey["suspected_count"] for survey in surveys):
+        say(f"{plural(count, 'suspected delamination')} to be sounded, and in no quantity")
     if count := sum(survey["uncounted_count"] for survey in surveys):
         say(f"{plural(count, 'finding')} kept but not counted: see the findings layer for why")
 

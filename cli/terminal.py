@@ -11,7 +11,7 @@ import rich.progress
 from rich.console import Console
 from rich.table import Table
 
-from ..tasks.progress import Progress
+from ..config.progress import Progress
 
 _LOG_EVERY_S = 30
 _LISTED = 10

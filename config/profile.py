@@ -19,6 +19,7 @@ class ClassRule(_Table):
     states: tuple[int, int] | None = None
     poor_extent_mm: float | None = None
     max_gsd_mm: float = float("inf")
+    suspected: bool = False
 
 
 class SeverityLimits(_Table):

@@ -15,11 +15,11 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from sqlalchemy.exc import OperationalError
 
 from ..config.errors import PassingFaultError, describe
+from ..config.progress import FileProgress
 from ..models.runtimes import files_at_once, open_runtime
 from ..schemas.values import Outcome, Stated
 from ..tasks import ledger
 from ..tasks.discover import discover
-from ..tasks.progress import FileProgress
 from ..tasks.publish import publish
 from ..tasks.sources import Source, open_source
 from ..tasks.take import Taker

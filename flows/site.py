@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from ..config.profile import Profile, load_profile
+from ..config.progress import Progress
 from ..config.settings import Settings
 from ..infra.database import open_database
 from ..infra.prefect_server import prefect_api
-from ..models.bundle import Bundle, open_bundle
-from ..tasks.progress import Progress
+from ..models.bundle import Bundle
+from ..models.shelf import Shelf
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,10 @@ current_site: ContextVar[Site] = ContextVar("site")
 @contextmanager
 def open_site(settings: Settings, progress: Progress) -> Iterator[Site]:
     """Start the servers. Import flows inside the block: Prefect reads its settings at import."""
-    bundle, profile = open_bundle(settings.bundle), load_profile(settings.profile)
+    bundle, profile = (
+        Shelf(settings.home).to_scan_with(settings.bundle),
+        load_profile(settings.profile),
+    )
     progress.stage("Opening the database")
     with open_database(settings) as engine:
         progress.stage("Starting Prefect")

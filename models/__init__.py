@@ -1,5 +1,10 @@
 """Trunk, heads, bundles, runtimes and training. Knows nothing of maps or databases."""
 
+import os
+
 from ..config.privacy import keep_on_site
 
 keep_on_site()
+# Torch's threads spin while they wait for each other. Beside any other work, the default of 300,000
+# turns makes training tens of times slower. It is read when torch is imported.
+os.environ.setdefault("GOMP_SPINCOUNT", "2000")

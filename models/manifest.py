@@ -1,11 +1,19 @@
 """What a bundle says about itself. Reading it needs no torch."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
+
+from ..config.validate import build
 
 FORMAT = 1
-PATCH_PX = 224
+PATCH_PX = 224  # What a patch head sees: the middle of a 227 px patch, in whole cells of a trunk.
 PATCH_STRIDE_PX = 64
+BACKGROUND = "background"
+
+Role = Literal["defects", "presence", "elements", "severity"]
+PatchKind = Literal["linear", "mlp", "knn", "attention"]
+Colour = Literal["rgb", "grey", "enhanced"]
 
 
 @dataclass(frozen=True)
@@ -23,22 +31,35 @@ class Level:
 class HeadSpec:
     """One head. Its `role` says what the pipeline does with its scores."""
 
-    role: Literal["defects", "presence", "elements", "severity"]
-    kind: Literal["line", "area", "mlp"]
+    role: Role
+    kind: Literal["line", "area", PatchKind]
     classes: tuple[str, ...]
     levels: tuple[str, ...]
-    stride_px: int
+    stride_px: int = PATCH_STRIDE_PX
     features: str = "backbone"  # The map that a patch head pools.
+    examples: int = 0  # How many a kNN head holds.
     # A finding is a region above `outline` that somewhere reaches its class's threshold.
     thresholds: dict[str, float] = field(default_factory=dict)
     outline: float = 0.5
     min_extent_px: int = 0  # At the level where the region was found.
     trunk_sha256: str = ""
+    training: dict[str, Any] = field(default_factory=dict)  # If it was trained on its own.
 
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "HeadSpec":
-        lists = {name: tuple(fields[name]) for name in ("classes", "levels")}
-        return cls(**{**fields, **lists})
+    @property
+    def on_patches(self) -> bool:
+        return self.kind in get_args(PatchKind)
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether its scores sum to one. Masks of defects may overlap."""
+        return self.role != "presence" and (self.role != "defects" or self.on_patches)
+
+    @property
+    def defect_classes(self) -> tuple[str, ...]:
+        return tuple(c for c in self.classes if self.role == "defects" and c != BACKGROUND)
+
+    def threshold(self, name: str) -> float:
+        return self.thresholds.get(name, self.outline)
 
 
 @dataclass(frozen=True)
@@ -50,22 +71,30 @@ class Manifest:
     levels: dict[str, Level]
     heads: dict[str, HeadSpec]
     pyramid: bool = True
+    colour: Colour = "rgb"
+    by_patch: bool = False  # The trunk or the colour mode answers otherwise on a large window.
     trunk_sha256: str = ""
     training: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)
     format: int = FORMAT
 
+    def __post_init__(self) -> None:
+        for name in (self.name, *self.heads):  # They become the names of files.
+            if not re.fullmatch(r"[\w-]{1,60}", name):
+                raise ValueError(
+                    f"'{name}' cannot be a name: use up to 60 letters, digits, - and _"
+                )
+        for name, head in self.heads.items():
+            if missing := set(head.levels) - set(self.levels):
+                raise ValueError(f"the head '{name}' runs at an unknown level, '{min(missing)}'")
+
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Manifest":
-        parts = {
-            "mean": tuple(fields["mean"]),
-            "std": tuple(fields["std"]),
-            "levels": {name: Level(**level) for name, level in fields["levels"].items()},
-            "heads": {name: HeadSpec.from_dict(head) for name, head in fields["heads"].items()},
-        }
-        return cls(**{**fields, **parts})
+        return build(cls, fields)
 
     @property
     def defect_classes(self) -> tuple[str, ...]:
-        heads = (head for head in self.heads.values() if head.role == "defects")
-        return tuple(dict.fromkeys(name for head in heads for name in head.classes))
+        return tuple(dict.fromkeys(c for head in self.heads.values() for c in head.defect_classes))
+
+    def role_classes(self, role: Role) -> tuple[str, ...]:
+        return next((head.classes for head in self.heads.values() if head.role == role), ())

@@ -1,15 +1,38 @@
 """One trunk, and the heads that share its feature maps."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
-from .heads import KINDS
-from .manifest import Manifest
+from .manifest import PATCH_PX, HeadSpec, Manifest
+from .mask_heads import AreaHead, LineHead
+from .patch_heads import AttentionHead, KnnHead, LinearHead, MlpHead, PatchHead
 from .trunk import Trunk
+
+_KINDS = {
+    "line": LineHead,
+    "area": AreaHead,
+    "linear": LinearHead,
+    "mlp": MlpHead,
+    "knn": KnnHead,
+    "attention": AttentionHead,
+}
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def probabilities(spec: HeadSpec, logits: Tensor) -> Tensor:
+    return logits.softmax(1) if spec.exclusive else logits.sigmoid()
 
 
 class Network(nn.Module):
-    """RGB bytes of shape (N, H, W, 3) in, with sides a multiple of 64; one map per head out."""
+    """RGB bytes of shape (N, H, W, 3) in; one map of scores per head out.
+
+    The input is single patches of 224 px, or windows whose sides are a multiple of 64.
+    """
 
     mean: Tensor
     std: Tensor
@@ -18,18 +41,26 @@ class Network(nn.Module):
         super().__init__()
         self.specs = manifest.heads
         self.trunk = Trunk(manifest.trunk, pretrained, manifest.pyramid)
-        heads = {name: KINDS[spec.kind](spec, self.trunk) for name, spec in self.specs.items()}
-        self.heads = nn.ModuleDict(heads)
+        # A list, since a user's name for a head may be one that a module already has.
+        self.heads = nn.ModuleList(_KINDS[s.kind](s, self.trunk) for s in self.specs.values())
         for name, values in (("mean", manifest.mean), ("std", manifest.std)):
             self.register_buffer(name, 255 * torch.tensor(values).view(1, 3, 1, 1), False)
 
-    def logits(self, windows: Tensor) -> dict[str, Tensor]:
-        features = self.trunk((windows.permute(0, 3, 1, 2).float() - self.mean) / self.std)
-        return {name: head(features) for name, head in self.heads.items()}
+    def head(self, name: str) -> nn.Module:
+        return self.heads[list(self.specs).index(name)]
 
-    def forward(self, windows: Tensor) -> list[Tensor]:
-        """Probabilities in the manifest's order of heads. Defects may overlap; the rest do not."""
-        return [
-            logits.sigmoid() if self.specs[name].role in ("defects", "presence") else logits.softmax(1)
-            for name, logits in self.logits(windows).items()
-        ]
+    def features(self, windows: Tensor) -> dict[str, Tensor]:
+        return self.trunk((windows.permute(0, 3, 1, 2).float() - self.mean) / self.std)
+
+    def logits(self, windows: Tensor, names: Iterable[str]) -> dict[str, Tensor]:
+        features, one_patch = self.features(windows), int(windows.shape[1]) == PATCH_PX
+        return {
+            name: head.decide(head.summarise(features[head.source]))
+            if isinstance(head := self.head(name), PatchHead) and one_patch
+            else head(features)
+            for name in names
+        }
+
+    def forward(self, windows: Tensor, names: Iterable[str]) -> list[Tensor]:
+        by_head = self.logits(windows, names).items()
+        return [probabilities(self.specs[name], logits) for name, logits in by_head]

@@ -1,25 +1,26 @@
 """Runs a bundle's network: ONNX Runtime on a CPU, torch on CUDA."""
 
-import hashlib
-import logging
 import os
-import tempfile
-import warnings
+import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import cv2
 import numpy as np
 
 from ..config.errors import BadInputError
 from .bundle import Bundle
+from .colour import recolour
+from .compiled import export_onnx
+from .manifest import PATCH_PX, PATCH_STRIDE_PX
 
-log = logging.getLogger(__name__)
 Key = TypeVar("Key")
+Maps = dict[str, np.ndarray]  # Scores by head.
 
 
 def core_count() -> int:
@@ -40,42 +41,69 @@ class Runtime(ABC):
         self._pool = ThreadPoolExecutor(workers, "network")
 
     @abstractmethod
-    def forward(self, windows: np.ndarray) -> list[np.ndarray]:
+    def forward(self, windows: np.ndarray, heads: Sequence[str]) -> list[np.ndarray]:
         """As `Network.forward`."""
 
     def map(
-        self, windows: Iterable[tuple[Key, np.ndarray]]
-    ) -> Iterator[tuple[Key, dict[str, np.ndarray]]]:
-        """Each head's scores for windows of one size, in order, reading only a little ahead."""
+        self, windows: Iterable[tuple[Key, np.ndarray]], heads: Sequence[str]
+    ) -> Iterator[tuple[Key, Maps]]:
+        """These heads' scores for windows of one size, in order, reading only a little ahead."""
         source = iter(windows)
+        score = self._by_patch if self.bundle.manifest.by_patch else self._in_one_pass
         running: deque[tuple[list[Key], Future[list[np.ndarray]]]] = deque()
         while True:
             while len(running) < 2 * self._workers and (batch := list(islice(source, self._batch))):
-                pixels = np.stack([window for _, window in batch])
-                running.append(([key for key, _ in batch], self._pool.submit(self.forward, pixels)))
+                keys, pixels = [key for key, _ in batch], [window for _, window in batch]
+                running.append((keys, self._pool.submit(score, pixels, heads)))
             if not running:
                 return
             keys, future = running.popleft()
             for key, *maps in zip(keys, *future.result(), strict=True):
-                yield key, dict(zip(self.bundle.manifest.heads, maps, strict=True))
+                yield key, dict(zip(heads, maps, strict=True))
+
+    def _in_one_pass(self, windows: Iterable[np.ndarray], heads: Sequence[str]) -> list[np.ndarray]:
+        colour = self.bundle.manifest.colour
+        return self.forward(np.stack([recolour(each, colour) for each in windows]), heads)
+
+    def _by_patch(self, windows: Sequence[np.ndarray], heads: Sequence[str]) -> list[np.ndarray]:
+        margins = ((PATCH_PX - PATCH_STRIDE_PX) // 2,) * 4
+        rows = []
+        for window in windows:
+            padded = cv2.copyMakeBorder(window, *margins, cv2.BORDER_REFLECT)
+            patches = np.lib.stride_tricks.sliding_window_view(padded, (PATCH_PX, PATCH_PX, 3))
+            grid = patches[::PATCH_STRIDE_PX, ::PATCH_STRIDE_PX, 0]
+            rows += [self._in_one_pass(map(np.ascontiguousarray, row), heads) for row in grid]
+        stacked = (np.stack(scores)[..., 0, 0] for scores in zip(*rows, strict=True))
+        return [
+            np.moveaxis(each.reshape(len(windows), -1, *each.shape[1:]), 3, 1) for each in stacked
+        ]
 
 
 class OnnxRuntime(Runtime):
     """One window per core at a time, which beats splitting a batch over the cores."""
 
     def __init__(self, bundle: Bundle, cache: Path) -> None:
+        super().__init__(bundle, "ONNX Runtime on the CPU", batch=1, workers=core_count())
+        self._graphs = export_onnx(bundle, cache)
+        self._sessions: dict[Path, Any] = {}
+        self._lock = threading.Lock()
+
+    def forward(self, windows: np.ndarray, heads: Sequence[str]) -> list[np.ndarray]:
+        graph = next(path for names, path in self._graphs.items() if names.issuperset(heads))
+        with self._lock:
+            if graph not in self._sessions:
+                self._sessions[graph] = self._open(graph)
+        return self._sessions[graph].run([f"scores/{name}" for name in heads], {"windows": windows})
+
+    @staticmethod
+    def _open(graph: Path) -> object:
         import onnxruntime
 
-        super().__init__(bundle, "ONNX Runtime on the CPU", batch=1, workers=core_count())
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a plan for every size of window.
         options.log_severity_level = 3
-        model = export_onnx(bundle, cache)
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-
-    def forward(self, windows: np.ndarray) -> list[np.ndarray]:
-        return [np.asarray(scores) for scores in self._session.run(None, {"windows": windows})]
+        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 class TorchRuntime(Runtime):
@@ -86,37 +114,12 @@ class TorchRuntime(Runtime):
         self._device = torch.device(device)
         self._network = bundle.network().to(self._device)
 
-    def forward(self, windows: np.ndarray) -> list[np.ndarray]:
+    def forward(self, windows: np.ndarray, heads: Sequence[str]) -> list[np.ndarray]:
         import torch
 
         with torch.inference_mode():
-            maps = self._network(torch.from_numpy(windows).to(self._device))
+            maps = self._network(torch.from_numpy(windows).to(self._device), heads)
         return [scores.cpu().numpy() for scores in maps]
-
-
-def export_onnx(bundle: Bundle, cache: Path) -> Path:
-    """The bundle as an ONNX file, made once, so that later starts on a CPU never import torch."""
-    code = hashlib.sha256(Path(__file__).with_name("network.py").read_bytes()).hexdigest()[:8]
-    path = cache / "onnx" / f"{bundle.id.rpartition('-')[2]}-{code}.onnx"
-    if path.exists():
-        return path
-    log.info("Compiling the model for this machine (once)")
-    import torch
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        draft = Path(folder) / path.name
-        torch.onnx.export(
-            bundle.network(),
-            (torch.zeros(1, 256, 256, 3, dtype=torch.uint8),),
-            draft,
-            input_names=["windows"],
-            dynamic_axes={"windows": {0: "batch", 1: "height", 2: "width"}},
-            dynamo=False,  # Tracing takes a second; the newer exporter takes many.
-        )
-        draft.replace(path)
-    return path
 
 
 def _has_cuda() -> bool:

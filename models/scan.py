@@ -75,9 +75,9 @@ def scan(
                 on_progress(share)
 
     for size, names in heads_by_size.items():
-        for (window, valid), maps in runtime.map(read(size)):
-            for name in sorted(names):
-                head, scores = manifest.heads[name], maps[name]
+        for (window, valid), maps in runtime.map(read(size), sorted(names)):
+            for name, scores in maps.items():
+                head = manifest.heads[name]
                 stride = head.stride_px
                 if valid is not None and head.role == "defects":
                     scores = scores * valid[stride // 2 :: stride, stride // 2 :: stride]

@@ -109,7 +109,8 @@ surveys = _table(
     *_columns(Date, "date", "last_date", required=True),
     Column("date_assumed", Boolean, nullable=False),
     *_columns(Integer, "image_count", "defect_count", "crack_count", "severe_count"),
-    *_columns(Integer, "ungraded_count", "uncounted_count", "worst_state", "possible_state"),
+    *_columns(Integer, "ungraded_count", "suspected_count", "uncounted_count"),
+    *_columns(Integer, "worst_state", "possible_state"),
     *_columns(Double, "crack_length_m", "max_width_mm", "defect_area_m2", "coverage", "gsd_mm"),
     Column("profile", Text),
 )
@@ -135,6 +136,7 @@ findings = _table(
     # The rest is worked out again whenever the image is stale.
     _geometry("geom", "MULTIPOLYGON"),
     _link("asset", "assets"),
+    Column("suspected", Boolean),
     *_columns(Text, "uncounted_because", "severity", "severity_basis"),
     *_columns(Double, "gsd_mm", "length_m", "area_m2", "extent_mm", "width_mm", "max_width_mm"),
     *_columns(Double, "max_width_low_mm", "max_width_high_mm"),

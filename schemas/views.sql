@@ -23,11 +23,11 @@ LEFT JOIN LATERAL (
 
 CREATE OR REPLACE VIEW soffit.findings AS
 SELECT n.id, a.asset_id, s.survey AS survey_id, n.defect AS defect_id, f.id AS image_id, f.uri,
-       i.date, n.defect_class AS class, n.score, n.element, n.severity, n.severity_basis,
+       i.date, n.defect_class AS class, n.suspected, n.score, n.element, n.severity, n.severity_basis,
        n.state AS condition_state, n.possible_state,
        n.length_m, n.width_mm, n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
        n.area_m2, n.extent_mm, n.gsd_mm, i.method, i.error_m,
-       n.defect IS NOT NULL AS counted, n.uncounted_because,
+       n.defect IS NOT NULL AND NOT n.suspected AS counted, n.uncounted_because,
        ST_AsText(n.outline_px, 1) AS outline_px,
        n.geom::geometry(MultiPolygon, 4326) AS geom
 FROM soffit_store.findings n
@@ -41,7 +41,8 @@ LEFT JOIN LATERAL (
 
 CREATE OR REPLACE VIEW soffit.defects AS
 SELECT d.id, n.asset_id, d.survey AS survey_id, s.date, d.finding_count, n.id AS finding_id, n.uri,
-       n.class, n.score, n.element, n.severity, n.severity_basis, n.condition_state, n.possible_state,
+       n.class, n.suspected, n.score, n.element, n.severity, n.severity_basis,
+       n.condition_state, n.possible_state,
        n.length_m, n.width_mm, n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
        n.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.geom
 FROM soffit_store.defects d
@@ -51,8 +52,8 @@ JOIN soffit_store.surveys s ON s.id = d.survey;
 CREATE OR REPLACE VIEW soffit.condition AS
 SELECT s.id, a.asset_id, s.date, s.last_date, s.date_assumed, s.worst_state, s.possible_state,
        s.coverage, s.gsd_mm, s.image_count, s.defect_count, s.crack_count, s.severe_count,
-       s.ungraded_count, s.uncounted_count, s.crack_length_m, s.max_width_mm, s.defect_area_m2,
-       s.profile, a.geom
+       s.ungraded_count, s.suspected_count, s.uncounted_count,
+       s.crack_length_m, s.max_width_mm, s.defect_area_m2, s.profile, a.geom
 FROM soffit_store.surveys s JOIN soffit.assets a ON a.id = s.asset;
 
 -- An earlier survey's state still ranks an asset: a later, partial flight must not clear it.
@@ -71,9 +72,11 @@ SELECT a.id, a.asset_id,
        (row_number() OVER (
            ORDER BY greatest(s.worst_state, s.earlier_worst_state, 1) DESC,
                     s.ever_possible DESC NULLS LAST, s.severe_count DESC,
-                    s.max_width_mm DESC NULLS LAST, s.defect_count DESC, a.asset_id
+                    s.max_width_mm DESC NULLS LAST, s.defect_count DESC, s.suspected_count DESC,
+                    a.asset_id
        ))::integer AS rank,
        a.name, s.id AS survey_id, s.date, s.date_assumed, s.worst_state, s.possible_state,
        s.earlier_worst_state, s.coverage, s.defect_count, s.crack_count, s.severe_count,
-       s.ungraded_count, s.uncounted_count, s.crack_length_m, s.max_width_mm, s.defect_area_m2, a.geom
+       s.ungraded_count, s.suspected_count, s.uncounted_count,
+       s.crack_length_m, s.max_width_mm, s.defect_area_m2, a.geom
 FROM latest s JOIN soffit.assets a ON a.id = s.asset;

@@ -55,7 +55,9 @@ def assess_asset(connection: sa.Connection, asset: Row, profile: Profile, survey
         found = connection.execute(query.order_by(findings.c.id)).all()
         counted = [row for row in found if row.uncounted_because is None]
         best = _write_defects(connection, survey, counted)
-        record = span | _condition(counted, best) | _seen(asset, visit, profile)
+        sure = ([row for row in rows if not row.suspected] for rows in (counted, best))
+        record = span | _condition(*sure) | _seen(asset, visit, profile)
+        record |= {"suspected_count": sum(row.suspected for row in best)}
         record |= {"uncounted_count": len(found) - len(counted), "profile": profile.label}
         connection.execute(surveys.update().where(surveys.c.id == survey).values(record))
 

@@ -24,6 +24,7 @@ def annotation(finding: Finding, grade: Grade) -> dict[str, Any]:
         "iscrowd": 0,
         "score": round(finding.score, 4),
         "element": finding.element,
+        "suspected": grade.suspected,
     }
     if finding.crack:
         fields |= {"severity": grade.severity, "severity_basis": grade.severity_basis}

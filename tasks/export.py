@@ -12,8 +12,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from ..config.errors import BadInputError, first_line
+from ..config.progress import Progress
 from ..schemas.layers import PUBLISHED
-from .progress import Progress
 
 _DRIVERS = {".csv": "CSV", ".gpkg": "GPKG"}
 _DTYPES = {

@@ -29,6 +29,7 @@ class Grade:
     severity_basis: str | None = None
     state: int | None = None  # It is at least this bad,
     possible_state: int | None = None  # and may be this bad.
+    suspected: bool = False
     uncounted_because: str | None = None
 
 
@@ -40,6 +41,7 @@ def grade(finding: Finding, placement: Placement, profile: Profile) -> Grade:
         severity_basis=finding.apparent_severity and "appearance",
         state=None if finding.crack else state,  # Only a width gives a crack a state.
         possible_state=possible_state,
+        suspected=rule.suspected,
     )
     matrix = placement.mm_per_px(finding.outline.centroid)
     if matrix is None:

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..config.errors import BadInputError, describe
 from ..config.profile import Profile
+from ..config.progress import FileProgress, Progress
 from ..models.runtimes import Runtime, files_at_once
 from ..schemas.values import Outcome, Stated
 from . import coco
@@ -20,7 +21,6 @@ from .examine import examine
 from .grade import grade
 from .overlay import write_overlay
 from .place import place
-from .progress import FileProgress, Progress
 from .read import NotImageryError, open_image
 from .sources import Folder
 
@@ -130,4 +130,6 @@ class Predictor:
 
 
 def count_classes(results: Sequence[Prediction]) -> dict[str, int]:
-    return dict(Counter(name for each in results for name, _ in each.annotations).most_common())
+    found = (annotation for each in results for annotation in each.annotations)
+    names = (f"suspected {name}" if fields["suspected"] else name for name, fields in found)
+    return dict(Counter(names).most_common())

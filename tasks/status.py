@@ -66,7 +66,7 @@ def surveys_of_run(connection: sa.Connection, run: int) -> list[Record]:
     classes = (
         sa.select(defects.c.survey, findings.c.defect_class, sa.func.count())
         .join(findings, findings.c.id == defects.c.best_finding)
-        .where(defects.c.survey.in_(by_id))
+        .where(defects.c.survey.in_(by_id), ~findings.c.suspected)
         .group_by(defects.c.survey, findings.c.defect_class)
         .order_by(sa.func.count().desc(), findings.c.defect_class)
     )

@@ -10,7 +10,7 @@ import shapely
 from rasterio import Affine, features
 from shapely.geometry.base import BaseGeometry
 
-from ..models.manifest import HeadSpec, Manifest
+from ..models.manifest import BACKGROUND, HeadSpec, Manifest
 from ..models.scan import Size, Tile
 from ..schemas.values import Finding
 from .shapes import as_multipolygon, linked_groups, near_pairs
@@ -52,7 +52,8 @@ def trace(tiles: Iterable[Tile], manifest: Manifest, size: Size) -> list[Finding
         head = manifest.heads[tile.head]
         if head.role == "defects":
             for name, scores in zip(head.classes, tile.scores, strict=True):
-                pieces[tile.head, name, tile.cell_px] += _pieces(scores, tile, head.outline)
+                if name != BACKGROUND:
+                    pieces[tile.head, name, tile.cell_px] += _pieces(scores, tile, head.outline)
             continue
         if head.role not in grids:
             grids[head.role] = _Grid(head, tile.cell_px, size)
@@ -95,7 +96,7 @@ def _join_pieces(
     pairs = near_pairs([piece.outline for piece in pieces], _GAP_PX / head.stride_px)
     for group in linked_groups(len(pieces), pairs):
         score = max(pieces[index].score for index in group)
-        if score < head.thresholds.get(name, head.outline):
+        if score < head.threshold(name):
             continue
         cells = shapely.union_all([pieces[index].outline for index in group])
         left, top, right, bottom = cells.bounds
@@ -130,7 +131,7 @@ def _describe(
     element = severity = None
     if "elements" in grids:
         chances = grids["elements"].along(outline)
-        if chances.pop("background", 0) >= _SURE_BACKGROUND:
+        if chances.pop(BACKGROUND, 0) >= _SURE_BACKGROUND:
             return None
         element = next((each for each, chance in chances.items() if chance >= _SURE_ELEMENT), None)
     if name == "crack" and "severity" in grids:

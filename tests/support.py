@@ -86,6 +86,33 @@ def concrete(width, height, cracks=(), seed=0):
     return cv2.convertScaleAbs(rgb)
 
 
+def texture(width, height, seed):
+    """Blotches that differ with the seed."""
+    coarse = np.random.default_rng(seed).integers(90, 200, (height // 16 + 2, width // 16 + 2, 3))
+    return cv2.resize(coarse.astype(np.uint8), (width, height), interpolation=cv2.INTER_CUBIC)
+
+
+def mossy(rgb, bounds, seed=0):
+    """Covers a box with something that the shipped model has no class for."""
+    left, top, right, bottom = map(int, bounds)
+    tufts = np.random.default_rng(seed).uniform(0.3, 1.5, (len(rgb) // 4, rgb.shape[1] // 4))
+    moss = cv2.resize(tufts, rgb.shape[1::-1])[..., None] * (60, 130, 40)
+    rgb[top:bottom, left:right] = moss[top:bottom, left:right]
+    return rgb
+
+
+def moss_patches(folder):
+    seeds = iter(range(1, 1000))
+    for split, count in (("train", 12), ("val", 4), ("test", 4)):
+        for number, seed in zip(range(count), seeds, strict=False):
+            cracks = [((0, 20 * number), (227, 100))] * (number % 2)
+            save(folder / split / f"background/{number}.jpg", concrete(227, 227, cracks, seed))
+            edge = 60 * (number % 2)
+            rgb = mossy(concrete(227, 227, seed=seed), (edge, 0, 227, 227 - edge), seed)
+            save(folder / split / f"moss/{number}.jpg", rgb)
+    return folder
+
+
 def save(path, rgb):
     path.parent.mkdir(parents=True, exist_ok=True)
     cv2.imwrite(str(path), rgb[..., ::-1])
@@ -108,13 +135,13 @@ def save_mosaic(path, pixels, gsd_m=0.002, east=EAST, **options):
 class DarkIsCrack(Runtime):
     """A network whose answer is known, to test the steps around it: dark pixels are cracks."""
 
-    def __init__(self, levels=("full",)):
+    def __init__(self, levels=("full",), name="crack"):
         manifest = open_bundle().manifest
-        heads = {"cracks": replace(manifest.heads["cracks"], levels=levels)}
+        heads = {"cracks": replace(manifest.heads["cracks"], levels=levels, classes=(name,))}
         super().__init__(Bundle(Path(), replace(manifest, heads=heads), "dark"), "dark", 2, 1)
         self.windows = 0
 
-    def forward(self, windows):
+    def forward(self, windows, heads):
         self.windows += len(windows)
         count, height, width, _ = windows.shape
         cells = windows[..., 1].reshape(count, 1, height // 2, 2, width // 2, 2)

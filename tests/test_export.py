@@ -8,10 +8,10 @@ import pytest
 from support import plain, rows, save, save_mosaic, take_folder
 
 from soffit.config.errors import BadInputError
+from soffit.config.progress import Progress
 from soffit.schemas.layers import LAYERS
 from soffit.tasks import export as exporting
 from soffit.tasks.export import export
-from soffit.tasks.progress import Progress
 
 LINES = [((x, 50), (x, 350)) for x in (100, 200, 300)]
 

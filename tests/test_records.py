@@ -7,7 +7,17 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
-from support import EAST, NORTH, plain, rows, save, save_mosaic, take_folder, to_degrees
+from support import (
+    EAST,
+    NORTH,
+    DarkIsCrack,
+    plain,
+    rows,
+    save,
+    save_mosaic,
+    take_folder,
+    to_degrees,
+)
 
 from soffit.config.profile import load_profile
 from soffit.tasks.assess import group_dates
@@ -188,3 +198,11 @@ def test_every_date_is_in_one_visit_and_no_visit_is_too_long(dates, days):
     assert [date for visit in visits for date in visit] == sorted(set(dates))
     assert all((visit[-1] - visit[0]).days <= days for visit in visits)
     assert all((visits[n + 1][0] - visits[n][0]).days > days for n in range(len(visits) - 1))
+
+
+def test_a_delamination_is_listed_as_suspected_and_is_in_no_quantity(engine, folder):
+    save_mosaic(folder / "a.tif", plain(600, 400, upright_lines(300), thickness=120))
+    take_folder(engine, folder, DarkIsCrack(name="delamination"), asset_id="A")
+    assert rows(engine, "SELECT class, suspected FROM soffit.defects") == [("delamination", True)]
+    figures = "suspected_count, defect_count, defect_area_m2, worst_state, possible_state"
+    assert rows(engine, f"SELECT {figures} FROM soffit.worklist") == [(1, 0, 0, None, None)]

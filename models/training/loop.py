@@ -1,64 +1,104 @@
-"""The training loop: seeded, checkpointed and resumable."""
+"""The one training loop: seeded, checkpointed, resumable, and able to stop early."""
 
 import logging
 import math
 import os
-import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 import torch
-from torch.utils.data import DataLoader
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
 
-from ..network import Network
-from .crops import Crops
-from .losses import head_loss
-from .precision import reduced_precision
-from .recipe import Recipe
+from ...config.errors import BadInputError
+from ...config.progress import Progress
+from .checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
-CHECKPOINT_STEPS = 200
 _WARM_UP_SHARE = 0.02
 
 
-def fit(recipe: Recipe, data: Path, checkpoint: Path) -> Network:
-    """Train trunk and heads together, going on from `checkpoint` if it is there."""
-    torch.manual_seed(recipe.fit.seed)
-    torch.set_flush_denormal(True)  # Tiny gradients slow a CPU down.
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    crops = Crops(recipe, data)
-    network = Network(recipe.manifest, recipe.fit.pretrained and not checkpoint.exists())
-    network.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
-    done = 0
-    if checkpoint.exists():
-        state = torch.load(checkpoint, device, weights_only=True)
-        network.load_state_dict(state["network"])
-        optimiser.load_state_dict(state["optimiser"])
-        done = state["step"]
+@dataclass(frozen=True)
+class Plan:
+    steps: int
+    learning_rate: float
+    optimiser: Literal["adam", "sgd"] = "adam"
+    check_steps: int = 200  # Between checkpoints, and between validations.
+    patience: int = 0  # Checks with no gain before it stops; 0 goes to the end.
+    seed: int = 1
 
-    totals, started = dict.fromkeys(network.specs, 0.0), time.monotonic()
-    steps = range(done + 1, recipe.fit.steps + 1)
-    workers = max(1, (os.cpu_count() or 1) // 2)
-    batches = DataLoader(crops, None, sampler=steps, num_workers=workers, collate_fn=list)
+
+@dataclass(frozen=True)
+class Lesson:
+    """What is to be learned. The model comes on its device, with what is frozen marked so."""
+
+    model: nn.Module
+    batches: Dataset[Any]  # By step number, so that a resumed run sees what an unbroken one would.
+    losses: Callable[[Any], dict[str, Tensor]]
+    validation_loss: Callable[[], float] | None = None
+    frozen_statistics: nn.Module | None = None  # Its normalisation layers stay as they are.
+    slow_batches: bool = True  # Worth making in other processes.
+
+
+def _optimiser(plan: Plan, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+    if plan.optimiser == "sgd":
+        return torch.optim.SGD(parameters, momentum=0.9)
+    return torch.optim.AdamW(parameters, weight_decay=0.02, fused=True)
+
+
+def _as_it_is(batch: object) -> object:
+    return batch
+
+
+def fit(lesson: Lesson, plan: Plan, file: Path, progress: Progress, name: str = "Training") -> int:
+    """Go on from the checkpoint in `file`. Leaves the best weights, and returns their step."""
+    torch.set_flush_denormal(True)  # Tiny gradients slow a CPU down.
+    parameters = [each for each in lesson.model.parameters() if each.requires_grad]
+    optimiser = _optimiser(plan, parameters)
+    state = Checkpoint(file, lesson.model, optimiser)
+    if state.step:
+        log.info("Going on from step %d of %d", state.step, plan.steps)
+
+    def has_stalled() -> bool:
+        return 0 < plan.patience * plan.check_steps <= state.step - state.best_step
+
+    steps = range(state.step + 1, 1 if has_stalled() else plan.steps + 1)
+    progress.stage(name, len(steps))
+    workers = max(1, (os.cpu_count() or 1) // 2) if lesson.slow_batches else 0
+    batches = DataLoader(lesson.batches, None, None, steps, None, workers, _as_it_is)
+    history: dict[str, list[float]] = defaultdict(list)
     for step, batch in zip(steps, batches, strict=True):
-        progress = step / recipe.fit.steps
-        rate = min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
-        optimiser.param_groups[0]["lr"] = recipe.fit.learning_rate * rate
-        windows = torch.stack([torch.from_numpy(crop.rgb) for crop in batch]).to(device)
-        with reduced_precision(network, device):
-            logits = network.logits(windows)
-        losses = {n: head_loss(s, logits[n].float().contiguous(), batch) for n, s in network.specs.items()}
+        torch.manual_seed(plan.seed * 10**9 + step)
+        lesson.model.train()
+        if lesson.frozen_statistics:
+            lesson.frozen_statistics.eval()
+        share = (step - 0.5) / plan.steps
+        rate = min(share / _WARM_UP_SHARE, (1 + math.cos(math.pi * share)) / 2)
+        optimiser.param_groups[0]["lr"] = plan.learning_rate * rate
+        losses = lesson.losses(batch)
+        total = torch.stack(list(losses.values())).sum()
+        if not total.isfinite():
+            raise BadInputError(f"Training diverged at step {step}: lower the learning rate")
         optimiser.zero_grad()
-        torch.stack(list(losses.values())).sum().backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
+        total.backward()
+        torch.nn.utils.clip_grad_norm_(parameters, 5.0, foreach=True)
         optimiser.step()
-        for name, loss in losses.items():
-            totals[name] += loss.item() / CHECKPOINT_STEPS
-        if step % CHECKPOINT_STEPS == 0:
-            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            torch.save({**state, "step": step}, checkpoint.with_suffix(".part"))
-            checkpoint.with_suffix(".part").replace(checkpoint)
-            means = ", ".join(f"{name} {total:.3f}" for name, total in totals.items())
-            log.info("step %d after %.0f s: %s", step, time.monotonic() - started, means)
-            totals = dict.fromkeys(totals, 0.0)
-    return network.cpu().eval()
+        progress.advance(1)
+        for part, loss in losses.items():
+            history[part].append(loss.item())
+        if step % plan.check_steps == 0 or step == plan.steps:
+            means = {part: sum(values) / len(values) for part, values in history.items()}
+            if lesson.validation_loss:
+                lesson.model.eval()
+                means["validation"] = lesson.validation_loss()
+            state.save(step, means.get("validation"))
+            log.info("Step %d: %s", step, ", ".join(f"{k} {v:.3f}" for k, v in means.items()))
+            history.clear()
+            if has_stalled():
+                break
+    state.restore_best()
+    lesson.model.eval()
+    return state.best_step

@@ -1,4 +1,4 @@
-"""A recipe: the bundle to build, how long to fit it, and what each labelled set can teach."""
+"""Recipes: how to train a classifier of patches, or a whole bundle. See docs/workbench.md."""
 
 import tomllib
 from dataclasses import dataclass, field
@@ -6,17 +6,53 @@ from pathlib import Path
 from typing import Literal
 
 from ...config.errors import BadInputError
-from ..manifest import Manifest
+from ...config.validate import build
+from ..manifest import Colour, Manifest, PatchKind
+from .loop import Plan
 
-DEFAULT_RECIPE = Path(__file__).parents[2] / "config" / "recipes" / "default.toml"
+RECIPES = Path(__file__).parents[2] / "config" / "recipes"
+Augmentation = Literal["flip", "turn", "noise", "camera"]
+
+
+@dataclass(frozen=True)
+class Classifier:
+    trunk: str | None = None  # A timm model, or None for the trunk of the bundle in use.
+    head: PatchKind = "mlp"
+    colour: Colour = "rgb"
+    budget: int = 0  # How many of the trunk's parameters are trained, from its last layer back.
+    scratch: bool = False  # Train all of it, from random weights.
+    role: Literal["defects", "elements", "severity"] | None = None  # None: as the classes suggest.
+    augment: tuple[Augmentation, ...] = ("flip", "turn", "camera")
+    views: int = 4  # On a frozen trunk: how many versions of each patch, the plain one among them.
+    optimiser: Literal["adam", "sgd"] = "adam"
+    learning_rate: float | None = None  # None: 0.001, or 0.0001 for a pretrained trunk's layers.
+    batch: int = 32
+    epochs: int = 30
+    patience: int = 6  # Epochs with no gain on `val` before it stops; 0 goes to the end.
+    thresholds: bool = True  # Raise each defect's threshold as far as helps on `val`.
+    seed: int = 1
+
+    def __post_init__(self) -> None:
+        least = {"budget": 0, "views": 1, "batch": 2, "epochs": 1, "patience": 0, "seed": 0}
+        for name, bound in least.items():
+            if not bound <= getattr(self, name) <= 10**9:
+                raise ValueError(f"'{name}' must be from {bound} to a billion")
+        if self.learning_rate is not None and not 0 < self.learning_rate <= 10:
+            raise ValueError("'learning_rate' must be above 0, and 10 at most")
+        if self.head == "knn" and not self.frozen:
+            raise ValueError("a kNN head has no gradient, so its trunk must stay frozen")
+
+    @property
+    def frozen(self) -> bool:
+        return not (self.budget or self.scratch)
 
 
 @dataclass(frozen=True)
 class Folder:
     """What a class folder's name says about each image in it."""
 
-    shows: list[str] = field(default_factory=list)
-    may_show: list[str] = field(default_factory=list)
+    shows: tuple[str, ...] = ()
+    may_show: tuple[str, ...] = ()
     severity: str | None = None
     background: bool | None = None
 
@@ -25,41 +61,48 @@ class Folder:
 class LabelledSet:
     credit: str
     terms: str
-    layout: Literal["folders", "yolo", "masks"]
     share: float  # Of the training crops, relative to the other sets.
-    scale: list[float]  # Least and greatest enlargement.
+    scale: tuple[float, ...]  # Least and greatest enlargement.
     # Unlabelled does not mean absent: a class that is in neither list is left out of the loss.
-    absent: list[str] = field(default_factory=list)
-    likely_absent: list[str] = field(default_factory=list)
+    absent: tuple[str, ...] = ()
+    likely_absent: tuple[str, ...] = ()
     close_up: bool = False  # Every pixel is structure.
     background: bool = False  # No pixel is.
+    teacher_px: int = 0  # The side of the square whose area the teacher sees; 0 for not at all.
     folders: dict[str, Folder] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Fit:
-    seed: int
-    steps: int
-    batch: int
-    crop_px: int
-    learning_rate: float
-    pretrained: bool = True  # Start from the trunk's ImageNet weights.
+class Round:
+    plan: Plan
+    batch: int = 16
+    taught: bool = False  # With the teacher's labels where the sets have none.
 
 
 @dataclass(frozen=True)
-class Recipe:
-    manifest: Manifest
-    fit: Fit
+class Teacher:
+    model: str  # A vision transformer in timm.
+    plan: Plan
+    batch: int = 16
+
+
+@dataclass(frozen=True)
+class BundleRecipe:
+    bundle: Manifest
+    rounds: tuple[Round, ...]  # Each goes on from the one before.
     sets: dict[str, LabelledSet]
+    teacher: Teacher | None = None
+    pretrained: bool = True  # Start from the trunk's ImageNet weights.
 
 
-def read_recipe(path: Path) -> Recipe:
+def read_recipe(name: str | Path) -> Classifier | BundleRecipe:
+    """One of the shipped recipes by its name, or a TOML file."""
+    shipped = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    path = shipped.get(str(name), Path(name))
+    if not path.is_file():
+        raise BadInputError(f"The recipe '{name}' is no file, nor one of {', '.join(shipped)}")
     try:
         fields = tomllib.loads(path.read_text("utf-8-sig"))
-        for labelled in fields["sets"].values():
-            folders = labelled.get("folders", {})
-            labelled["folders"] = {name: Folder(**folder) for name, folder in folders.items()}
-        sets = {name: LabelledSet(**labelled) for name, labelled in fields["sets"].items()}
-        return Recipe(Manifest.from_dict(fields["bundle"]), Fit(**fields["fit"]), sets)
-    except (OSError, KeyError, TypeError, ValueError) as error:
-        raise BadInputError(f"{path} is not a recipe: {error!r}") from error
+        return build(BundleRecipe, fields) if "bundle" in fields else build(Classifier, fields)
+    except ValueError as error:
+        raise BadInputError(f"{path} is not a recipe: {error}") from error

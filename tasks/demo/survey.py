@@ -13,7 +13,7 @@ import pyproj
 import shapely
 from rasterio import Affine
 
-from ..progress import Progress
+from ...config.progress import Progress
 from . import surfaces
 from .files import write_mosaic, write_photo
 from .surfaces import Point

@@ -1,14 +1,14 @@
 """Turns labelled images into an endless, seeded stream of augmented training crops."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from torch.utils.data import Dataset
 
-from ..drawing import (
+from ...drawing import (
     beside_a_line,
     crack_path,
     draw_crack,
@@ -17,33 +17,30 @@ from ..drawing import (
     random_chord,
     tree_against_sky,
 )
+from ...manifest import PATCH_PX, Manifest
+from ..augment import photograph
+from ..recipe import LabelledSet
 from . import labels
-from .labels import Example
-from .recipe import LabelledSet, Recipe
+from .labels import Example, Examples
 
 
 class Crops(Dataset[list[Example]]):
-    """Batches by step number, so that a resumed run sees what an unbroken one would."""
-
-    def __init__(self, recipe: Recipe, data: Path) -> None:
-        self.recipe = recipe
-        self.sets = list(recipe.sets.values())
-        self.paths = [labels.list_images(data / n, "train", s) for n, s in recipe.sets.items()]
-        self.shares = np.array([labelled.share for labelled in self.sets])
+    def __init__(self, manifest: Manifest, sets: Sequence[Examples], batch: int, seed: int) -> None:
+        self.manifest, self.sets, self.batch, self.seed = manifest, sets, batch, seed
+        self.shares = np.array([each.about.share for each in sets])
 
     def __getitem__(self, index: int) -> list[Example]:
-        rng = np.random.default_rng([self.recipe.fit.seed, index])
-        return [self._crop(rng) for _ in range(self.recipe.fit.batch)]
+        rng = np.random.default_rng([self.seed, index])
+        return [self._crop(rng) for _ in range(self.batch)]
 
     def _draw(self, rng: Generator, shares: np.ndarray) -> tuple[Example, LabelledSet]:
-        index = rng.choice(len(shares), p=shares / shares.sum())
-        labelled, paths = self.sets[index], self.paths[index]
-        whole = labels.read_example(paths[rng.integers(len(paths))], labelled, self.recipe.manifest)
-        return _cut(rng, whole, labelled, self.recipe.fit.crop_px), labelled
+        examples = self.sets[rng.choice(len(shares), p=shares / shares.sum())]
+        whole = examples.read(int(rng.integers(len(examples.images))))
+        return _cut(rng, whole, examples.about, PATCH_PX), examples.about
 
     def _sky(self, rng: Generator) -> Example:
-        shape = (self.recipe.fit.crop_px,) * 2
-        classes = self.recipe.manifest.defect_classes
+        shape = (PATCH_PX, PATCH_PX)
+        classes = self.manifest.defect_classes
         marks = {name: np.full(shape, labels.ABSENT, np.uint8) for name in classes}
         elements = np.full(shape, labels.BACKGROUND, np.uint8)
         return Example(tree_against_sky(rng, shape[0]), marks, elements)
@@ -51,7 +48,7 @@ class Crops(Dataset[list[Example]]):
     def _crop(self, rng: Generator) -> Example:
         if rng.random() < 0.015:
             sky = self._sky(rng)
-            return replace(sky, rgb=_photograph(rng, sky.rgb))
+            return replace(sky, rgb=photograph(rng, sky.rgb))
         crop, labelled = self._draw(rng, self.shares)
         rgb = crop.rgb.astype(np.float32)
         if "crack" in crop.marks and not labelled.background and crop.severity < 0:
@@ -63,17 +60,17 @@ class Crops(Dataset[list[Example]]):
                 draw_look_alike(rng, rgb)
         placed = all((marks != labels.SOMEWHERE).all() for marks in crop.marks.values())
         if placed and rng.random() < (0.25 if labelled.close_up else 0.12):
-            scenery = np.array([6 if each.background else 1 for each in self.sets])
+            scenery = np.array([6 if each.about.background else 1 for each in self.sets])
             other = (
                 self._sky(rng) if rng.random() < 0.15 else self._draw(rng, self.shares * scenery)[0]
             )
             _abut(rng, rgb, crop, other)
-        return replace(crop, rgb=_photograph(rng, rgb))
+        return replace(crop, rgb=photograph(rng, rgb))
 
 
 def _cut(rng: Generator, whole: Example, labelled: LabelledSet, side_px: int) -> Example:
     height, width = whole.rgb.shape[:2]
-    scale = log_uniform(rng, *labelled.scale)
+    scale = log_uniform(rng, min(labelled.scale), max(labelled.scale))
     if not labelled.close_up and rng.random() < 0.1:  # Clutter as a 20 MP photo shows it.
         scale *= 2.5
     # A whole photo is never upside down, and which way is up helps to tell a leak or a deck.
@@ -126,26 +123,3 @@ def _abut(rng: Generator, rgb: np.ndarray, crop: Example, other: Example) -> Non
     for name, marks in crop.marks.items():
         theirs = other.marks[name][beyond]
         marks[beyond] = np.where(theirs == labels.SOMEWHERE, labels.UNKNOWN, theirs)
-
-
-def _photograph(rng: Generator, rgb: np.ndarray) -> np.ndarray:
-    """Vary exposure, colour, focus, noise and compression, so the camera is no clue."""
-    saturation = 0.0 if rng.random() < 0.05 else rng.uniform(0.65, 1.35)
-    contrast = log_uniform(rng, 0.65, 1.6)
-    gains = log_uniform(rng, 0.6, 1.25) * rng.normal(1, 0.04, (3, 1))
-    mix = contrast * (saturation * np.eye(3) + (1 - saturation) / 3)
-    offset = np.full((3, 1), (1 - contrast) * rgb.mean())
-    rgb = cv2.transform(rgb, gains * np.hstack([mix, offset]))
-    focus = rng.random()
-    if focus < 0.25:
-        rgb = cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.4, 1.3))
-    elif focus < 0.5:
-        rgb += (rgb - cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.8, 2))) * rng.uniform(0.3, 1.8)
-    if rng.random() < 0.4:
-        rgb += rng.standard_normal((*rgb.shape[:2], 1), np.float32) * rng.uniform(1, 6)
-    pixels = np.clip(rgb, 0, 255).astype(np.uint8)
-    if rng.random() < 0.5:
-        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 96))]
-        encoded = cv2.imencode(".jpg", pixels, quality)[1]
-        return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
-    return pixels

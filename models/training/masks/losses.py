@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..manifest import HeadSpec
+from ...manifest import HeadSpec
 from . import labels
 from .labels import Example
 
@@ -15,7 +15,12 @@ _WEIGHTS = torch.tensor([0.0, 1.0, 0.4, 1.0, 0.6, 0.0])
 
 
 def head_loss(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
-    by_role = {"defects": _defects, "presence": _presence, "elements": _elements, "severity": _severity}
+    by_role = {
+        "defects": _defects,
+        "presence": _presence,
+        "elements": _elements,
+        "severity": _severity,
+    }
     return by_role[spec.role](spec, logits, crops)
 
 
@@ -29,9 +34,11 @@ def _defects(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     planes = [crop.marks[name] for crop in crops for name in spec.classes]
     marks = _cells(planes, spec.stride_px, logits.device).view(logits.shape)
     target, weight = _TARGETS.to(logits.device)[marks], _WEIGHTS.to(logits.device)[marks]
-    if spec.stride_px == 2:  # A line's place within so small a cell matters.
+    if spec.kind == "line":  # A line's place within so small a cell matters.
         present = torch.from_numpy(np.stack(planes) == labels.PRESENT).float().to(logits.device)
-        target = (1.5 * functional.avg_pool2d(present, 2).view(logits.shape)).clamp(max=1)
+        target = (1.5 * functional.avg_pool2d(present, spec.stride_px).view(logits.shape)).clamp(
+            max=1
+        )
 
     # Where a defect is only known to be somewhere, the strongest cells there stand for it.
     for crop, index in (marks == labels.SOMEWHERE).flatten(2).any(2).nonzero().tolist():

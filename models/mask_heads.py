@@ -1,11 +1,11 @@
-"""The kinds of head. Each turns the trunk's feature maps into logits on a grid."""
+"""Heads that draw masks: they turn the trunk's feature pyramid into logits on a fine grid."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .layers import convolution, separable
-from .manifest import PATCH_PX, PATCH_STRIDE_PX, HeadSpec
+from .manifest import HeadSpec
 from .trunk import Trunk
 
 Features = dict[str, Tensor]
@@ -54,29 +54,3 @@ class AreaHead(nn.Module):
         for layer in self.context:
             wide = wide + layer(wide)
         return self.cells(functional.interpolate(self.narrow(wide), None, 2.0) + features["p8"])
-
-
-class PatchHead(nn.Module):
-    """Classifies the 224 px patch around each 64 px cell, from its pooled features."""
-
-    def __init__(self, spec: HeadSpec, trunk: Trunk) -> None:
-        super().__init__()
-        self.source = spec.features
-        self.size = PATCH_PX // trunk.strides[spec.features]
-        self.stride = PATCH_STRIDE_PX // trunk.strides[spec.features]
-        self.classify = nn.Sequential(
-            nn.Conv2d(2 * trunk.channels[spec.features], 64, 1),
-            nn.ReLU(),
-            nn.Conv2d(64, len(spec.classes), 1),
-        )
-
-    def forward(self, features: Features) -> Tensor:
-        maps = features[self.source]
-        window = (self.size, self.stride, (self.size - self.stride + 1) // 2)
-        if self.training:  # A training crop is one patch.
-            window = (maps.shape[2], 1, 0)
-        mean = functional.avg_pool2d(maps, *window, count_include_pad=False)
-        return self.classify(torch.cat([mean, functional.max_pool2d(maps, *window)], 1))
-
-
-KINDS = {"line": LineHead, "area": AreaHead, "mlp": PatchHead}

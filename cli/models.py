@@ -1,0 +1,81 @@
+"""`soffit models`."""
+
+import shlex
+from argparse import Namespace
+
+from ..config.errors import BadInputError
+from ..config.settings import Settings
+from ..models import shelf
+from ..models.bundle import Bundle, work_folder
+from ..models.shelf import Heads, Shelf
+from .terminal import say, table
+
+
+def _in_use(settings: Settings) -> Bundle:
+    return Shelf(settings.home).in_use(settings.bundle)
+
+
+def _say_bundle(bundle: Bundle, mark: str = "") -> None:
+    manifest = bundle.manifest
+    say(f"{bundle.id}{mark}: {manifest.trunk}, {manifest.colour}, in {bundle.folder}")
+    table(
+        ("  Head", "Role", "Kind", "Levels", "Classes"),
+        (
+            (f"  {name}", head.role, head.kind, ", ".join(head.levels), ", ".join(head.classes))
+            for name, head in manifest.heads.items()
+        ),
+    )
+
+
+def show(_: Namespace, settings: Settings) -> int:
+    current = _in_use(settings)
+    _say_bundle(current, " (in use)")
+    for bundle in Shelf(settings.home).bundles():
+        if bundle.id != current.id:
+            say()
+            _say_bundle(bundle)
+    return 0
+
+
+def use(arguments: Namespace, settings: Settings) -> int:
+    if settings.bundle:
+        raise BadInputError(f"The bundle setting names {settings.bundle}: change or remove that")
+    own = Shelf(settings.home)
+    (chosen := own.find(arguments.source)).network()  # Refuses weights that would not load.
+    own.use(chosen)
+    _say_bundle(_in_use(settings), " (in use)")
+    return 0
+
+
+def add(arguments: Namespace, settings: Settings) -> int:
+    source = Shelf(settings.home).find(arguments.source)
+    return _apply(shelf.added(_in_use(settings), source, arguments.head), arguments, settings)
+
+
+def swap(arguments: Namespace, settings: Settings) -> int:
+    source = Shelf(settings.home).find(arguments.source)
+    heads = shelf.swapped(_in_use(settings), arguments.old, source, arguments.head)
+    return _apply(heads, arguments, settings)
+
+
+def remove(arguments: Namespace, settings: Settings) -> int:
+    return _apply(shelf.removed(_in_use(settings), arguments.old), arguments, settings)
+
+
+def _apply(heads: Heads, arguments: Namespace, settings: Settings) -> int:
+    own, base = Shelf(settings.home), _in_use(settings)
+    if arguments.out:
+        work_folder(arguments.out)
+        bundle = shelf.assemble(base, heads, "custom", arguments.out)
+    else:
+        bundle = own.keep(base, heads, "custom")
+    if arguments.out or settings.bundle:
+        _say_bundle(bundle)
+        say(f"To scan with it: --bundle {shlex.quote(str(bundle.folder))}")
+    else:
+        own.use(bundle)
+        _say_bundle(bundle, " (in use)")
+        say(f"New imagery is scanned with it. To go back: soffit models use {base.id}")
+    if lost := [c for c in base.manifest.defect_classes if c not in bundle.manifest.defect_classes]:
+        say(f"It no longer looks for: {', '.join(lost)}")
+    return 0

@@ -1,0 +1,83 @@
+"""`soffit train`."""
+
+import re
+import shlex
+import shutil
+from argparse import Namespace
+from dataclasses import fields, replace
+from typing import Any
+
+from ..config.errors import BadInputError
+from ..config.settings import Settings
+from ..models.bundle import save_bundle, work_folder
+from ..models.datasets.dataset import open_dataset
+from ..models.shelf import Shelf
+from ..models.training.classifier import train_classifier
+from ..models.training.masks.build import build_bundle, without_sets
+from ..models.training.recipe import BundleRecipe, Classifier, read_recipe
+from .terminal import say, show_progress
+
+
+def given_options(arguments: Namespace) -> dict[str, Any]:
+    values = ((field.name, getattr(arguments, field.name, None)) for field in fields(Classifier))
+    return {name: tuple(v) if name == "augment" else v for name, v in values if v is not None}
+
+
+def trunk_named(name: str) -> str | None:
+    return None if name == "default" else name
+
+
+def overridden(recipe: Classifier, options: dict[str, Any]) -> Classifier:
+    try:
+        return replace(recipe, **options)
+    except ValueError as error:
+        raise BadInputError(str(error)) from error
+
+
+def train(arguments: Namespace, settings: Settings) -> int:
+    recipe = read_recipe(arguments.recipe) if arguments.recipe else Classifier()
+    options, out, work = given_options(arguments), arguments.out, work_folder(arguments.out)
+    if isinstance(recipe, BundleRecipe):
+        return _whole_bundle(recipe, arguments)
+    if arguments.without:
+        raise BadInputError("--without is for a whole bundle's recipe, such as `--recipe default`")
+    if "trunk" in options:
+        options["trunk"] = trunk_named(options["trunk"])
+    recipe, base = overridden(recipe, options), Shelf(settings.home).in_use(settings.bundle)
+    name = arguments.name or re.sub(r"[^\w-]+", "-", out.resolve().name)
+    with show_progress() as progress:
+        trained = train_classifier(
+            recipe, open_dataset(arguments.dataset), base, name, work, progress
+        )
+    bundle = save_bundle(out, trained.network, trained.manifest)
+    shutil.rmtree(work)
+
+    spec, folder = bundle.manifest.heads[name], shlex.quote(str(out))
+    say(f"Trained the {spec.kind} head '{name}' for {spec.role}: {', '.join(spec.classes)}")
+    say(f"Balanced accuracy on val: {trained.val_accuracy:.2f}")
+    if bundle.manifest.by_patch:
+        say("It must scan patch by patch, which is about 12 times as slow as one pass")
+    dataset = shlex.quote(str(arguments.dataset))
+    say(f"Next: soffit evaluate {dataset} --bundle {folder} --out report.html")
+    if recipe.frozen and recipe.trunk is None and recipe.colour == base.manifest.colour:
+        rival = next(
+            (n for n, h in base.manifest.heads.items() if h.role == spec.role != "defects"), None
+        )
+        say(f"To scan with it: soffit models {f'swap {rival}' if rival else 'add'} {folder}")
+    elif spec.role == "defects":
+        say(f"To scan with it alone, on its own trunk: soffit models use {folder}")
+    return 0
+
+
+def _whole_bundle(recipe: BundleRecipe, arguments: Namespace) -> int:
+    if options := given_options(arguments):
+        raise BadInputError(
+            f"--{min(options)} is for classifiers: edit a copy of the recipe instead"
+        )
+    recipe, out = without_sets(recipe, arguments.without), arguments.out
+    with show_progress() as progress:
+        bundle = build_bundle(recipe, arguments.dataset, out, work := work_folder(out), progress)
+    shutil.rmtree(work)
+    say(f"Trained the bundle {bundle.id}")
+    say(f"To scan with it: soffit models use {shlex.quote(str(out))}")
+    return 0

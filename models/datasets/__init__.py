@@ -1,0 +1,1 @@
+"""Reads labelled images as people bring them, and cuts them into patches to train on."""

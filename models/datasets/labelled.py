@@ -1,0 +1,128 @@
+"""A labelled image, whatever format it came in."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ...config.errors import BadInputError
+from ..manifest import BACKGROUND
+
+SPLITS = ("train", "val", "test")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+UNKNOWN = "?"  # The name of a region that its labeller left open.
+
+_SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation"), "val")
+# So that a crack is measured, and sound surface is no finding, whatever a set calls them.
+_SYNONYMS = {
+    BACKGROUND: "uncracked non_cracked noncracked no_crack negative normal sound no_defect bg",
+    "crack": "cracks cracked cracking",
+    "spalling": "spall spalls",
+}
+_STANDARD = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
+
+
+def class_name(text: str) -> str:
+    """In lower case and safe as a folder's name."""
+    name = re.sub(r"[\W_]+", "_", text.casefold()).strip("_")[:60]
+    if not name:
+        raise BadInputError(f"The class '{text}' needs a name with a letter or a digit")
+    return _STANDARD.get(name, name)
+
+
+def split_named(*words: str) -> str | None:
+    """The split that one of these folder names, or parts of a file's name, stands for."""
+    stems = (re.sub(r"\d+$", "", word.casefold()) for word in words)
+    return next((_SPLIT_NAMES[stem] for stem in stems if stem in _SPLIT_NAMES), None)
+
+
+@dataclass(frozen=True)
+class Region:
+    """Given as rings of (x, y) with (0, 0) at the image's corner, or as a mask."""
+
+    name: str
+    rings: Sequence[np.ndarray] = ()
+    mask: np.ndarray | None = None
+    is_box: bool = False
+    layered: bool = False  # From a second set of masks, over the main ones.
+
+    @classmethod
+    def box(cls, name: str, corner: np.ndarray, size: np.ndarray) -> "Region":
+        return cls(name, [corner + size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])], is_box=True)
+
+    @property
+    def area_px(self) -> float:
+        if self.mask is not None:
+            return float(self.mask.sum())
+        return sum(cv2.contourArea(ring.astype(np.float32)) for ring in self.rings)
+
+    def paint(self, canvas: np.ndarray, value: int) -> None:
+        if self.mask is not None:
+            canvas[self.mask] = value
+        for ring in self.rings:
+            cv2.fillPoly(canvas, [np.rint(ring - 0.5).astype(np.int32)], value)
+
+
+@dataclass(frozen=True)
+class Annotated:
+    rgb: np.ndarray
+    regions: list[Region] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    name: str  # Its path within its set.
+    load: Callable[[], Annotated]
+    split: str | None = None
+    label: str | None = None  # The class of the whole image, in a set of class folders.
+    group: str = ""  # The same for all that was cut from one photo.
+
+
+def files_under(root: Path) -> list[Path]:
+    found = (path for path in root.rglob("*") if path.is_file())
+    return sorted(
+        path
+        for path in found
+        if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(root).parts)
+    )
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def read_rgb(path: Path, size: tuple[int, int] | None = None) -> np.ndarray:
+    """Upright; or as stored, if only that has the (width, height) that its labels were made for."""
+    encoded = np.fromfile(path, np.uint8)
+    for flags in (0, cv2.IMREAD_IGNORE_ORIENTATION):
+        rgb = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB | flags) if encoded.size else None
+        if rgb is None:
+            raise BadInputError("It is damaged, or is not an image")
+        if size in (None, rgb.shape[1::-1]):
+            return rgb
+    raise BadInputError(f"Its labels are for an image of another size, {size}")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BadInputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+
+
+def listed_classes(path: Path) -> list[str]:
+    """From a file with one name on each line."""
+    return [class_name(line) for line in read_text(path).splitlines() if line.strip()]
+
+
+def counterpart(image: Path, folder_name: str, suffix: str) -> Path:
+    """Where an image's labels lie: under the same path, with another folder for `images`."""
+    parts = list(image.parts)
+    places = [index for index, part in enumerate(parts[:-1]) if part.casefold() == "images"]
+    if places:
+        parts[places[-1]] = folder_name
+    return Path(*parts).with_suffix(suffix)

@@ -1,0 +1,1 @@
+"""Scores a bundle on a dataset, and shows where it goes wrong."""

@@ -1,0 +1,99 @@
+"""What a bundle answers for each patch of a dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...config.errors import BadInputError
+from ...config.progress import Progress
+from ..bundle import Bundle
+from ..datasets.dataset import Sample
+from ..manifest import BACKGROUND, Manifest
+from ..network import best_device
+from ..patch_heads import PatchHead
+from ..training.features import plain_batches
+
+
+@dataclass(frozen=True)
+class Answers:
+    classes: tuple[str, ...]
+    samples: list[Sample]
+    scores: np.ndarray  # By sample and class.
+    truth: np.ndarray  # Indices of classes.
+    said: np.ndarray
+    left_out: tuple[str, ...]  # Classes of the dataset that the heads do not know.
+
+
+def _pick_heads(manifest: Manifest, labels: set[str], name: str | None) -> list[str]:
+    if name and name not in manifest.heads:
+        raise BadInputError(f"The bundle has no head '{name}', only {', '.join(manifest.heads)}")
+    heads = {name: manifest.heads[name]} if name else manifest.heads
+    shared = {n: labels & set(head.classes) - {BACKGROUND} for n, head in heads.items()}
+    best = max(heads, key=lambda n: len(shared[n]) * (heads[n].role != "presence"))
+    if not shared[best]:
+        known = sorted({each for head in heads.values() for each in head.classes})
+        raise BadInputError(
+            f"The dataset's classes ({', '.join(sorted(labels))}) are not the bundle's "
+            f"({', '.join(known)}): match them with `soffit dataset --rename`"
+        )
+    return [n for n, head in heads.items() if head.role == heads[best].role and shared[n]]
+
+
+class Scorer:
+    """Uses the head that is named, or those that know the most of these `labels`."""
+
+    def __init__(self, bundle: Bundle, labels: set[str], head: str | None = None) -> None:
+        self.manifest, self.heads = bundle.manifest, _pick_heads(bundle.manifest, labels, head)
+        self._network = bundle.network().to(best_device()).requires_grad_(False)
+        self._specs = [self.manifest.heads[name] for name in self.heads]
+        self._finds_defects = self._specs[0].role in ("defects", "presence")
+        # Masks may overlap, so a mask of a class that the dataset does not label is no error.
+        names = (c for s in self._specs for c in s.classes if s.exclusive or c in labels)
+        self.classes = tuple(dict.fromkeys([*[BACKGROUND] * self._finds_defects, *names]))
+
+    def answer(self, samples: Sequence[Sample], progress: Progress) -> Answers:
+        known = [sample for sample in samples if sample.label in self.classes]
+        progress.stage("Scoring", len(known))
+        rows = []
+        for windows in plain_batches(known, self.manifest.colour):
+            rows.append(self._score(windows.to(best_device())).cpu().numpy())
+            progress.advance(len(windows))
+        scores, reported = (np.concatenate(rows)[..., part] for part in (0, 1))
+        if self._finds_defects:  # As in a scan: a defect is reported from its threshold up.
+            reported[:, 0] = 1e-6
+            scores[:, 0] = np.where(scores[:, 0] > 0, scores[:, 0], 1 - scores[:, 1:].max(1))
+        truth = np.array([self.classes.index(sample.label) for sample in known])
+        left_out = tuple(sorted({sample.label for sample in samples} - set(self.classes)))
+        return Answers(self.classes, known, scores, truth, reported.argmax(1), left_out)
+
+    def _score(self, windows: Tensor) -> Tensor:
+        """By patch and class: the score, and the same again if it reaches its threshold."""
+        scores = torch.zeros(len(windows), len(self.classes), 2, device=windows.device)
+        for spec, maps in zip(self._specs, self._network(windows, self.heads), strict=True):
+            whole = maps.mean((2, 3)) if spec.exclusive else maps.amax((2, 3))
+            for name, score in zip(spec.classes, whole.T, strict=True):
+                if name in self.classes:
+                    passes = score >= (spec.threshold(name) if self._finds_defects else 0)
+                    column = scores[:, self.classes.index(name)]
+                    column.copy_(column.maximum(torch.stack([score, score * passes], 1)))
+        return scores
+
+    def activation(self, sample: Sample, name: str) -> np.ndarray:
+        """What speaks for a class, 0 to 1: a mask head's own mask, or a patch head's Grad-CAM."""
+        (windows,) = plain_batches([sample], self.manifest.colour)
+        windows = windows.to(best_device())
+        head_name = next(h for h in self.heads if name in self.manifest.heads[h].classes)
+        head, index = (
+            self._network.head(head_name),
+            self.manifest.heads[head_name].classes.index(name),
+        )
+        if not isinstance(head, PatchHead):
+            return self._network(windows, [head_name])[0][0, index].cpu().numpy()
+        maps = self._network.features(windows)[head.source].requires_grad_()
+        logits = head.decide(head.summarise(maps)).flatten()
+        (gradient,) = torch.autograd.grad(logits[index] - logits.mean(), maps)
+        heat = (gradient.mean((2, 3), keepdim=True) * maps).sum(1)[0].detach().relu()
+        return (heat / (heat.max() + 1e-9)).cpu().numpy()

@@ -1,0 +1,141 @@
+"""A home's own bundles, and changing a bundle's heads. No change ever overwrites a bundle."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..config.errors import BadInputError
+from .bundle import DEFAULT_BUNDLE, TRUNK_FILE, Bundle, head_file, open_bundle, write_manifest
+from .manifest import Manifest
+
+Heads = Mapping[str, tuple[Bundle, str]]  # By name: the bundle that has it, and its name there.
+
+
+@dataclass(frozen=True)
+class Shelf:
+    home: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.home / "bundles"
+
+    def bundles(self) -> list[Bundle]:
+        own = sorted(self.folder.glob("[!.]*/manifest.json"), key=lambda path: path.stat().st_mtime)
+        return [open_bundle(), *(open_bundle(path.parent) for path in own)]
+
+    def find(self, name: str | Path) -> Bundle:
+        """By its folder, by its id on this shelf, or as `default`."""
+        for folder in (Path(name), self.folder / name):
+            if (folder / "manifest.json").is_file():
+                return open_bundle(folder)
+        if str(name) in ("default", open_bundle().id):
+            return open_bundle()
+        raise BadInputError(
+            f"'{name}' is not a bundle's folder, nor one that `soffit models` lists"
+        )
+
+    def in_use(self, setting: Path | None) -> Bundle:
+        """The one in the `bundle` setting, else the one last chosen, else the shipped one."""
+        chosen = self.folder / "in-use"
+        if setting is None and chosen.is_file():
+            return open_bundle(self.folder / chosen.read_text("utf-8").strip())
+        return open_bundle(setting)
+
+    def to_scan_with(self, setting: Path | None) -> Bundle:
+        _require_defects((bundle := self.in_use(setting)).manifest)
+        return bundle
+
+    def use(self, bundle: Bundle) -> None:
+        if bundle.folder == DEFAULT_BUNDLE:
+            (self.folder / "in-use").unlink(missing_ok=True)
+            return
+        kept = self.keep(bundle, own_heads(bundle), bundle.manifest.name)
+        (draft := self.folder / ".in-use").write_text(kept.folder.name, "utf-8")
+        draft.replace(self.folder / "in-use")
+
+    def keep(self, base: Bundle, heads: Heads, name: str) -> Bundle:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
+            draft = assemble(base, heads, name, Path(scratch) / "bundle")
+            if not (self.folder / draft.id).exists():
+                draft.folder.rename(self.folder / draft.id)
+        return open_bundle(self.folder / draft.id)
+
+
+def _require_defects(manifest: Manifest) -> None:
+    if not manifest.defect_classes:
+        raise BadInputError("With no head for defects, a bundle would call every structure sound")
+
+
+def own_heads(bundle: Bundle) -> Heads:
+    return {name: (bundle, name) for name in bundle.manifest.heads}
+
+
+def _known(bundle: Bundle, name: str) -> str:
+    if name not in bundle.manifest.heads:
+        heads = ", ".join(bundle.manifest.heads)
+        raise BadInputError(f"The bundle {bundle.id} has no head '{name}', only {heads}")
+    return name
+
+
+def _offered(source: Bundle, name: str | None) -> str:
+    if name is None and len(source.manifest.heads) > 1:
+        raise BadInputError(f"Pick one of {', '.join(source.manifest.heads)} with --head")
+    return _known(source, name or next(iter(source.manifest.heads)))
+
+
+def added(base: Bundle, source: Bundle, head: str | None) -> Heads:
+    head = _offered(source, head)
+    if head in base.manifest.heads:
+        raise BadInputError(f"There is already a head '{head}': use `soffit models swap`")
+    return {**own_heads(base), head: (source, head)}
+
+
+def swapped(base: Bundle, old: str, source: Bundle, head: str | None) -> Heads:
+    """The new head takes the old one's name."""
+    head = _offered(source, head or (old if old in source.manifest.heads else None))
+    return {**own_heads(base), _known(base, old): (source, head)}
+
+
+def removed(base: Bundle, old: str) -> Heads:
+    return {name: head for name, head in own_heads(base).items() if name != _known(base, old)}
+
+
+def _trunk_of(manifest: Manifest) -> tuple[object, ...]:
+    return manifest.trunk_sha256, manifest.colour, manifest.mean, manifest.std, manifest.by_patch
+
+
+def _describe(manifest: Manifest) -> str:
+    return f"{manifest.trunk}, {manifest.colour}, weights {manifest.trunk_sha256[:8]}"
+
+
+def assemble(base: Bundle, heads: Heads, name: str, folder: Path) -> Bundle:
+    """Writes a bundle of `base`'s trunk and these heads."""
+    specs, levels = {}, {}
+    for new_name, (source, head) in heads.items():
+        if _trunk_of(source.manifest) != _trunk_of(base.manifest):
+            raise BadInputError(
+                f"The head '{head}' was made for another trunk ({_describe(source.manifest)}), "
+                f"not for that of {base.id} ({_describe(base.manifest)})"
+            )
+        specs[new_name] = source.manifest.heads[head]
+        for level in specs[new_name].levels:
+            if (
+                levels.setdefault(level, source.manifest.levels[level])
+                != source.manifest.levels[level]
+            ):
+                raise BadInputError(f"The head '{head}' means another scale by the level '{level}'")
+    for role in ("elements", "severity"):
+        if len(rivals := [n for n, spec in specs.items() if spec.role == role]) > 1:
+            raise BadInputError(f"Only one head can give {role}: swap the head '{rivals[0]}'")
+    manifest = replace(base.manifest, name=name, heads=specs, levels=levels)
+    if heads != own_heads(base):
+        manifest = replace(manifest, scores={})
+    _require_defects(manifest)
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(base.folder / TRUNK_FILE, folder / TRUNK_FILE)
+    for new_name, (source, head) in heads.items():
+        shutil.copyfile(head_file(source.folder, head), head_file(folder, new_name))
+    return write_manifest(folder, manifest)

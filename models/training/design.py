@@ -1,0 +1,101 @@
+"""Works out the network that a classifier's recipe and its dataset call for."""
+
+from dataclasses import replace
+from typing import Literal
+
+from torch import nn
+
+from ...config.errors import BadInputError
+from ..bundle import Bundle, open_bundle
+from ..datasets.dataset import Dataset
+from ..manifest import BACKGROUND, HeadSpec, Level, Manifest, Role
+from ..network import Network
+from ..trunk import timm_settings
+from .recipe import Classifier
+
+MAX_EXAMPLES = 8000  # That a kNN head keeps. Each one costs time at every patch of a scan.
+_NEARLY_FULL = 1.3
+
+
+def design(
+    recipe: Classifier, dataset: Dataset, base: Manifest, name: str
+) -> tuple[Manifest, Classifier]:
+    """The manifest, and the recipe with its role settled."""
+    classes = dataset.classes("train")
+    if len(classes) < 2:
+        raise BadInputError(f"{dataset.folder} has one class, '{classes[0]}': a head needs two")
+    if untaught := set(dataset.classes("val")) - set(classes):
+        raise BadInputError(
+            f"The class '{min(untaught)}' has no 'train' patches in {dataset.folder}"
+        )
+    role = recipe.role or _role(classes)
+    if role == "defects" and BACKGROUND not in classes:
+        raise BadInputError(
+            "With no class for sound surface, this head would find a defect everywhere. "
+            "Add one, or name it with `soffit dataset --rename CLASS=background`"
+        )
+    if role == "severity" and not set(classes) <= set(_known("severity")):
+        raise BadInputError(f"The classes of severity are {', '.join(_known('severity'))}")
+    # Which way is up tells a deck from a pier.
+    augment = tuple(kind for kind in recipe.augment if (kind, role) != ("turn", "elements"))
+    recipe = replace(recipe, role=role, augment=augment)
+
+    factor = 1.0 if dataset.reduction < _NEARLY_FULL else round(dataset.reduction, 1)
+    level = "full" if factor == 1 else f"reduced-{factor:g}"
+    count = min(len(dataset.split("train")) * (recipe.views if augment else 1), MAX_EXAMPLES)
+    spec = HeadSpec(role, recipe.head, classes, (level,), examples=count * (recipe.head == "knn"))
+    trunk, mean, std = base.trunk, base.mean, base.std
+    if recipe.trunk:
+        settings = timm_settings(recipe.trunk)
+        trunk, mean, std = recipe.trunk, tuple(settings.mean), tuple(settings.std)
+    lent = recipe.trunk is None and not recipe.scratch
+    try:
+        manifest = Manifest(
+            name,
+            trunk,
+            tuple(map(float, mean)),
+            tuple(map(float, std)),
+            {level: Level(1, factor)},
+            {name: spec},
+            pyramid=lent and recipe.frozen and base.pyramid,
+            colour=recipe.colour,
+            training={"sets": base.training.get("sets", {})} if lent else {},
+        )
+    except ValueError as error:
+        raise BadInputError(str(error)) from error
+    return manifest, recipe
+
+
+def _known(role: Role) -> tuple[str, ...]:
+    return open_bundle().manifest.role_classes(role)
+
+
+def _role(classes: tuple[str, ...]) -> Literal["defects", "elements", "severity"]:
+    if set(classes) <= set(_known("severity")):
+        return "severity"
+    return "elements" if set(classes) <= set(_known("elements")) else "defects"
+
+
+def new_network(manifest: Manifest, recipe: Classifier, base: Bundle) -> Network:
+    network = Network(manifest, pretrained=recipe.trunk is not None and not recipe.scratch)
+    if recipe.trunk is None and not recipe.scratch:
+        # A trunk that is to be fine-tuned leaves its pyramid behind.
+        network.trunk.load_state_dict(base.network().trunk.state_dict(), strict=manifest.pyramid)
+    network.trunk.requires_grad_(recipe.scratch)
+    return network.eval()
+
+
+def unfreeze(trunk: nn.Module, budget: int) -> None:
+    """Whole layers, from the last one back, while their parameters fit in the budget."""
+    layers = (list(module.parameters(recurse=False)) for module in reversed(list(trunk.modules())))
+    spent = 0
+    for number, parameters in enumerate(filter(None, layers)):
+        spent += sum(each.numel() for each in parameters)
+        if spent > budget and not number:
+            raise BadInputError(
+                f"The trunk's last layer alone has {spent:,} parameters: raise the budget"
+            )
+        if spent > budget:
+            return
+        for each in parameters:
+            each.requires_grad_(True)

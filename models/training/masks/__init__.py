@@ -1,0 +1,1 @@
+"""Trains a whole bundle, with heads that draw masks, on sets that each label a part."""
