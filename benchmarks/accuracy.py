@@ -1,7 +1,6 @@
-"""Scores `soffit predict`, as shipped, on labelled sets: python benchmarks/accuracy.py DATA SPLIT
+"""Scores `soffit predict`, as shipped, on labelled sets. docs/model.md defines the measures.
 
-Choose models and settings on `val`. Score `test` once for each release. docs/model.md defines
-the measures.
+Choose models and settings on `val`. Score `test` once for each release.
 """
 
 import argparse
@@ -10,25 +9,24 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import cv2
+import measures
 import numpy as np
 
-from soffit.models.bundle import open_bundle
+from soffit.config.settings import load_settings
+from soffit.models.datasets.labelled import LabelledImage, Region
 from soffit.models.runtimes import open_runtime
 from soffit.models.scan import ArrayPixels, scan
-from soffit.models.training import labels
-from soffit.models.training.recipe import DEFAULT_RECIPE, read_recipe
+from soffit.models.shelf import Shelf
 
 Findings = list[dict[str, Any]]
-CELL_PX, CELL_BORDER_PX, LABELLED_PX, FOUND_PX = 256, 16, 50, 30
-RECIPE = read_recipe(DEFAULT_RECIPE)
+Predictions = Iterator[tuple[LabelledImage, Findings]]
 
 
-def predict(folder: Path) -> Iterator[tuple[Path, Findings]]:
+def predict(folder: Path) -> dict[Path, Findings]:
     with tempfile.TemporaryDirectory() as out:
         command = [Path(sys.executable).with_name("soffit"), "predict", folder, "--out", out]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
@@ -37,104 +35,89 @@ def predict(folder: Path) -> Iterator[tuple[Path, Findings]]:
     by_image = defaultdict(list)
     for each in coco["annotations"]:
         by_image[each["image_id"]].append(each | {"class": names[each["category_id"]]})
-    for image in coco["images"]:
-        yield folder / image["file_name"], by_image[image["id"]]
+    return {folder / image["file_name"]: by_image[image["id"]] for image in coco["images"]}
+
+
+def predictions(folder: Path, split: str) -> Predictions:
+    pictures = folder / split / "images"
+    found = predict(pictures if pictures.is_dir() else pictures.parent)
+    return ((image, found[folder / image.name]) for image in measures.images_of(folder, split))
 
 
 def drawn(findings: Findings, shape: tuple[int, ...], *classes: str) -> np.ndarray:
     mask = np.zeros(shape[:2], np.uint8)
-    for ring in (ring for f in findings if f["class"] in classes for ring in f["segmentation"]):
-        cv2.fillPoly(mask, [np.rint(np.reshape(ring, (-1, 2)) - 0.5).astype(np.int32)], 1)
+    rings = (ring for f in findings if f["class"] in classes for ring in f["segmentation"])
+    Region("", [np.reshape(ring, (-1, 2)) for ring in rings]).paint(mask, 1)
     return mask > 0
 
 
-def balanced_accuracy(pairs: Sequence[tuple[bool, bool]]) -> str:
-    truth, said = np.array(pairs).T
-    found, clear = said[truth].mean(), (~said[~truth]).mean()
-    return f"{(found + clear) / 2:.2f} ({found:.0%} of cracked found, {1 - clear:.0%} of sound flagged)"
-
-
-def macro_f1(pairs: Sequence[tuple[str, str | None]]) -> str:
-    truth, said = np.array(pairs, object).T
-    scores = [
-        2 * ((truth == c) & (said == c)).sum() / ((truth == c).sum() + (said == c).sum())
-        for c in set(truth)
-    ]
-    return f"{np.mean(scores):.2f}"
-
-
-def crack_cells(split: Path) -> str:
+def crack_cells(folder: Path, split: str) -> str:
     pairs = []
-    for path, findings in predict(split / "images"):
-        truth = cv2.imread(str(split / "masks" / f"{path.stem}.png"), cv2.IMREAD_GRAYSCALE) > 0
-        said, inner = drawn(findings, truth.shape, "crack"), slice(CELL_BORDER_PX, -CELL_BORDER_PX)
-        for row, column in np.ndindex(truth.shape[0] // CELL_PX, truth.shape[1] // CELL_PX):
-            cell = tuple(slice(n * CELL_PX, (n + 1) * CELL_PX) for n in (row, column))
-            cracked = truth[cell][inner, inner].sum() >= LABELLED_PX
-            if cracked or not truth[cell].any():
-                pairs.append((cracked, said[cell].sum() >= FOUND_PX))
-    return f"balanced accuracy over cells {balanced_accuracy(pairs)}"
+    for image, findings in predictions(folder, split):
+        truth = measures.labelled_mask(image.load(), "crack")
+        said = drawn(findings, truth.shape, "crack")
+        pairs += [
+            (cracked, said[c].sum() >= measures.FOUND_PX) for c, cracked in measures.cells(truth)
+        ]
+    return measures.balanced_accuracy(pairs)
 
 
-def crack_tiles(split: Path) -> str:
-    pairs = [
-        (path.parent.name == "cracked", any(f["class"] == "crack" for f in found))
-        for path, found in predict(split)
-    ]
-    return f"balanced accuracy {balanced_accuracy(pairs)}"
+def crack_tiles(folder: Path, split: str) -> str:
+    return measures.balanced_accuracy(
+        [
+            (image.label == "crack", any(f["class"] == "crack" for f in findings))
+            for image, findings in predictions(folder, split)
+        ]
+    )
 
 
-def main_class(split: Path) -> str:
+def main_class(folder: Path, split: str) -> str:
     pairs = []
-    for path, findings in predict(split / "images"):
-        marks = labels.read_example(path, RECIPE.sets["bridge_damage"], RECIPE.manifest).marks
-        boxed = {name: (plane >= labels.PRESENT).sum() for name, plane in marks.items()}
+    for image, findings in predictions(folder, split):
         said = max(findings, key=lambda f: f["score"])["class"] if findings else None
-        said = "spalling" if said == "exposed_rebar" else said
-        if any(boxed.values()):
-            pairs.append((max(boxed, key=lambda name: boxed[name]), said))
-    return f"macro F1 of the highest-scoring class {macro_f1(pairs)}"
+        if truth := measures.main_class(image.load()):
+            pairs.append((truth, "spalling" if said == "exposed_rebar" else said))
+    return measures.macro_f1(pairs)
 
 
-def severity(split: Path) -> str:
+def severity(folder: Path, split: str) -> str:
+    """That of the highest-scoring crack or spall. A spall is severe."""
     pairs = []
-    for path, findings in predict(split):
-        folder = RECIPE.sets["wall_condition"].folders.get(path.parent.name)
-        if folder and folder.severity:
-            grades = [
-                (f["score"], f.get("severity", "severe"))
-                for f in findings
-                if f["class"] in ("crack", "spalling")
-            ]
-            pairs.append((folder.severity, max(grades)[1] if grades else None))
-    return f"macro F1 of light, medium, severe {macro_f1(pairs)}"
+    for image, findings in predictions(folder, split):
+        graded = (f for f in findings if f["class"] in ("crack", "spalling"))
+        best = max(graded, key=lambda f: f["score"], default=None)
+        if image.label in measures.GRADES:
+            pairs.append((measures.GRADES[image.label], best and best.get("severity", "severe")))
+    return measures.macro_f1(pairs)
 
 
-def spall_overlap(split: Path) -> str:
+def spall_overlap(folder: Path, split: str) -> str:
     both = either = 0
-    for path, findings in predict(split / "images"):
-        marks = labels.read_example(path, RECIPE.sets["spalling_rebar"], RECIPE.manifest).marks
-        truth = (marks["spalling"] == labels.PRESENT) | (marks["exposed_rebar"] == labels.PRESENT)
+    for image, findings in predictions(folder, split):
+        truth = measures.labelled_mask(image.load(), "spalling", "exposed_rebar")
         said = drawn(findings, truth.shape, "spalling", "exposed_rebar")
         both, either = both + (truth & said).sum(), either + (truth | said).sum()
-    return f"IoU of spall and rebar together {both / either:.2f}"
+    return f"IoU of spall and rebar together {both / either:.3f}"
 
 
-def element_overlap(split: Path) -> str:
+def element_overlap(folder: Path, split: str) -> str:
     """`predict` writes no map of elements, so this reads the head itself."""
-    from soffit.config.settings import load_settings
-
     settings = load_settings()
-    runtime = open_runtime(open_bundle(settings.bundle), settings.device, settings.cache)
-    confusion = np.zeros((7, 7))
-    for path in sorted((split / "images").iterdir()):
-        example = labels.read_example(path, RECIPE.sets["bridge_elements"], RECIPE.manifest)
-        (tile,) = (t for t in scan(ArrayPixels(example.rgb), runtime) if t.head == "elements")
-        height, width = example.elements.shape
-        enlarged = cv2.resize(tile.scores.transpose(1, 2, 0), None, None, *tile.cell_px)
-        np.add.at(confusion, (example.elements, enlarged[:height, :width].argmax(2)), 1)
-    right = confusion.diagonal()
-    return f"mean IoU {np.mean(right / (confusion.sum(0) + confusion.sum(1) - right)):.2f}"
+    bundle = Shelf(settings.home).in_use(settings.bundle)
+    runtime, names = (
+        open_runtime(bundle, settings.device, settings.cache),
+        bundle.manifest.role_classes("elements"),
+    )
+    both, either = np.zeros((2, len(names)))
+    for annotated in (image.load() for image in measures.images_of(folder, split)):
+        (tile,) = (t for t in scan(ArrayPixels(annotated.rgb), runtime) if t.head == "elements")
+        said = measures.enlarged(tile.scores, tile.cell_px, annotated.rgb.shape).argmax(2)
+        for index, name in enumerate(names):
+            truth = measures.labelled_mask(annotated, name)
+            both[index] += (truth & (said == index)).sum()
+            either[index] += (truth | (said == index)).sum()
+    parts = ", ".join(f"{name} {iou:.2f}" for name, iou in zip(names, both / either, strict=True))
+    return f"mean IoU {np.mean(both / either):.3f} ({parts})"
 
 
 MEASURES = {
@@ -152,10 +135,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with one labelled set per subfolder")
     parser.add_argument("split", choices=("val", "test"))
+    parser.add_argument("--sound", type=Path, metavar="DIR", help="photos that show no structure")
     arguments = parser.parse_args()
     for name, measure in MEASURES.items():
-        if (split := arguments.data / name / arguments.split).is_dir():
-            print(f"{name}: {measure(split)}", flush=True)
+        if (arguments.data / name / arguments.split).is_dir():
+            print(f"{name}: {measure(arguments.data / name, arguments.split)}", flush=True)
+    if arguments.sound:
+        counts = [len(findings) for findings in predict(arguments.sound).values()]
+        print(f"{arguments.sound}: {np.mean(counts):.1f} findings per photo {counts}")
 
 
 if __name__ == "__main__":

@@ -53,7 +53,11 @@ class Network(nn.Module):
         return self.trunk((windows.permute(0, 3, 1, 2).float() - self.mean) / self.std)
 
     def logits(self, windows: Tensor, names: Iterable[str]) -> dict[str, Tensor]:
-        features, one_patch = self.features(windows), int(windows.shape[1]) == PATCH_PX
+        return self.read(self.features(windows), names, int(windows.shape[1]) == PATCH_PX)
+
+    def read(
+        self, features: dict[str, Tensor], names: Iterable[str], one_patch: bool
+    ) -> dict[str, Tensor]:
         return {
             name: head.decide(head.summarise(features[head.source]))
             if isinstance(head := self.head(name), PatchHead) and one_patch

@@ -84,19 +84,20 @@ class Neighbours(nn.Module):
 
     def __init__(self, count: int, channels: int, classes: int) -> None:
         super().__init__()
+        self.voters = min(_NEIGHBOURS, count)
         self.register_buffer("examples", torch.zeros(count, channels))
         self.register_buffer("labels", torch.zeros(count, classes))  # One-hot.
 
     def forward(self, pooled: Tensor) -> Tensor:
         # Half the squared distance, negated, less a term that is the same for every example.
-        nearness = pooled.movedim(1, -1) @ self.examples.T - self.examples.square().sum(1) / 2
-        nearest = nearness.topk(min(_NEIGHBOURS, len(self.examples))).indices
-        weights = 1 - 0.01 * torch.arange(nearest.shape[-1], device=pooled.device)  # Breaks ties.
+        nearness = pooled.permute(0, 2, 3, 1) @ self.examples.T - self.examples.square().sum(1) / 2
+        nearest = nearness.topk(self.voters).indices
+        weights = 1 - 0.01 * torch.arange(self.voters, device=pooled.device)  # Breaks ties.
         logits = ((self.labels[nearest] * weights[:, None]).sum(-2) + 0.01).log()
         if pooled.requires_grad:  # A vote has no gradient, and an activation map needs one.
             by_class = (nearness[..., None] + self.labels.log()).amax(-2)
             logits = logits + by_class - by_class.detach()
-        return logits.movedim(-1, 1)
+        return logits.permute(0, 3, 1, 2)
 
 
 class KnnHead(PatchHead):

@@ -21,7 +21,7 @@ from soffit.models.training.masks import labels, teacher
 from soffit.models.training.masks.build import build_bundle
 from soffit.models.training.masks.labels import Example, Examples
 from soffit.models.training.masks.losses import head_loss
-from soffit.models.training.recipe import RECIPES, Classifier, Round, read_recipe
+from soffit.models.training.recipe import RECIPES, Classifier, read_recipe
 from soffit.models.training.thresholds import pick_threshold
 from soffit.models.trunk import Trunk
 
@@ -151,7 +151,8 @@ def test_the_teacher_turns_a_box_into_an_outline_and_never_overrules_a_label():
         [[labels.SOMEWHERE, labels.SOMEWHERE, labels.ABSENT, labels.PRESENT]], np.uint8
     )
     example = Example(np.empty(0), {"spalling": marks}, np.zeros((1, 4), np.uint8))
-    teacher.amend([{"spalling": np.array([[0.9, 0.1, 0.9, 0.1]])}], 0, example)
+    opinion = teacher.Opinion({"spalling": np.array([[0.9, 0.1, 0.9, 0.1]])}, np.empty(0))
+    teacher.amend([opinion], 0, example)
     assert marks.tolist() == [[labels.PRESENT, labels.LIKELY_ABSENT, labels.ABSENT, labels.PRESENT]]
 
 
@@ -170,7 +171,10 @@ def test_a_whole_bundle_learns_masks_from_a_recipe(tmp_path):
         RECIPE,
         bundle=replace(RECIPE.bundle, heads={"cracks": RECIPE.bundle.heads["cracks"]}),
         sets={"deck_cracks": RECIPE.sets["deck_cracks"]},
-        rounds=(Round(Plan(60, 0.015), batch=4),),
+        plan=Plan(60, 0.015),
+        batch=4,
+        backbone_rate_share=1,
+        teacher=None,
         pretrained=False,
     )
     bundle = build_bundle(recipe, tmp_path, tmp_path / "bundle", tmp_path / "work", Progress())

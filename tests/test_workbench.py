@@ -129,7 +129,7 @@ def test_each_kind_of_head_finds_the_moss_in_both_runtimes(kind, patches, tmp_pa
         for runtime in (open_runtime(bundle, "cpu", tmp_path), TorchRuntime(bundle, "cpu"))
     )
     assert compiled.outline.contains(MOSS.buffer(-64))
-    assert compiled.outline.within(MOSS.buffer(128, join_style="mitre"))
+    assert compiled.outline.within(MOSS.buffer(112 + 64, join_style="mitre"))  # Half a patch, a cell.
     assert (compiled.outline ^ eager.outline).area <= 64**2
 
     sample = next(each for each in open_dataset(patches).split("test") if each.label == "moss")

@@ -151,8 +151,10 @@ class _Job:
         plan = Plan(
             recipe.epochs * epoch, rate, recipe.optimiser, epoch, recipe.patience, recipe.seed
         )
-        statistics = self.network.trunk if fine_tuning else None
-        lesson = Lesson(model, batches, losses, validation_loss, statistics, not recipe.frozen)
+        statistics = [self.network.trunk] if fine_tuning else []
+        lesson = Lesson(
+            model, batches, losses, validation_loss, statistics, slow_batches=not recipe.frozen
+        )
         fit(lesson, plan, keyed_file(self.work, self.inputs, recipe), self.progress)
         return _logits(decide, val_batches())
 

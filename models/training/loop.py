@@ -4,8 +4,8 @@ import logging
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,14 +39,20 @@ class Lesson:
     batches: Dataset[Any]  # By step number, so that a resumed run sees what an unbroken one would.
     losses: Callable[[Any], dict[str, Tensor]]
     validation_loss: Callable[[], float] | None = None
-    frozen_statistics: nn.Module | None = None  # Its normalisation layers stay as they are.
+    frozen_statistics: Sequence[nn.Module] = ()  # Their normalisation layers stay as they are.
+    rate_shares: Mapping[nn.Module, float] = field(default_factory=dict)  # Parts that learn slower.
     slow_batches: bool = True  # Worth making in other processes.
 
 
-def _optimiser(plan: Plan, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+def _optimiser(plan: Plan, lesson: Lesson, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+    shares = {p: share for part, share in lesson.rate_shares.items() for p in part.parameters()}
+    by_share = defaultdict(list)
+    for each in parameters:
+        by_share[shares.get(each, 1.0)].append(each)
+    groups = [{"params": group, "share": share} for share, group in by_share.items()]
     if plan.optimiser == "sgd":
-        return torch.optim.SGD(parameters, momentum=0.9)
-    return torch.optim.AdamW(parameters, weight_decay=0.02, fused=True)
+        return torch.optim.SGD(groups, momentum=0.9)
+    return torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
 
 
 def _as_it_is(batch: object) -> object:
@@ -57,7 +63,7 @@ def fit(lesson: Lesson, plan: Plan, file: Path, progress: Progress, name: str = 
     """Go on from the checkpoint in `file`. Leaves the best weights, and returns their step."""
     torch.set_flush_denormal(True)  # Tiny gradients slow a CPU down.
     parameters = [each for each in lesson.model.parameters() if each.requires_grad]
-    optimiser = _optimiser(plan, parameters)
+    optimiser = _optimiser(plan, lesson, parameters)
     state = Checkpoint(file, lesson.model, optimiser)
     if state.step:
         log.info("Going on from step %d of %d", state.step, plan.steps)
@@ -73,11 +79,12 @@ def fit(lesson: Lesson, plan: Plan, file: Path, progress: Progress, name: str = 
     for step, batch in zip(steps, batches, strict=True):
         torch.manual_seed(plan.seed * 10**9 + step)
         lesson.model.train()
-        if lesson.frozen_statistics:
-            lesson.frozen_statistics.eval()
+        for part in lesson.frozen_statistics:
+            part.eval()
         share = (step - 0.5) / plan.steps
         rate = min(share / _WARM_UP_SHARE, (1 + math.cos(math.pi * share)) / 2)
-        optimiser.param_groups[0]["lr"] = plan.learning_rate * rate
+        for group in optimiser.param_groups:
+            group["lr"] = plan.learning_rate * group["share"] * rate
         losses = lesson.losses(batch)
         total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():

@@ -73,13 +73,6 @@ class LabelledSet:
 
 
 @dataclass(frozen=True)
-class Round:
-    plan: Plan
-    batch: int = 16
-    taught: bool = False  # With the teacher's labels where the sets have none.
-
-
-@dataclass(frozen=True)
 class Teacher:
     model: str  # A vision transformer in timm.
     plan: Plan
@@ -89,8 +82,13 @@ class Teacher:
 @dataclass(frozen=True)
 class BundleRecipe:
     bundle: Manifest
-    rounds: tuple[Round, ...]  # Each goes on from the one before.
+    plan: Plan
     sets: dict[str, LabelledSet]
+    batch: int = 16
+    backbone_rate_share: float = (
+        1.0  # At the heads' rate, a pretrained backbone forgets all it knew.
+    )
+    frozen: tuple[str, ...] = ()  # Layers of the backbone that are not trained.
     teacher: Teacher | None = None
     pretrained: bool = True  # Start from the trunk's ImageNet weights.
 

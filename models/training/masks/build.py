@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ....config.errors import BadInputError
 from ....config.progress import Progress
@@ -20,7 +20,7 @@ from .calibrate import calibrate
 from .crops import Crops
 from .labels import Example, Examples
 from .losses import head_loss
-from .teacher import taught
+from .teacher import Imitation, taught
 
 
 def without_sets(recipe: BundleRecipe, names: Collection[str]) -> BundleRecipe:
@@ -55,24 +55,30 @@ def build_bundle(
 def train_network(
     recipe: BundleRecipe, sets: Sequence[Examples], work: Path, progress: Progress
 ) -> Network:
-    torch.manual_seed(recipe.rounds[0].plan.seed)
+    if recipe.teacher:
+        sets = taught(recipe.teacher, sets, work, progress)
+    torch.manual_seed(recipe.plan.seed)
     device, network = best_device(), Network(recipe.bundle, recipe.pretrained)
-    network.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+    model = nn.ModuleList([network, imitation := Imitation(network.trunk)])
+    model.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+    backbone = network.trunk.backbone
+    try:
+        frozen = [backbone.get_submodule(name).requires_grad_(False) for name in recipe.frozen]
+    except AttributeError as error:
+        raise BadInputError(f"A frozen layer is not in the backbone: {error}") from error
 
     def losses(batch: list[Example]) -> dict[str, Tensor]:
         windows = torch.stack([torch.from_numpy(crop.rgb) for crop in batch]).to(device)
         with reduced_precision(network, device):
-            logits = network.logits(windows, network.specs)
-        return {
-            n: head_loss(s, logits[n].float().contiguous(), batch) for n, s in network.specs.items()
+            features = network.features(windows)
+            logits = network.read(features, network.specs, one_patch=True)
+        parts = {
+            n: head_loss(network.specs[n], x.float().contiguous(), batch) for n, x in logits.items()
         }
+        return parts | ({"imitation": imitation(features, batch)} if recipe.teacher else {})
 
-    names = [[image.name for image in each.images] for each in sets]
-    for number, each in enumerate(recipe.rounds, 1):
-        labelled = (
-            taught(recipe.teacher, sets, work, progress) if each.taught and recipe.teacher else sets
-        )
-        crops = Crops(recipe.bundle, labelled, each.batch, each.plan.seed)
-        file = keyed_file(work, replace(recipe, rounds=recipe.rounds[:number]), names)
-        fit(Lesson(network, crops, losses), each.plan, file, progress, f"Training, round {number}")
+    crops = Crops(recipe.bundle, sets, recipe.batch, recipe.plan.seed)
+    lesson = Lesson(model, crops, losses, None, frozen, {backbone: recipe.backbone_rate_share})
+    file = keyed_file(work, recipe, [[image.name for image in each.images] for each in sets])
+    fit(lesson, recipe.plan, file, progress)
     return network.cpu()

@@ -23,6 +23,8 @@ from ..recipe import LabelledSet
 from . import labels
 from .labels import Example, Examples
 
+_HINT_CELLS = slice(8, None, 16)  # The middle pixel of each cell of the pyramid's `p16`.
+
 
 class Crops(Dataset[list[Example]]):
     def __init__(self, manifest: Manifest, sets: Sequence[Examples], batch: int, seed: int) -> None:
@@ -93,7 +95,17 @@ def _cut(rng: Generator, whole: Example, labelled: LabelledSet, side_px: int) ->
         # With much of the box or tile cut away, the defect may have gone with it.
         if somewhere.sum() < 0.5 * scale**2 * (whole.marks[name] == labels.SOMEWHERE).sum():
             plane[somewhere] = labels.UNKNOWN
-    return Example(warp(whole.rgb, cv2.INTER_LINEAR), marks, warp(whole.elements), whole.severity)
+    hints = None if whole.hints is None else _hints_under(whole.hints, matrix, (width, height))
+    rgb = warp(whole.rgb, cv2.INTER_LINEAR)
+    return Example(rgb, marks, warp(whole.elements), whole.severity, hints)
+
+
+def _hints_under(hints: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    middles = np.arange(PATCH_PX)[_HINT_CELLS]
+    points = np.dstack(np.meshgrid(middles, middles)).astype(np.float32)
+    places = (cv2.transform(points, cv2.invertAffineTransform(matrix)) + 0.5) / size * len(hints)
+    x, y = (places - 0.5).astype(np.float32).transpose(2, 0, 1).copy()
+    return cv2.remap(hints.astype(np.float32), x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
 
 
 def _add_crack(rng: Generator, rgb: np.ndarray, crop: Example) -> None:
@@ -119,6 +131,8 @@ def _abut(rng: Generator, rgb: np.ndarray, crop: Example, other: Example) -> Non
     """Put another scene beside this one: an edge is no crack, and a deck has ground beside it."""
     beyond = beside_a_line(rng, len(rgb)) > 0
     rgb[beyond] = other.rgb[beyond]
+    if crop.hints is not None:
+        crop.hints[beyond[_HINT_CELLS, _HINT_CELLS]] = 0
     crop.elements[beyond] = other.elements[beyond]
     for name, marks in crop.marks.items():
         theirs = other.marks[name][beyond]

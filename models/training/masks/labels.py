@@ -34,6 +34,7 @@ class Example:
     marks: dict[str, np.ndarray]
     elements: np.ndarray
     severity: int = NO_SEVERITY
+    hints: np.ndarray | None = None  # The teacher's features, on a grid over the whole picture.
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Examples:
     about: LabelledSet
     manifest: Manifest
     images: list[LabelledImage]
-    amend: Callable[[int, Example], None] | None = None  # A teacher's hand.
+    amend: Callable[[int, Example], Example] | None = None  # A teacher's hand.
 
     @classmethod
     def of(cls, folder: Path, split: str, about: LabelledSet, manifest: Manifest) -> "Examples":
@@ -62,9 +63,7 @@ class Examples:
         example = self._unmarked(annotated.rgb, self.about.folders.get(image.label or "", Folder()))
         _mark_elements(example, annotated.regions, self.manifest.role_classes("elements"))
         _mark_defects(example, [each for each in annotated.regions if each.name in example.marks])
-        if self.amend:
-            self.amend(index, example)
-        return example
+        return self.amend(index, example) if self.amend else example
 
     def _unmarked(self, rgb: np.ndarray, folder: Folder) -> Example:
         about, shape = self.about, rgb.shape[:2]

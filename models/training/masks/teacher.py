@@ -1,10 +1,11 @@
 """A teacher: small heads on a frozen vision transformer, far too slow to scan with.
 
 It learns from the same labels, then turns boxes into outlines and fills in what a set leaves out.
+The trunk also learns to imitate its features, which say far more about a picture than a label does.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from ....config.progress import Progress
 from ...layers import convolution, separable
 from ...manifest import HeadSpec
 from ...network import best_device, probabilities
-from ...trunk import timm_model
+from ...trunk import Trunk, timm_model
 from ..checkpoint import keyed_file
 from ..loop import Lesson, fit
 from ..recipe import Teacher
@@ -30,6 +31,13 @@ from .losses import head_loss
 
 _TOKENS = 20  # Every image's tokens are resampled to a square of this side,
 _CELLS = 2 * _TOKENS  # and its labels to this.
+_HINT_CHANNELS = 96
+
+
+@dataclass(frozen=True)
+class Opinion:
+    chances: dict[str, np.ndarray]  # By class.
+    hints: np.ndarray
 
 
 def token_files(
@@ -141,17 +149,15 @@ def taught(
     files = token_files(teacher.model, seen, work / "tokens", progress)
     reader = fit_reader(teacher, seen, files, work, progress)
 
+    mean, axes = _main_axes([file for of_set in files for file in of_set[::16]])
+
     @torch.inference_mode()
-    def opinion(file: Path) -> dict[str, np.ndarray]:
-        return {
-            name: plane.cpu().numpy()
-            for head, logits in reader([file]).items()
-            for name, plane in zip(
-                reader.specs[head].classes,
-                probabilities(reader.specs[head], logits)[0],
-                strict=True,
-            )
-        }
+    def opinion(file: Path) -> Opinion:
+        chances = {}
+        for head, logits in reader([file]).items():
+            planes = probabilities(reader.specs[head], logits)[0].cpu().numpy()
+            chances |= dict(zip(reader.specs[head].classes, planes, strict=True))
+        return Opinion(chances, ((_tokens(file) - mean) @ axes).half().numpy())
 
     opinions = {s.folder: list(map(opinion, of_set)) for s, of_set in zip(seen, files, strict=True)}
     return [
@@ -162,9 +168,39 @@ def taught(
     ]
 
 
-def amend(opinions: list[dict[str, np.ndarray]], index: int, example: Example) -> None:
+def _tokens(file: Path) -> Tensor:
+    return load_file(file)["tokens"].permute(1, 2, 0).float()
+
+
+def _main_axes(files: Sequence[Path]) -> tuple[Tensor, Tensor]:
+    """Principal components, half whitened so that the first few do not drown the rest."""
+    tokens = torch.cat([_tokens(file)[1::3, 1::3].flatten(0, 1) for file in files])
+    variances, axes = torch.linalg.eigh(tokens.T.cov())
+    return tokens.mean(0), (axes / variances.clamp(min=1e-3) ** 0.25)[:, -_HINT_CHANNELS:]
+
+
+class Imitation(nn.Module):
+    """The loss for a trunk whose features do not hold the teacher's. It is not shipped."""
+
+    def __init__(self, trunk: Trunk) -> None:
+        super().__init__()
+        self.deep = nn.Conv2d(trunk.channels["backbone"], _HINT_CHANNELS, 1)
+        self.fine = nn.Conv2d(trunk.channels["p16"], _HINT_CHANNELS, 1)
+
+    def forward(self, features: dict[str, Tensor], crops: list[Example]) -> Tensor:
+        deep = functional.interpolate(
+            self.deep(features["backbone"].float()), None, 2.0, "bilinear"
+        )
+        guess = (deep + self.fine(features["p16"].float())).permute(0, 2, 3, 1)
+        none = np.zeros(guess.shape[1:], np.float32)
+        hints = np.stack([none if crop.hints is None else crop.hints for crop in crops])
+        wanted = torch.from_numpy(hints).to(guess.device)
+        return 4 * ((1 - functional.cosine_similarity(guess, wanted, 3)) * wanted.any(3)).mean()
+
+
+def amend(opinions: Sequence[Opinion], index: int, example: Example) -> Example:
     """Outlines, and what a set says is absent, outrank the teacher."""
-    opinion, size = opinions[index], example.elements.shape[::-1]
+    opinion, size = opinions[index].chances, example.elements.shape[::-1]
     for name in example.marks.keys() & opinion.keys():
         marks, chance = example.marks[name], cv2.resize(opinion[name], size)
         boxed, open_ = marks >= labels.LIKELY_PRESENT, marks == labels.UNKNOWN
@@ -183,3 +219,4 @@ def amend(opinions: list[dict[str, np.ndarray]], index: int, example: Example) -
         )
         example.elements[open_ & (chance > 0.9)] = labels.BACKGROUND
         example.elements[open_ & (chance < 0.1)] = labels.STRUCTURE
+    return replace(example, hints=opinions[index].hints)
