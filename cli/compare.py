@@ -47,7 +47,9 @@ def compare(arguments: Namespace, settings: Settings) -> int:
     if all(result.note for result in results):
         raise BadInputError(str(results[0].note))
     with (out / "results.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([[f.name for f in fields(Result)], *map(astuple, results)])
+        csv.writer(file).writerows(
+            [[f.name for f in fields(Result)], *(astuple(r) for r in results)]
+        )
 
     table(_HEADINGS, (astuple(result)[:-1] for result in results))
     for note in dict.fromkeys(result.note for result in results if result.note):

@@ -54,7 +54,9 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         drawn.add_column(heading, overflow="fold")
     for row in rows:
         drawn.add_row(*("-" if cell is None else _printable(cell) for cell in row))
-    _console().print(drawn, soft_wrap=False)
+    with (console := _console()).capture() as text:
+        console.print(drawn, soft_wrap=False)
+    print("\n".join(line.rstrip() for line in text.get().splitlines()), flush=True)
 
 
 class _Bar(Progress):

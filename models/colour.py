@@ -28,4 +28,4 @@ def _posterised(rgb: np.ndarray) -> np.ndarray:
     _, nearest, centres = cv2.kmeans(
         pixels, _CLUSTERS, start, until, 1, cv2.KMEANS_USE_INITIAL_LABELS
     )
-    return centres.astype(np.uint8)[nearest].reshape(rgb.shape)
+    return centres.astype(np.uint8)[nearest.astype(int)].reshape(rgb.shape)

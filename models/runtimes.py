@@ -66,10 +66,10 @@ class Runtime(ABC):
         return self.forward(np.stack([recolour(each, colour) for each in windows]), heads)
 
     def _by_patch(self, windows: Sequence[np.ndarray], heads: Sequence[str]) -> list[np.ndarray]:
-        margins = ((PATCH_PX - PATCH_STRIDE_PX) // 2,) * 4
+        margin = (PATCH_PX - PATCH_STRIDE_PX) // 2
         rows = []
         for window in windows:
-            padded = cv2.copyMakeBorder(window, *margins, cv2.BORDER_REFLECT)
+            padded = cv2.copyMakeBorder(window, margin, margin, margin, margin, cv2.BORDER_REFLECT)
             patches = np.lib.stride_tricks.sliding_window_view(padded, (PATCH_PX, PATCH_PX, 3))
             grid = patches[::PATCH_STRIDE_PX, ::PATCH_STRIDE_PX, 0]
             rows += [self._in_one_pass(map(np.ascontiguousarray, row), heads) for row in grid]

@@ -52,7 +52,7 @@ def open_drawn(
         def load(box: Box, inside: np.ndarray) -> Annotated:
             with lock:  # A GDAL dataset serves one thread at a time.
                 rgb, valid = image.pixels.read(box, (box.width, box.height))
-            regions = [Region(names[index], mask=_mask(shapes[index], box)) for index in inside]
+            regions = [Region(names[i], mask=_mask(shapes.item(i), box)) for i in inside.tolist()]
             return Annotated(
                 rgb, regions + ([] if valid is None else [Region(UNKNOWN, mask=~valid)])
             )

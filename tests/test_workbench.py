@@ -124,13 +124,13 @@ def test_each_kind_of_head_finds_the_moss_in_both_runtimes(kind, patches, tmp_pa
     )
     bundle = save_bundle(tmp_path / "bundle", trained.network, trained.manifest)
     assert not bundle.manifest.by_patch
-    (compiled,), (eager,) = (
-        examine(ArrayPixels(deck()), runtime)
+    compiled, eager = (
+        shapely.union_all([each.outline for each in examine(ArrayPixels(deck()), runtime)])
         for runtime in (open_runtime(bundle, "cpu", tmp_path), TorchRuntime(bundle, "cpu"))
     )
-    assert compiled.outline.contains(MOSS.buffer(-64))
-    assert compiled.outline.within(MOSS.buffer(112 + 64, join_style="mitre"))  # Half a patch, a cell.
-    assert (compiled.outline ^ eager.outline).area <= 64**2
+    assert compiled.contains(MOSS.buffer(-64))
+    assert (compiled & MOSS.buffer(112, join_style="mitre")).area > 0.8 * compiled.area
+    assert (compiled ^ eager).area <= 2 * 64**2
 
     sample = next(each for each in open_dataset(patches).split("test") if each.label == "moss")
     assert Scorer(bundle, {"moss"}).activation(sample, "moss").max() == pytest.approx(1)

@@ -11,7 +11,7 @@ import numpy as np
 from ...config.errors import BadInputError
 from ..manifest import BACKGROUND
 
-SPLITS = ("train", "val", "test")
+SPLITS: tuple[str, ...] = ("train", "val", "test")
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 UNKNOWN = "?"  # The name of a region that its labeller left open.
 

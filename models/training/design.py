@@ -23,7 +23,7 @@ def design(
     """The manifest, and the recipe with its role settled."""
     classes = dataset.classes("train")
     if len(classes) < 2:
-        raise BadInputError(f"{dataset.folder} has one class, '{classes[0]}': a head needs two")
+        raise BadInputError(f"{dataset.folder} has one class, '{min(classes)}': a head needs two")
     if untaught := set(dataset.classes("val")) - set(classes):
         raise BadInputError(
             f"The class '{min(untaught)}' has no 'train' patches in {dataset.folder}"
