@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from pathlib import Path
 from typing import Any, NoReturn
@@ -23,6 +24,12 @@ def _positive(text: str) -> float:
     if not 0.001 <= number <= 100_000:
         raise ArgumentTypeError(f"'{text}' is not a number from 0.001 to 100000, such as 1.5")
     return number
+
+
+def _finite(text: str) -> float:
+    if not re.fullmatch(r"[-+]?(\d{1,9}\.?\d*|\.\d+)", text):
+        raise ArgumentTypeError(f"'{text}' is not a number, such as 86.5")
+    return float(text)
 
 
 def _date(text: str) -> datetime.date:
@@ -60,7 +67,7 @@ def build_parser() -> ArgumentParser:
 
     run = add(commands, "run", "run.run", "take new imagery into PostGIS")
     run.add_argument("source", metavar="SOURCE", help="s3://bucket/prefix or a folder")
-    run.add_argument("--inventory", type=Path, metavar="FILE", help="import these assets first")
+    run.add_argument("--inventory", metavar="FILE", help="import these assets first")
     run.add_argument("--asset", type=_asset_id, metavar="ID", help="the asset that the images show")
     run.add_argument("--date", type=_date, metavar="D", help="the survey's date, as 2026-05-31")
     run.add_argument(
@@ -74,7 +81,22 @@ def build_parser() -> ArgumentParser:
     predict.add_argument("--out", type=Path, required=True, metavar="DIR", help="for findings.json")
     predict.add_argument("--overlays", action="store_true", help="also draw the findings")
 
-    for command in (run, predict):
+    locate = add(commands, "locate", "locate.locate", "say where one pixel of an image is")
+    locate.add_argument("image", type=Path, metavar="IMAGE")
+    for name in ("col", "row"):
+        locate.add_argument(
+            name, type=_finite, metavar=name.upper(), help="0 is the first pixel's middle"
+        )
+    locate.add_argument(
+        "--poses", type=Path, metavar="FILE", help="solved poses, if not found nearby"
+    )
+    locate.add_argument("--surface", type=Path, metavar="FILE", help="a DSM, or an OBJ or PLY mesh")
+    locate.add_argument(
+        "--height-m", type=_finite, metavar="Z", help="of a level surface, in the camera's datum"
+    )
+    locate.add_argument("--json", action="store_true", help="print it as JSON")
+
+    for command in (run, predict, locate):
         scale = command.add_mutually_exclusive_group()
         scale.add_argument(
             "--gsd-mm", type=_positive, metavar="X", help="a pixel's size on the surface"
@@ -82,6 +104,7 @@ def build_parser() -> ArgumentParser:
         scale.add_argument(
             "--distance-m", type=_positive, metavar="X", help="from camera to surface"
         )
+    for command in (run, predict):
         command.add_argument("--bundle", type=Path, metavar="DIR", help="another model bundle")
         command.add_argument(
             "--device", choices=("auto", "cpu", "cuda"), help="where the model runs"
@@ -97,13 +120,25 @@ def build_parser() -> ArgumentParser:
     inventory = commands.add_parser("inventory", help="the list of assets")
     actions = inventory.add_subparsers(metavar="ACTION", required=True)
     load = add(actions, "import", "inventory.import_file", "load or update assets")
-    load.add_argument(
-        "file", type=Path, metavar="FILE", help="CSV, NBI, GeoPackage, GeoJSON, Shapefile"
-    )
-    for command in (run, load):
+    outlines = add(actions, "elements", "inventory.import_elements", "load outlines of elements")
+    outlines.add_argument("--element-column", metavar="NAME", help="the column of elements")
+    for command in (load, outlines):
         command.add_argument(
-            "--id-column", metavar="NAME", help="the inventory's column of asset ids"
+            "file", metavar="FILE", help="a table, a map layer, or a postgresql:// URL"
         )
+    for command in (run, load, outlines):
+        option = command.add_argument_group("inventory").add_argument
+        option("--id-column", metavar="NAME", help="the column of asset ids")
+        option("--layer", metavar="NAME", help="which layer, sheet or database table")
+        option("--crs", metavar="CRS", help="of its coordinates, such as EPSG:32615")
+        if command is not outlines:
+            option("--lon-column", metavar="NAME", help="the column of longitudes, or eastings")
+            option("--lat-column", metavar="NAME", help="the column of latitudes, or northings")
+
+    assign = add(commands, "assign", "assign.assign", "give stored images an asset, with no rescan")
+    assign.add_argument("asset", type=_asset_id, metavar="ASSET", help="its id")
+    assign.add_argument("paths", nargs="+", metavar="PATH", help="files, folders or s3:// URIs")
+    assign.add_argument("--all", action="store_true", help="in a folder, not only the unassigned")
 
     actions = commands.add_parser("db", help="the database").add_subparsers(
         metavar="ACTION", required=True

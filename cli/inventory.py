@@ -1,26 +1,59 @@
-"""`soffit inventory import`."""
+"""`soffit inventory`."""
 
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from pathlib import Path
 
 import sqlalchemy as sa
 
 from ..config.profile import load_profile
 from ..config.settings import Settings
 from ..infra.database import open_database
+from ..tasks.inventory.assets import NO_POSITION
+from ..tasks.inventory.elements import Element, load_elements, read_element_xml, read_outlines
 from ..tasks.inventory.load import Inventory, Loaded, load_inventory, read_inventory
+from ..tasks.inventory.table import Hints
 from ..tasks.publish import publish
 from .terminal import counts, plural, say, say_some, show_progress
 
 
+def hints_from(arguments: Namespace) -> Hints:
+    return Hints(**{field.name: getattr(arguments, field.name, None) for field in fields(Hints)})
+
+
 def import_file(arguments: Namespace, settings: Settings) -> int:
+    if arguments.file.lower().endswith(".xml"):
+        return _store_elements(read_element_xml(Path(arguments.file)), settings)
     with show_progress() as progress:
         progress.stage("Reading the inventory")
-        inventory = read_inventory(arguments.file, arguments.id_column)
+        inventory = read_inventory(arguments.file, hints_from(arguments))
         progress.stage("Loading assets")
         with open_database(settings) as engine:
             loaded = store_inventory(engine, settings, inventory)
     summarise_inventory(inventory, loaded)
+    return 0
+
+
+def import_elements(arguments: Namespace, settings: Settings) -> int:
+    if arguments.file.lower().endswith(".xml"):
+        return import_file(arguments, settings)
+    outlines = read_outlines(arguments.file, hints_from(arguments), arguments.element_column)
+    return _store_elements(outlines, settings)
+
+
+def _store_elements(found: list[Element], settings: Settings) -> int:
+    with (
+        show_progress() as progress,
+        open_database(settings) as engine,
+        engine.begin() as connection,
+    ):
+        progress.stage("Loading elements")
+        created = load_elements(connection, found)
+        publish(connection, load_profile(settings.profile), settings.survey_days)
+    say(f"Elements: {len(found):,}, of {plural(len({each.asset_id for each in found}), 'asset')}")
+    if created:
+        say(f"Created {plural(len(created), 'asset')} that the inventory lacks:")
+        say_some(created, "see the flag column of `soffit export assets assets.csv`")
     return 0
 
 
@@ -33,9 +66,11 @@ def store_inventory(engine: sa.Engine, settings: Settings, inventory: Inventory)
 
 def summarise_inventory(inventory: Inventory, loaded: Loaded) -> None:
     say(f"Assets: {counts(asdict(loaded))}, with ids from '{inventory.id_column}'")
-    if flagged := [f"{asset.asset_id}: {asset.flag}" for asset in inventory.assets if asset.flag]:
+    if all(asset.flag == NO_POSITION for asset in inventory.assets):
+        say("None has a position. If columns hold it, give --lon-column and --lat-column")
+    elif flagged := [f"{asset.asset_id}: {asset.flag}" for asset in inventory.assets if asset.flag]:
         say(f"{plural(len(flagged), 'asset')} kept with a flag:")
         say_some(flagged, "see the flag column of `soffit export assets assets.csv`")
-    if inventory.without_id:
-        say(f"{plural(len(inventory.without_id), 'row')} with no id left out:")
-        say_some(inventory.without_id, "see the file")
+    if inventory.left_out:
+        say(f"{plural(len(inventory.left_out), 'row')} left out:")
+        say_some(inventory.left_out, "see the file")

@@ -9,8 +9,8 @@ from ..tasks import status
 from ..tasks.inventory.load import read_inventory
 from ..tasks.ledger import Listing
 from ..tasks.sources import open_source
-from .inventory import store_inventory, summarise_inventory
-from .status import say_failures, say_unassigned
+from .inventory import hints_from, store_inventory, summarise_inventory
+from .status import say_failures, say_placing, say_unassigned
 from .summary import say_surveys, say_where
 from .terminal import counts, plural, say, show_progress
 
@@ -22,7 +22,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
         progress.stage("Checking the source")
         source = open_source(arguments.source, settings)
         source.check()
-        inventory = arguments.inventory and read_inventory(arguments.inventory, arguments.id_column)
+        inventory = arguments.inventory and read_inventory(
+            arguments.inventory, hints_from(arguments)
+        )
         with open_site(settings, progress) as site:
             from ..flows.inspection import inspect_source
 
@@ -32,15 +34,17 @@ def run(arguments: Namespace, settings: Settings) -> int:
                 outcomes = status.outcomes(connection, result.run)
                 failures = status.failures(connection, result.run)
                 unassigned = status.unassigned(connection, result.run)
+                placing = status.placing(connection, result.run)
                 surveys = status.surveys_of_run(connection, result.run)
 
     if inventory:
         summarise_inventory(inventory, loaded)
-    if result.created_asset:
-        say(f"Created the asset '{stated.asset_id}', which the inventory lacks")
+    for asset_id in result.created_assets:
+        say(f"Created the asset '{asset_id}', which the inventory lacks")
     say(f"Files in {source.uri}: {counts(outcomes | {'unchanged': result.listing.unchanged})}")
     say_failures(failures)
     _say_earlier(result.listing)
+    say_placing(*placing)
     say_unassigned(unassigned)
     say_surveys(surveys)
     say_where(settings)

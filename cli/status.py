@@ -2,7 +2,6 @@
 
 import json
 from argparse import Namespace
-from collections import Counter
 
 from ..config.settings import Settings
 from ..infra.database import open_database
@@ -45,10 +44,17 @@ def say_failures(failures: list[ledger.Record]) -> None:
     )
 
 
+def say_placing(methods: dict[str, int], remarks: dict[str, int]) -> None:
+    if methods:
+        say(f"Images placed by: {counts(methods)}")
+        lines = [f"{plural(count, 'image')}: {remark}" for remark, count in remarks.items()]
+        say_some(lines, "see the remark column of the images layer")
+
+
 def say_unassigned(unassigned: list[ledger.Record]) -> None:
     if unassigned:
-        say(
-            f"{plural(len(unassigned), 'image')} with no asset: import an inventory or give --asset"
+        count = plural(len(unassigned), "image")
+        say(f"{count} with no asset. Import an inventory, or: soffit assign ASSET PATH")
+        say_some(
+            [f"{each['uri']}: {each['reason']}" for each in unassigned], "`soffit status --json`"
         )
-        reasons = Counter(each["reason"] for each in unassigned).most_common()
-        say_some([f"{count:,}: {reason}" for reason, count in reasons], "`soffit status --json`")

@@ -40,6 +40,11 @@ class Profile(_Table):
         digest = hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:6]
         return f"{self.name} v{self.version} ({digest})"
 
+    def crack_limits(self, material: str | None) -> list[tuple[float, float]]:
+        """Those that may apply. A crack in steel or asphalt is not graded as one in concrete."""
+        known = self.crack_state_mm
+        return [known[name] for name in known if material in (name, "concrete", None)]
+
     def rule(self, defect_class: str) -> ClassRule:
         return self.classes.get(defect_class, ClassRule())
 

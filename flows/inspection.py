@@ -2,8 +2,9 @@
 
 import shutil
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from prefect import flow, get_run_logger, task
@@ -12,6 +13,7 @@ from prefect.client.schemas import State
 from prefect.futures import PrefectFuture
 from prefect.runtime import flow_run
 from prefect.task_runners import ThreadPoolTaskRunner
+from prefect.utilities.annotations import quote
 from sqlalchemy.exc import OperationalError
 
 from ..config.errors import PassingFaultError, describe
@@ -19,8 +21,9 @@ from ..config.progress import FileProgress
 from ..models.runtimes import files_at_once, open_runtime
 from ..schemas.values import Outcome, Stated
 from ..tasks import ledger
-from ..tasks.discover import discover
+from ..tasks.discover import SourceFile, discover
 from ..tasks.publish import publish
+from ..tasks.situate import situate_images
 from ..tasks.sources import Source, open_source
 from ..tasks.take import Taker
 from .site import current_site
@@ -30,7 +33,7 @@ from .site import current_site
 class RunResult:
     run: int
     listing: ledger.Listing
-    created_asset: bool
+    created_assets: list[str]
 
 
 def _is_passing(_task: object, _run: object, state: State[Any]) -> bool:
@@ -57,6 +60,12 @@ def take_file(
     take(file_id, progress)
 
 
+@task(name="place", **_STEP)
+def place_files(source: Source, documents: Sequence[SourceFile], run: int) -> list[str]:
+    site = current_site.get()
+    return situate_images(site.engine, source, documents, run, _scratch(), site.progress)
+
+
 @task(name="publish", **_STEP)
 def publish_records() -> None:
     site = current_site.get()
@@ -72,24 +81,31 @@ def inspect_source(source: str, stated: Stated, update: bool = False) -> RunResu
     site = current_site.get()
     origin = open_source(source, site.settings)
     with ledger.run_record(site.engine, origin.uri, site.bundle.id, flow_run.get_id()) as run:
-        created = stated.asset_id is not None and ledger.ensure_asset(site.engine, stated.asset_id)
+        shutil.rmtree(_scratch())  # What a killed run left.
+        with site.engine.begin() as connection:
+            named = [stated.asset_id] if stated.asset_id else []
+            created = [each for each in named if ledger.add_asset(connection, each)]
         site.progress.stage("Listing files")
         listing = discover_files(origin, run, stated, update)
         if listing.pending:
             _take_pending(origin, run, listing.pending, stated, update)
+        documents: Any = quote(listing.documents)  # Prefect need not walk through them.
+        created += place_files(origin, documents, run)
         site.progress.stage("Writing condition records")
         publish_records()
     return RunResult(run, listing, created)
+
+
+def _scratch() -> Path:
+    (folder := current_site.get().settings.home / "scratch").mkdir(mode=0o700, exist_ok=True)
+    return folder
 
 
 def _take_pending(source: Source, run: int, count: int, stated: Stated, update: bool) -> None:
     site = current_site.get()
     site.progress.stage("Loading the model")
     runtime = open_runtime(site.bundle, site.settings.device, site.settings.cache)
-    scratch = site.settings.home / "scratch"
-    shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left.
-    scratch.mkdir(mode=0o700, exist_ok=True)
-    taker = Taker(site.engine, source, runtime, stated, update, scratch)
+    taker = Taker(site.engine, source, runtime, stated, update, _scratch())
 
     site.progress.stage(f"Scanning with {runtime.name}", count)
     running: deque[tuple[int, FileProgress, PrefectFuture[None]]] = deque()

@@ -15,17 +15,28 @@ from .postgres import EmbeddedPostgres
 def database_url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         return sa.make_url(EmbeddedPostgres(settings).url())
+    return parse_url(settings.database_url.get_secret_value(), "SOFFIT_DATABASE_URL")
+
+
+def parse_url(text: str, name: str) -> sa.URL:
     try:
-        url = sa.make_url(settings.database_url.get_secret_value())
+        url = sa.make_url(text)
     except (ArgumentError, ValueError):
         url = None
     # An unescaped @ in the password would put the rest of it into the host, and so into errors.
     if url is None or not url.drivername.startswith("postgres") or "@" in (url.host or ""):
         raise BadInputError(
-            "SOFFIT_DATABASE_URL is not of the form postgresql://user:password@host/database "
+            f"{name} is not of the form postgresql://user:password@host/database "
             "(write an @ in the password as %40)"
         )
     return url.set(drivername="postgresql")
+
+
+def new_engine(url: sa.URL) -> sa.Engine:
+    if "connect_timeout" not in url.query:
+        url = url.update_query_dict({"connect_timeout": "10"})
+    url = url.set(drivername="postgresql+psycopg2")
+    return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
 
 
 def printable_url(settings: Settings) -> str:
@@ -38,12 +49,9 @@ def printable_url(settings: Settings) -> str:
 @contextmanager
 def open_database(settings: Settings) -> Iterator[sa.Engine]:
     """An engine for the block. Losing the server, at any point, is a `PassingFaultError`."""
-    url = database_url(settings).set(drivername="postgresql+psycopg2")
+    engine = new_engine(database_url(settings))
     if settings.database_url is None:
         EmbeddedPostgres(settings).start()
-    if "connect_timeout" not in url.query:
-        url = url.update_query_dict({"connect_timeout": "10"})
-    engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
     try:
         with engine.connect() as connection:
             try:

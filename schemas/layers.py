@@ -1,4 +1,4 @@
 """The names of the published layers, which `views.sql` defines."""
 
 PUBLISHED = "soffit"
-LAYERS = ("assets", "images", "findings", "defects", "condition", "worklist")
+LAYERS = ("assets", "elements", "images", "findings", "defects", "condition", "worklist")

@@ -18,7 +18,6 @@ from sqlalchemy import (
     UniqueConstraint,
     false,
     func,
-    true,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
@@ -59,6 +58,19 @@ assets = _table(
 )
 Index("ix_assets_stale", assets.c.id, postgresql_where=assets.c.stale)
 
+# The names of the inventories' columns, in the order in which they came.
+source_columns = _table("source_columns", Column("name", Text, nullable=False, unique=True))
+
+# Outlines from a map layer, and quantities from the NBI's element data.
+elements = _table(
+    "elements",
+    _link("asset", "assets", required=True),
+    *_columns(Text, "element", "material"),
+    *_columns(Integer, "number", "parent_number"),
+    *_columns(Double, "total_quantity", "cs1", "cs2", "cs3", "cs4"),
+    _geometry("geom", "MULTIPOLYGON"),
+)
+
 runs = _table(
     "runs",
     *_columns(Text, "source", "bundle", required=True),
@@ -78,15 +90,25 @@ images = _table(
     Column("stated_asset_id", Text),
     Column("stated_date", Date),
     *_columns(Double, "stated_gsd_mm", "stated_distance_m"),
-    # The rest follows from the above and the inventory, and is worked out again while stale.
-    Column("stale", Boolean, nullable=False, server_default=true()),
-    Column("date", Date),
-    Column("date_assumed", Boolean),
-    *_columns(Text, "method", "unassigned_because"),
+    # What follows from the above and the files around it. It is worked out again while unplaced.
+    Column("placed", Boolean, nullable=False, server_default=false()),
+    _link("placed_in", "runs"),
+    Column("placed_with", JSONB),  # The version of each document that might have borne on it.
+    Column("used", ARRAY(Text)),  # The documents that did.
+    *_columns(Text, "named_asset_id", "named_element", "named_material", "unread_notes"),
+    Column("named_date", Date),
+    *_columns(Text, "method", "remark"),
     *_columns(Double, "error_m", "gsd_mm"),
     _geometry("footprint", "MULTIPOLYGON"),
-    _geometry("reach", "GEOMETRY"),  # The ground that it may show.
+    _geometry("reach", "GEOMETRY"),  # The ground that it may show,
+    _geometry("aim", "GEOMETRY"),  # and that its middle may.
+    # What follows from all that and the inventory. It is worked out again while stale.
+    Column("stale", Boolean, nullable=False, server_default=false()),
+    Column("date", Date),
+    Column("date_assumed", Boolean),
+    Column("unassigned_because", Text),
 )
+Index("ix_images_unplaced", images.c.id, postgresql_where=~images.c.placed)
 Index("ix_images_stale", images.c.id, postgresql_where=images.c.stale)
 
 # The ledger: one row for every file ever listed.
@@ -94,12 +116,23 @@ files = _table(
     "files",
     Column("uri", Text, nullable=False, unique=True),
     Column("version", Text),  # Changes with the file or a sidecar. Null means try again.
+    Column("stem", Text, nullable=False, index=True),  # The name by which a pose file knows it.
     Column("sidecars", ARRAY(Text), nullable=False),
     Column("modified_on", Date, nullable=False),
     Column("outcome", Text, nullable=False),
     Column("reason", Text),
     _link("run", "runs"),  # The last one that took it.
     _link("image", "images"),
+)
+
+# What each file that might be a pose file, a surface or notes turned out to be.
+documents = _table(
+    "documents",
+    Column("uri", Text, nullable=False, unique=True),
+    Column("version", Text, nullable=False),
+    *_columns(Text, "kind", "about", "problem"),
+    Column("names", ARRAY(Text), nullable=False),
+    Column("applied", Boolean, nullable=False),  # The images have been checked against it.
 )
 
 # One asset's images of one visit, with their condition record.
@@ -129,12 +162,18 @@ findings = _table(
     _link("image", "images", required=True),
     Column("defect_class", Text, nullable=False),
     Column("score", Double, nullable=False),
-    *_columns(Text, "element", "apparent_severity"),
+    *_columns(Text, "apparent_element", "apparent_severity"),
     _geometry("outline_px", "MULTIPOLYGON", srid=NO_SRID),
     *_columns(Double, "length_px", "width_px", "max_width_px"),
     *_columns(Double, "max_width_low_px", "max_width_high_px"),
-    # The rest is worked out again whenever the image is stale.
+    # These are worked out again whenever the image is placed,
+    Column("method", Text),
+    *_columns(Double, "error_m", "lon", "lat", "height_m", "low_m", "high_m", "scale_error"),
+    Column("mm_per_px", ARRAY(Double)),
     _geometry("geom", "MULTIPOLYGON"),
+    _geometry("sight", "GEOMETRY"),
+    # and the rest whenever it is stale.
+    *_columns(Text, "element", "material"),
     _link("asset", "assets"),
     Column("suspected", Boolean),
     *_columns(Text, "uncounted_because", "severity", "severity_basis"),

@@ -32,17 +32,34 @@ class Georeference:
 
 
 @dataclass(frozen=True)
+class Lens:
+    """Brown's model, as in OpenCV. Lengths are shares of the long side, so resizing keeps them."""
+
+    fx: float
+    fy: float
+    cx: float = 0  # From the middle of the picture.
+    cy: float = 0
+    radial: tuple[float, ...] = ()
+    tangential: tuple[float, float] = (0, 0)
+    skew: float = 0
+    fisheye: bool = False  # The radius is then the angle from the axis, not its tangent.
+    calibrated: bool = True  # Otherwise it is the maker's nominal focal length.
+    aspect: float | None = None  # Width over height of the pictures that it was solved from.
+
+
+@dataclass(frozen=True)
 class CameraTags:
-    """What a photo says of how it was taken. Angles are in degrees; pitch -90 is straight down."""
+    """What a photo says of how it was taken. Angles are in degrees, and yaw is from true north."""
 
     lon: float | None = None
     lat: float | None = None
+    height_m: float | None = None  # In a datum that the file does not tell.
     above_take_off_m: float | None = None
-    yaw: float | None = None
-    pitch: float | None = None
-    roll: float | None = None
-    focal_px: float | None = None
-    lens: tuple[float, ...] | None = None  # fx, fy, cx, cy from the centre, k1, k2, p1, p2, k3.
+    angles: tuple[float, float, float] | None = None  # Yaw, pitch and roll.
+    level_looks_down: bool = False  # Otherwise pitch 0 looks forward, and -90 down.
+    lens: Lens | None = None
+    laser_m: float | None = None
+    rtk: bool = False
     orientation: int = 1  # EXIF's: how the stored pixels were turned upright.
 
 

@@ -3,15 +3,24 @@
 
 CREATE OR REPLACE VIEW soffit.assets AS
 SELECT a.id, a.asset_id, a.name, a.state, a.structure_number, a.in_inventory, a.flag,
-       a.length_m, a.width_m,
+       a.length_m, a.width_m, ST_Dimension(a.geom) < 2 AS outline_estimated,
        ST_PointOnSurface(a.geom)::geometry(Point, 4326) AS geom
 FROM soffit_store.assets a;
+
+CREATE OR REPLACE VIEW soffit.asset_attributes AS
+SELECT a.asset_id, c.key AS name, c.value
+FROM soffit_store.assets a, jsonb_each_text(a.attributes) c;
+
+CREATE OR REPLACE VIEW soffit.elements AS
+SELECT e.id, a.asset_id, e.element, e.material, e.number, e.parent_number,
+       e.total_quantity, e.cs1, e.cs2, e.cs3, e.cs4, e.geom::geometry(MultiPolygon, 4326) AS geom
+FROM soffit_store.elements e JOIN soffit_store.assets a ON a.id = e.asset;
 
 CREATE OR REPLACE VIEW soffit.images AS
 SELECT f.id, seen.asset_id, f.uri, f.outcome, f.reason, f.run AS run_id, seen.survey_id,
        seen.asset_count, i.unassigned_because, i.date, i.date_assumed,
        (i.facts ->> 'width_px')::integer AS width_px, (i.facts ->> 'height_px')::integer AS height_px,
-       i.method, i.error_m, i.gsd_mm, i.bundle,
+       i.method, i.error_m, i.gsd_mm, i.remark, i.bundle,
        i.footprint::geometry(MultiPolygon, 4326) AS geom
 FROM soffit_store.files f
 LEFT JOIN soffit_store.images i ON i.id = f.image
@@ -23,15 +32,16 @@ LEFT JOIN LATERAL (
 
 CREATE OR REPLACE VIEW soffit.findings AS
 SELECT n.id, a.asset_id, s.survey AS survey_id, n.defect AS defect_id, f.id AS image_id, f.uri,
-       i.date, n.defect_class AS class, n.suspected, n.score, n.element, n.severity, n.severity_basis,
+       i.date, n.defect_class AS class, n.suspected, n.score, n.element, n.material,
+       n.severity, n.severity_basis,
        n.state AS condition_state, n.possible_state,
        n.length_m, n.width_mm, n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
-       n.area_m2, n.extent_mm, n.gsd_mm, i.method, i.error_m,
+       n.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.height_m,
        n.defect IS NOT NULL AND NOT n.suspected AS counted, n.uncounted_because,
        ST_AsText(n.outline_px, 1) AS outline_px,
        n.geom::geometry(MultiPolygon, 4326) AS geom
 FROM soffit_store.findings n
-JOIN soffit_store.images i ON i.id = n.image AND i.method IS NOT NULL
+JOIN soffit_store.images i ON i.id = n.image AND i.date IS NOT NULL
 LEFT JOIN soffit_store.assets a ON a.id = n.asset
 LEFT JOIN soffit_store.sightings s ON s.image = n.image AND s.asset = n.asset
 LEFT JOIN LATERAL (
@@ -41,10 +51,10 @@ LEFT JOIN LATERAL (
 
 CREATE OR REPLACE VIEW soffit.defects AS
 SELECT d.id, n.asset_id, d.survey AS survey_id, s.date, d.finding_count, n.id AS finding_id, n.uri,
-       n.class, n.suspected, n.score, n.element, n.severity, n.severity_basis,
+       n.class, n.suspected, n.score, n.element, n.material, n.severity, n.severity_basis,
        n.condition_state, n.possible_state,
        n.length_m, n.width_mm, n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
-       n.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.geom
+       n.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.height_m, n.geom
 FROM soffit_store.defects d
 JOIN soffit.findings n ON n.id = d.best_finding
 JOIN soffit_store.surveys s ON s.id = d.survey;

@@ -50,7 +50,7 @@ def assess_asset(connection: sa.Connection, asset: Row, profile: Profile, survey
         of_visit = (sightings.c.asset == asset.id) & sightings.c.image.in_(ids)
         connection.execute(sightings.update().where(of_visit).values(survey=survey))
 
-        needed = [column for column in findings.c if column.name != "outline_px"]
+        needed = [column for column in findings.c if column.name not in ("outline_px", "sight")]
         query = sa.select(*needed).where(findings.c.asset == asset.id, findings.c.image.in_(ids))
         found = connection.execute(query.order_by(findings.c.id)).all()
         counted = [row for row in found if row.uncounted_because is None]
@@ -69,7 +69,15 @@ def _write_defects(
     connection: sa.Connection, survey: int | None, counted: Sequence[Row]
 ) -> list[Row]:
     """Returns the finding that each defect is measured from: its worst, then its most complete."""
-    evidence = [Evidence(row.image, row.defect_class, row.geom) for row in counted]
+    evidence = [
+        Evidence(
+            row.image,
+            row.defect_class,
+            row.geom,
+            None if row.low_m is None else (row.low_m, row.high_m),
+        )
+        for row in counted
+    ]
     groups = [[counted[index] for index in group] for group in merge(evidence)]
     best = [max(group, key=lambda row: (row.state or 0, row.extent_mm or 0)) for group in groups]
     if groups:
@@ -118,7 +126,7 @@ def _condition(counted: Sequence[Row], best: Sequence[Row]) -> dict[str, Any]:
 
 def _seen(asset: Row, visit: Sequence[Row], profile: Profile) -> dict[str, Any]:
     """Coverage is the share of the outline that was imaged finely enough to count cracks."""
-    coverage, placed = None, [image for image in visit if image.footprint]
+    coverage, placed = None, [image for image in visit if image.footprint and image.gsd_mm]
     if placed and asset.geom and asset.geom.area:
         limit_mm = profile.rule("crack").max_gsd_mm
         fine = shapely.union_all([image.footprint for image in placed if image.gsd_mm <= limit_mm])

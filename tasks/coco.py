@@ -6,12 +6,13 @@ import shapely
 
 from ..schemas.values import Finding
 from .grade import Grade
+from .place.spot import Spot
 from .shapes import without_holes
 
 _CRACK_SIZES = ("width_mm", "max_width_mm", "max_width_low_mm", "max_width_high_mm", "length_m")
 
 
-def annotation(finding: Finding, grade: Grade) -> dict[str, Any]:
+def annotation(finding: Finding, spot: Spot, grade: Grade) -> dict[str, Any]:
     """All but its ids."""
     left, top, right, bottom = finding.outline.bounds
     pieces = (piece for polygon in finding.outline.geoms for piece in without_holes(polygon))
@@ -31,4 +32,4 @@ def annotation(finding: Finding, grade: Grade) -> dict[str, Any]:
     for name in _CRACK_SIZES if finding.crack else ("area_m2", "extent_mm"):
         value = getattr(grade, name)
         fields[name] = None if value is None else float(f"{value:.3g}")
-    return fields
+    return fields | spot.summary()

@@ -1,6 +1,7 @@
 """Sorts a source's files into images, their sidecars, and the rest."""
 
 import datetime
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,7 +10,26 @@ from pathlib import Path, PurePosixPath
 from ..schemas.values import Outcome
 from .sources import Entry, Source, sidecar_names
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
+DSM_NAME = re.compile(r"(?<![a-z])(dsm|dem|elevation)(?![a-z])", re.IGNORECASE)
+
+# By the end of the path. A thumbnail is never known by its size: a small one may be all there is.
+_NOT_TO_SCAN = {
+    "A macOS resource file, not an image": r"/\._[^/]*$",
+    "A video: save frames from it as JPEG": r"\.(mp4|mov|m4v|avi|mkv|mts|lrf|lrv|insv)$",
+    "A raw photo: export it as JPEG or TIFF": r"\.(dng|cr[23]|nef|arw|raf|rw2|orf|iiq|heic)$",
+    "A thumbnail": (
+        r"/(_?thumb(nail)?s?|previews?)/[^/]+$|/(\.thumb(nail)?s?|thumbnails|thm|@eadir)/|\.thm$"
+        r"|[/_.\- ]thumb(nail)?s?([_-]?\d+(x\d+)?)?\.\w+$"
+        r"|/(thumbnail|thumb[_-](dji|img|dsc|\d))[^/]*$"
+    ),
+    "Not a JPEG, PNG or TIFF image": r"(?<!\.jpg)(?<!\.jpeg)(?<!\.png)(?<!\.tif)(?<!\.tiff)$",
+    # Their seams look like cracks, and what they show is counted in the photos or the mosaic.
+    "A photogrammetry package's working file": (
+        r"/(opensfm|odm_(texturing|report|meshing)\w*|(orthophoto|d[st]m)_tiles|google_tiles"
+        r"|1_initial|2_densification|2_mosaic/tiles|1_dsm/tiles)/"
+        r"|/odm_orthophoto[._](original|render|cut|feathered|png)[^/]*$|_(mask|preview|map_kd)\.\w+$"
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +40,7 @@ class SourceFile:
     outcome: Outcome  # Pending for an image.
     reason: str | None = None
     sidecars: tuple[str, ...] = ()
+    size: int = 0
 
 
 def _family(entry: Entry) -> tuple[str, str]:
@@ -35,7 +56,10 @@ def discover(entries: Iterable[Entry]) -> Iterator[SourceFile]:
 
 def _sort_family(family: list[Entry]) -> Iterator[SourceFile]:
     by_name = {entry.uri.lower(): entry for entry in family if not entry.problem}
-    images = {e.uri for e in family if not e.problem and _skip_reason(e.uri) is None}
+    reasons = {entry.uri: _skip_reason(entry.uri) for entry in family}
+    if any(uri.endswith(".mtl") for uri in by_name):
+        reasons = {uri: reason or "A mesh's texture" for uri, reason in reasons.items()}
+    images = {e.uri for e in family if not e.problem and reasons[e.uri] is None}
     sidecars = {
         uri: [by_name[name] for name in sorted(sidecar_names(uri)) if name in by_name]
         for uri in sorted(images)
@@ -54,16 +78,14 @@ def _sort_family(family: list[Entry]) -> Iterator[SourceFile]:
             )
             version += "+sidecar"  # So its reason changes if it came before its image.
         else:
-            outcome, reason = Outcome.SKIPPED, _skip_reason(entry.uri)
+            outcome, reason = Outcome.SKIPPED, reasons[entry.uri]
         beside = tuple(sidecar.uri for sidecar in sidecars.get(entry.uri, []))
-        yield SourceFile(entry.uri, version, entry.modified_on, outcome, reason, beside)
+        yield SourceFile(entry.uri, version, entry.modified_on, outcome, reason, beside, entry.size)
 
 
 def _skip_reason(uri: str) -> str | None:
-    name = PurePosixPath(uri).name
-    if name.startswith("._"):
-        return "A macOS resource file, not an image"
-    return None if name.lower().endswith(IMAGE_SUFFIXES) else "Not a JPEG, PNG or TIFF image"
+    found = (why for why, pattern in _NOT_TO_SCAN.items() if re.search(pattern, uri.lower()))
+    return next(found, None)
 
 
 def stage(source: Source, file: SourceFile, folder: Path) -> Path:

@@ -17,11 +17,11 @@ from ..models.datasets.labelled import UNKNOWN, Annotated, LabelledImage, Region
 from ..models.datasets.patches import CUT_PX
 from ..models.manifest import PATCH_STRIDE_PX
 from ..models.windows import Box
-from ..schemas.values import Outcome
-from .discover import discover, stage
-from .inventory.table import read_table
+from .discover import stage
+from .documents.local import local_file
+from .inventory.formats import read_table
+from .inventory.table import Hints
 from .read import Image, open_image
-from .sources import Folder
 
 # Each block counts as a source photo. They share no pixel, so no two splits do.
 _BLOCK_PX = CUT_PX + 6 * PATCH_STRIDE_PX
@@ -34,11 +34,7 @@ def open_drawn(
 ) -> Iterator[list[LabelledImage]]:
     """Only blocks with a shape in them: nobody may have looked at the rest."""
     names, shapes = _read_layer(layer, class_column)
-    source = Folder(ortho)
-    source.check()
-    file = next((f for f in discover(source.entries()) if f.uri == source.uri), None)
-    if file is None or file.outcome != Outcome.PENDING:
-        raise BadInputError(f"{ortho} is not a JPEG, PNG or TIFF image")
+    source, file = local_file(ortho)
     with (
         tempfile.TemporaryDirectory(prefix="soffit-") as scratch,
         open_image(stage(source, file, Path(scratch)), ortho.name) as image,
@@ -74,7 +70,7 @@ def open_drawn(
 
 def _read_layer(layer: Path, class_column: str | None) -> tuple[list[str], np.ndarray]:
     try:
-        table = read_table(layer, None)
+        table = read_table(layer, Hints())
         wanted = [class_column.casefold()] if class_column else _CLASS_COLUMNS
         matches = [name for name in table.names if name.casefold() in wanted]
         if len(matches) != 1:

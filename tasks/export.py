@@ -1,10 +1,12 @@
 """Writes a published layer to a file, a page at a time, from one snapshot of the database."""
 
 import csv
+import re
 import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ import sqlalchemy as sa
 from ..config.errors import BadInputError, first_line
 from ..config.progress import Progress
 from ..schemas.layers import PUBLISHED
+from ..schemas.tables import assets, source_columns
 
 _DRIVERS = {".csv": "CSV", ".gpkg": "GPKG"}
 _DTYPES = {
@@ -51,8 +54,12 @@ def export(engine: sa.Engine, layer: str, path: Path, progress: Progress) -> int
         geometry_type = types.pop("geom").removeprefix("geometry(").partition(",")[0]
         encode = sa.func.ST_AsText if driver == "CSV" else sa.func.ST_AsBinary
         table = sa.table(layer, *map(sa.column, types), schema=PUBLISHED)
-        query = sa.select(table, encode(sa.column("geom")))
-        query = query.order_by("rank" if "rank" in types else "id")
+        extra = _source_columns(connection, types) if layer == "assets" else {}
+        cells = (assets.c.attributes[name].astext for name in extra.values())
+        query = sa.select(table, *cells, encode(sa.literal_column(f"{view}.geom")))
+        query = query.join(assets, assets.c.id == table.c.id) if extra else query
+        query = query.order_by(table.c["rank" if "rank" in types else "id"])
+        types |= dict.fromkeys(extra, "text")
         count = connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
         progress.stage(f"Writing {layer}", count)
 
@@ -74,6 +81,17 @@ def export(engine: sa.Engine, layer: str, path: Path, progress: Progress) -> int
     return count
 
 
+def _source_columns(connection: sa.Connection, types: dict[str, str]) -> dict[str, str]:
+    """The inventories' own columns. In a GeoPackage, names must differ in more than case."""
+    taken, columns = {*types, "fid", "geom", "wkt"}, {}
+    for name in connection.scalars(sa.select(source_columns.c.name).order_by(source_columns.c.id)):
+        choices = chain([name, f"source_{name}"], (f"source_{name}_{n}" for n in range(2, 10_000)))
+        free = next(each for each in choices if each.casefold() not in taken)
+        taken.add(free.casefold())
+        columns[free] = name
+    return columns
+
+
 def _check_geopackage(path: Path) -> None:
     with path.open("rb") as stream:
         if stream.read(6) not in (b"", b"SQLite"):
@@ -84,13 +102,15 @@ def _check_geopackage(path: Path) -> None:
 
 def _as_text(value: object) -> object:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+    if not isinstance(value, str) or not value.startswith(_FORMULA_STARTS):
+        return value
+    return value if re.fullmatch(r"[-+]\d+([.,]\d+)?", value) else f"'{value}"
 
 
 def _write_csv(path: Path, names: list[str], pages: Pages) -> None:
     with path.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream)
-        writer.writerow([*names, "WKT"])
+        writer.writerow([*map(_as_text, names), "WKT"])
         for page in pages:
             writer.writerows(map(_as_text, row) for row in page)
 

@@ -8,7 +8,7 @@ import shapely
 
 from ..config.profile import Profile
 from ..schemas.values import CrackSize, Finding
-from .place import Placement
+from .place.spot import Scale
 
 SEVERITIES = ("light", "medium", "severe")
 
@@ -33,7 +33,9 @@ class Grade:
     uncounted_because: str | None = None
 
 
-def grade(finding: Finding, placement: Placement, profile: Profile) -> Grade:
+def grade(
+    finding: Finding, scale: Scale | None, profile: Profile, material: str | None = None
+) -> Grade:
     rule = profile.rule(finding.defect_class)
     state, possible_state = rule.states or (None, None)
     result = Grade(
@@ -43,16 +45,18 @@ def grade(finding: Finding, placement: Placement, profile: Profile) -> Grade:
         possible_state=possible_state,
         suspected=rule.suspected,
     )
-    matrix = placement.mm_per_px(finding.outline.centroid)
-    if matrix is None:
+    limits = profile.crack_limits(material)
+    if finding.crack and not limits:
+        result = replace(result, possible_state=None)
+    if scale is None:
         return result
 
+    matrix, error = scale.mm_per_px, scale.error
     area_mm2_per_px = abs(float(np.linalg.det(matrix)))
     hull_px = finding.outline.convex_hull
     hull_mm = shapely.transform(hull_px, lambda points: points @ matrix)
     extent_mm = 2 * float(shapely.minimum_bounding_radius(hull_mm))
     result = replace(result, gsd_mm=area_mm2_per_px**0.5, extent_mm=extent_mm)
-    error = placement.scale_error
     if finding.crack:
         along_mm = hull_mm.length / hull_px.length  # Pixels need not be square on the ground.
         result = _size_crack(result, finding.crack, along_mm, area_mm2_per_px / along_mm, error)
@@ -64,7 +68,9 @@ def grade(finding: Finding, placement: Placement, profile: Profile) -> Grade:
         why = f"The pixels are too coarse: this class needs {rule.max_gsd_mm:g} mm or finer"
         return replace(result, state=None, possible_state=None, uncounted_because=why)
     if result.max_width_low_mm is not None and result.max_width_high_mm is not None:
-        return _grade_crack(result, result.max_width_low_mm, result.max_width_high_mm, profile)
+        return _grade_crack(
+            result, result.max_width_low_mm, result.max_width_high_mm, profile, limits
+        )
     if rule.poor_extent_mm and extent_mm * (1 - error) > rule.poor_extent_mm:
         return replace(result, state=possible_state)
     return result
@@ -83,15 +89,25 @@ def _size_crack(
     )
 
 
-def _grade_crack(result: Grade, low_mm: float, high_mm: float, profile: Profile) -> Grade:
-    materials = profile.crack_state_mm.values()
+def _grade_crack(
+    result: Grade,
+    low_mm: float,
+    high_mm: float,
+    profile: Profile,
+    materials: list[tuple[float, float]],
+) -> Grade:
     limits = (profile.crack_severity_mm.medium, profile.crack_severity_mm.severe)
     least, most = bisect_right(limits, low_mm), bisect_right(limits, high_mm)
     looks = SEVERITIES.index(result.severity) if result.severity in SEVERITIES else least
-    return replace(
+    result = replace(
         result,
         severity=SEVERITIES[min(max(looks, least), most)],
         severity_basis="width" if least == most else "appearance",
+    )
+    if not materials:
+        return result
+    return replace(
+        result,
         state=1 + min(bisect_right(starts, low_mm) for starts in materials),
         possible_state=1 + max(bisect_right(starts, high_mm) for starts in materials),
     )

@@ -1,6 +1,7 @@
 """The ledger: which runs there were, and what became of every file. It alone says what is done."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -14,6 +15,8 @@ from ..schemas.locks import Lock
 from ..schemas.tables import assets, files, images, runs
 from ..schemas.values import Outcome, Stated
 from .discover import SourceFile
+from .documents.kinds import may_be_document
+from .documents.shots import stem_of
 
 log = logging.getLogger(__name__)
 _PAGE = 1000
@@ -26,6 +29,7 @@ class Listing:
     failed_before: int = 0  # Of the unchanged.
     restated: int = 0  # Earlier images that took on this run's options,
     stated_otherwise: int = 0  # and those that kept their own.
+    documents: tuple[SourceFile, ...] = ()  # All that may be poses, surfaces or notes, new or not.
 
 
 @contextmanager
@@ -57,18 +61,17 @@ def run_record(
                 connection.execute(end.where(runs.c.id == run))
 
 
-def ensure_asset(engine: sa.Engine, asset_id: str) -> bool:
+def add_asset(connection: sa.Connection, asset_id: str) -> bool:
     """Whether the asset had to be created."""
     create = insert(assets).values(asset_id=asset_id).on_conflict_do_nothing()
-    with engine.begin() as connection:
-        return connection.scalar(create.returning(assets.c.id)) is not None
+    return connection.scalar(create.returning(assets.c.id)) is not None
 
 
 def enter(
     engine: sa.Engine, run: int, found: Iterable[SourceFile], stated: Stated, update: bool
 ) -> Listing:
     """Give this run the files that are new, changed or left over from an earlier one."""
-    counts, source = asdict(Listing()), iter(found)
+    counts, source, documents = Counter[str](), iter(found), []
     upsert = insert(files)
     replaced = ("version", "sidecars", "modified_on", "outcome", "reason", "run")
     upsert = upsert.on_conflict_do_update(
@@ -86,10 +89,7 @@ def enter(
                 and row.outcome != Outcome.PENDING
             }
             if new := [file for file in page if file.uri not in same]:
-                rows = [
-                    {**asdict(file), "sidecars": list(file.sidecars), "run": run} for file in new
-                ]
-                connection.execute(upsert, rows)
+                connection.execute(upsert, [_row(file, run) for file in new])
             taken = [row.image for row in known.values() if row.image]
             restated, kept = restate(connection, taken, stated, update)
         counts["pending"] += sum(file.outcome == Outcome.PENDING for file in new)
@@ -97,7 +97,13 @@ def enter(
         counts["failed_before"] += sum(row.outcome == Outcome.FAILED for row in same.values())
         counts["restated"] += restated
         counts["stated_otherwise"] += kept
-    return Listing(**counts)
+        documents += filter(may_be_document, page)
+    return Listing(**counts, documents=tuple(documents))
+
+
+def _row(file: SourceFile, run: int) -> dict[str, object]:
+    kept = {name: value for name, value in asdict(file).items() if name != "size"}
+    return kept | {"stem": stem_of(file.uri), "sidecars": list(file.sidecars), "run": run}
 
 
 def restate(
@@ -107,6 +113,8 @@ def restate(
 
     Unless `update`, only gaps are filled: a new visit often lands in the last one's folder.
     """
+    if update:  # Also so that a pose file or a survey.toml that was removed stops counting.
+        connection.execute(images.update().where(images.c.id.in_(ids)).values(placed=False))
     values = {
         f"stated_{name}": value for name, value in asdict(stated).items() if value is not None
     }
@@ -114,15 +122,16 @@ def restate(
         return 0, 0
     unassigned = images.c.unassigned_because.is_not(None) & images.c.stated_asset_id.is_(None)
     unscaled = images.c.stated_gsd_mm.is_(None) & images.c.stated_distance_m.is_(None)
+    unscaled &= images.c.gsd_mm.is_(None) | images.c.method.endswith("take_off_plane")
     gaps = {"stated_asset_id": unassigned, "stated_date": sa.false()}
     changed: set[int] = set()
     for name, value in values.items():
-        gap = gaps.get(name, unscaled & images.c.gsd_mm.is_(None))
+        gap = gaps.get(name, unscaled)
         change = images.update().where(images.c.id.in_(ids), images.c[name].is_distinct_from(value))
         # A stated GSD outranks a distance, so a new distance has to displace it.
         displaced = {"stated_gsd_mm": stated.gsd_mm} if name == "stated_distance_m" else {}
         change = change.where(sa.true() if update else gap).values({name: value, **displaced})
-        changed.update(connection.scalars(change.values(stale=True).returning(images.c.id)))
+        changed.update(connection.scalars(change.values(placed=False).returning(images.c.id)))
     differs = sa.or_(*(images.c[name].is_distinct_from(value) for name, value in values.items()))
     kept = connection.execute(sa.select(sa.func.count()).where(images.c.id.in_(ids), differs))
     return len(changed), kept.scalar_one()

@@ -18,6 +18,16 @@ class Evidence:
     image: int
     defect_class: str
     outline: BaseGeometry | None  # In degrees.
+    heights_m: tuple[float, float] | None = None  # Its lowest and highest, where they are known.
+
+
+def _at_one_height(a: Evidence, b: Evidence) -> bool:
+    """On the map, a pier's whole face is one line, and a soffit lies under its deck."""
+    if a.heights_m is None or b.heights_m is None:
+        return True
+    (low_a, high_a), (low_b, high_b) = a.heights_m, b.heights_m
+    shared_m = min(high_a, high_b) - max(low_a, low_b) + 2 * _TOLERANCE_M
+    return shared_m >= _SHARED * min(high_a - low_a, high_b - low_b)
 
 
 def merge(findings: Sequence[Evidence]) -> list[list[int]]:
@@ -29,7 +39,9 @@ def merge(findings: Sequence[Evidence]) -> list[list[int]]:
         outlines = [frame.metres(outline) for _, outline in placed]
         for pair in near_pairs(outlines, _TOLERANCE_M).T:
             a, b = (placed[index][0] for index in pair)
-            if findings[a].image == findings[b].image:
+            if findings[a].image == findings[b].image or not _at_one_height(
+                findings[a], findings[b]
+            ):
                 continue
             if findings[a].defect_class == findings[b].defect_class:
                 small, large = sorted((outlines[index] for index in pair), key=lambda o: o.area)

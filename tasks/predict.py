@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,11 @@ from ..models.runtimes import Runtime, files_at_once
 from ..schemas.values import Outcome, Stated
 from . import coco
 from .discover import SourceFile, discover, stage
+from .documents.context import Context
+from .documents.local import local_context
 from .examine import examine
 from .grade import grade
 from .overlay import write_overlay
-from .place import place
 from .read import NotImageryError, open_image
 from .sources import Folder
 
@@ -52,7 +53,10 @@ def list_inputs(paths: Sequence[Path], out: Path) -> list[Input]:
         for file in discover(folder.entries())
     }
     if all(each.file.outcome == Outcome.SKIPPED for each in inputs.values()):
-        raise BadInputError(f"No JPEG, PNG or TIFF image in {', '.join(map(str, paths))}")
+        why = "".join(f". {each.name}: {each.file.reason}" for each in list(inputs.values())[:1])
+        raise BadInputError(
+            f"No JPEG, PNG or TIFF image to scan in {', '.join(map(str, paths))}{why}"
+        )
     return list(inputs.values())
 
 
@@ -68,20 +72,24 @@ class Predictor:
         self.out.mkdir(parents=True, exist_ok=True)
         count = sum(each.file.outcome == Outcome.PENDING for each in inputs)
         progress.stage(f"Scanning with {self.runtime.name}", count)
-        with ThreadPoolExecutor(files_at_once()) as pool:
+        folders = list(dict.fromkeys(each.folder for each in inputs))
+        with (
+            local_context(folders, [each.file for each in inputs]) as context,
+            ThreadPoolExecutor(files_at_once()) as pool,
+        ):
             results = list(
-                pool.map(lambda each: self._attempt(each, FileProgress(progress)), inputs)
+                pool.map(lambda i: self._attempt(i, context, FileProgress(progress)), inputs)
             )
         draft = self.out / "findings.json.part"
         draft.write_text(json.dumps(self._document(results), allow_nan=False))
         draft.replace(draft.with_suffix(""))
         return results
 
-    def _attempt(self, source: Input, progress: FileProgress) -> Prediction:
+    def _attempt(self, source: Input, context: Context, progress: FileProgress) -> Prediction:
         if source.file.outcome != Outcome.PENDING:
             return Prediction(source.name, source.file.outcome, source.file.reason)
         try:
-            return self._scan(source, progress)
+            return self._scan(source, context, progress)
         except NotImageryError as error:
             return Prediction(source.name, Outcome.SKIPPED, str(error))
         except Exception as error:  # noqa: BLE001 - One bad file never stops the rest.
@@ -89,7 +97,7 @@ class Predictor:
         finally:
             progress.finish()
 
-    def _scan(self, source: Input, progress: FileProgress) -> Prediction:
+    def _scan(self, source: Input, context: Context, progress: FileProgress) -> Prediction:
         with (
             tempfile.TemporaryDirectory(prefix=".soffit-", dir=self.out) as scratch,
             open_image(
@@ -99,11 +107,16 @@ class Predictor:
             found = examine(image.pixels, self.runtime, progress)
             if self.overlays:
                 write_overlay(image.pixels, found, self.out / "overlays" / f"{source.name}.jpg")
-        placement = place(image.facts, self.stated)
-        annotations = [
-            (each.defect_class, coco.annotation(each, grade(each, placement, self.profile)))
-            for each in found
-        ]
+        with context.lock:
+            situated = context.situate(source.file.uri, image.facts, self.stated)
+            spots = [situated.placement.spot(each.outline) for each in found]
+        if situated.unread_notes:
+            raise BadInputError(situated.unread_notes)
+        annotations, notes = [], situated.notes
+        for each, spot in zip(found, spots, strict=True):
+            graded = grade(each, spot.scale, self.profile, notes.material)
+            named = replace(each, element=notes.element or each.element)
+            annotations.append((each.defect_class, coco.annotation(named, spot, graded)))
         return Prediction(source.name, Outcome.DONE, None, image.pixels.size, annotations)
 
     def _document(self, results: Sequence[Prediction]) -> dict[str, Any]:

@@ -19,8 +19,9 @@ from rasterio.io import DatasetReader
 
 from ..config.errors import BadInputError, first_line
 from ..schemas.values import Georeference, ImageFacts
+from .discover import DSM_NAME
 from .pixels import RasterPixels
-from .tags import camera_tags, capture_date, read_xmp
+from .tags import camera_tags, capture_date, is_thermal, read_xmp
 
 MAX_WHOLE_PIXELS = 50_000_000  # Anything larger is read by the window.
 MAX_TURNED_PIXELS = 250_000_000
@@ -29,7 +30,7 @@ MAX_BANDS = 16
 # Others, such as VRT, could make a file in the bucket read other files or addresses.
 _DRIVERS = ["GTiff", "JPEG", "PNG"]
 _GDAL = {"GDAL_CACHEMAX": 128 * 2**20, "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}  # It hides truncation.
-_ELEVATION_NAME = re.compile(r"(?<![a-z])(dsm|dtm|dem)(?![a-z])", re.IGNORECASE)
+_ELEVATION_NAME = re.compile(rf"{DSM_NAME.pattern}|(?<![a-z])dtm(?![a-z])", re.IGNORECASE)
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 logging.getLogger("rasterio").setLevel(logging.ERROR)
@@ -52,22 +53,23 @@ def open_image(path: Path, name: str) -> Iterator[Image]:
         raise BadInputError("The file is empty")
     with rasterio.Env(**_GDAL), ExitStack() as stack:
         try:
-            dataset = stack.enter_context(_open(path))
+            dataset = stack.enter_context(open_raster(path))
         except RasterioError as error:
             raise BadInputError(_why_not_opened(path, error)) from error
         try:
-            facts = _read_facts(dataset, path, name)
+            facts = _read_facts(dataset, path)
+            _check_picture(dataset, facts, name)
             orientation = facts.camera.orientation
             whole = dataset.width * dataset.height <= MAX_WHOLE_PIXELS or orientation != 1
             if not whole and dataset.block_shapes[0][1] == dataset.width:
                 dataset = stack.enter_context(_tiled_copy(dataset, path.with_name("tiled.tif")))
             pixels = RasterPixels(dataset, whole, orientation, facts.georeference is not None)
-            yield Image(replace(facts, width_px=pixels.size[0], height_px=pixels.size[1]), pixels)
+            yield Image(facts, pixels)
         except (RasterioError, CPLE_BaseError) as error:
             raise BadInputError(f"The file is cut short or damaged: {_cause(error)}") from error
 
 
-def _open(path: Path) -> DatasetReader:
+def open_raster(path: Path) -> DatasetReader:
     # A file's own overviews may be stale or crudely resampled.
     return DatasetReader(path, driver=_DRIVERS, OVERVIEW_LEVEL="NONE")
 
@@ -88,36 +90,54 @@ def _tiled_copy(dataset: DatasetReader, path: Path) -> DatasetReader:
     """Strips, JPEG and PNG decode from the top for every window; tiles decode once."""
     options = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "yes"}
     rasterio.shutil.copy(dataset, path, driver="GTiff", **options)
-    return _open(path)
+    return open_raster(path)
 
 
-def _read_facts(dataset: DatasetReader, path: Path, name: str) -> ImageFacts:
-    exif = dataset.tags(ns="EXIF") | dataset.tags()
+def read_facts(path: Path) -> ImageFacts:
+    """Of a staged file, without its pixels, and whether or not it is a picture to scan."""
+    try:
+        with rasterio.Env(**_GDAL), open_raster(path) as dataset:
+            return _read_facts(dataset, path)
+    except RasterioError as error:
+        raise BadInputError(_why_not_opened(path, error)) from error
+
+
+def _tags(dataset: DatasetReader) -> tuple[dict[str, str], dict[str, str]]:
     xmp = read_xmp("".join(dataset.tags(ns="xml:XMP").values()))
-    size = (dataset.width, dataset.height)
-    georeference = _georeference(dataset, path)
-    camera = camera_tags(exif, xmp, size)
+    return dataset.tags(ns="EXIF") | dataset.tags(), xmp
+
+
+def _read_facts(dataset: DatasetReader, path: Path) -> ImageFacts:
+    (exif, xmp), size = _tags(dataset), (dataset.width, dataset.height)
+    georeference, camera = georeference_of(dataset, path), camera_tags(exif, xmp, size)
     if georeference:  # Its transform is of the pixels as stored.
         camera = replace(camera, orientation=1)
+    width, height = size[::-1] if camera.orientation > 4 else size
+    return ImageFacts(width, height, capture_date(exif, xmp), georeference, camera)
 
-    is_picture = dataset.dtypes[0] in ("uint8", "uint16")
-    if dataset.count < 3 and (not is_picture or (georeference and _ELEVATION_NAME.search(name))):
-        raise NotImageryError("An elevation model or other measurements, not a picture")
-    if xmp.get("drone-dji:ImageSource") == "InfraredCamera":
+
+def _check_picture(dataset: DatasetReader, facts: ImageFacts, name: str) -> None:
+    is_picture, is_map = dataset.dtypes[0] in ("uint8", "uint16"), facts.georeference is not None
+    if is_thermal(*_tags(dataset), name):
         raise NotImageryError("A thermal photo; the models are trained on visible light")
+    if dataset.count < 3 and (not is_picture or (is_map and _ELEVATION_NAME.search(name))):
+        raise NotImageryError(
+            "An elevation model or other measurements. To place photos on it, put dsm in its name"
+        )
     if not is_picture:
         raise BadInputError(
             f"Its pixels are {dataset.dtypes[0]}: save it with 8 or 16 bit integers"
         )
     if ColorInterp.cyan in dataset.colorinterp or dataset.count > MAX_BANDS:
         raise BadInputError(f"Its {dataset.count} bands are not RGB or grey: save it as RGB")
-    limit = MAX_PIXELS if camera.orientation == 1 else MAX_TURNED_PIXELS
-    if size[0] * size[1] > limit:
-        raise BadInputError(f"{size[0]} x {size[1]} pixels is past the limit of {limit:,}")
-    return ImageFacts(*size, capture_date(exif), georeference, camera)
+    limit = MAX_PIXELS if facts.camera.orientation == 1 else MAX_TURNED_PIXELS
+    if dataset.width * dataset.height > limit:
+        raise BadInputError(
+            f"{dataset.width} x {dataset.height} pixels is past the limit of {limit:,}"
+        )
 
 
-def _georeference(dataset: DatasetReader, path: Path) -> Georeference | None:
+def georeference_of(dataset: DatasetReader, path: Path) -> Georeference | None:
     transform = dataset.transform
     if transform.is_identity or transform.is_degenerate or not all(map(math.isfinite, transform)):
         return None

@@ -4,7 +4,7 @@ import datetime
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,6 +19,7 @@ class Entry:
     version: str  # Changes when the content may have.
     modified_on: datetime.date
     problem: str | None = None  # Why it cannot even be opened.
+    size: int = 0
 
 
 class Source(Protocol):
@@ -29,6 +30,12 @@ class Source(Protocol):
 
     def entries(self) -> Iterator[Entry]:
         """Every file, in order of name within each folder."""
+        ...
+
+    def is_file(self) -> bool: ...
+
+    def beside(self, start: str) -> Iterator[Entry]:
+        """Files of one folder whose URI starts so, in the source or not. None if refused."""
         ...
 
     def fetch(self, uri: str, to: Path) -> None:
@@ -81,6 +88,14 @@ class Folder:
             if path.resolve() not in above:  # A link may lead back up.
                 yield from self._walk(path, above)
 
+    def is_file(self) -> bool:
+        return not self.path.is_dir()
+
+    def beside(self, start: str) -> Iterator[Entry]:
+        with suppress(OSError):
+            paths = sorted(Path(start.rpartition("/")[0] or "/").iterdir())
+            yield from (_entry(p) for p in paths if str(p).startswith(start) and p.is_file())
+
     def fetch(self, uri: str, to: Path) -> None:
         to.symlink_to(uri)
 
@@ -97,7 +112,7 @@ def _entry(path: Path, problem: str | None = None) -> Entry:
         problem = problem or "It is not a regular file"
     # A copy can keep size and modification time, but not the time of the last change.
     version = f"{found.st_size}-{found.st_mtime_ns}-{found.st_ctime_ns}"
-    return Entry(uri, version, datetime.date.fromtimestamp(found.st_mtime), problem)
+    return Entry(uri, version, datetime.date.fromtimestamp(found.st_mtime), problem, found.st_size)
 
 
 def _is_part_of(uri: str, image_uri: str) -> bool:
@@ -145,15 +160,25 @@ class Bucket:
         if not is_folder and (stem := self.prefix.rpartition(".")[0]):
             yield from (e for e in self._list(f"{stem}.") if _is_part_of(e.uri, self.uri))
 
-    def _list(self, prefix: str) -> Iterator[Entry]:
+    def is_file(self) -> bool:
+        return next(self._list(self._folder, PaginationConfig={"PageSize": 1}), None) is None
+
+    def beside(self, start: str) -> Iterator[Entry]:
+        try:
+            yield from self._list(start.removeprefix(f"s3://{self.bucket}/"), Delimiter="/")
+        except PassingFaultError as error:  # A key's rights may end at the source's prefix.
+            if "AccessDenied" not in str(error):
+                raise
+
+    def _list(self, prefix: str, **options: object) -> Iterator[Entry]:
         pages = self._client.get_paginator("list_objects_v2")
         with self._explained(self.uri):
-            for page in pages.paginate(Bucket=self.bucket, Prefix=prefix):
+            for page in pages.paginate(Bucket=self.bucket, Prefix=prefix, **options):
                 for item in page.get("Contents", []):
                     if not item["Key"].endswith("/"):
                         uri = f"s3://{self.bucket}/{item['Key']}"
                         version = f"{item['Size']}-{item['ETag']}"
-                        yield Entry(uri, version, item["LastModified"].date())
+                        yield Entry(uri, version, item["LastModified"].date(), None, item["Size"])
 
     def fetch(self, uri: str, to: Path) -> None:
         with self._explained(uri):

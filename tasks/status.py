@@ -38,6 +38,22 @@ def unassigned(connection: sa.Connection, run: int | None = None) -> list[Record
     return _records(connection, query.where(_of_run(run)).order_by(files.c.uri))
 
 
+def placing(connection: sa.Connection, run: int) -> tuple[dict[str, int], dict[str, int]]:
+    """How many of the images that a run placed have each method, and each remark."""
+
+    def tally(column: sa.Column[str]) -> dict[str, int]:
+        query = sa.select(column, sa.func.count()).where(
+            images.c.placed_in == run, column.is_not(None)
+        )
+        return dict(
+            connection.execute(
+                query.group_by(column).order_by(sa.func.count().desc(), column)
+            ).all()
+        )
+
+    return tally(images.c.method), tally(images.c.remark)
+
+
 def recent_runs(connection: sa.Connection, count: int = 10) -> list[Record]:
     records = _records(connection, sa.select(runs).order_by(runs.c.id.desc()).limit(count))
     held = sa.text(
@@ -58,8 +74,8 @@ def recent_runs(connection: sa.Connection, count: int = 10) -> list[Record]:
 
 def surveys_of_run(connection: sa.Connection, run: int) -> list[Record]:
     """The condition records that a run's images are part of, with their defects by class."""
-    touched = sa.select(sightings.c.survey).join(files, files.c.image == sightings.c.image)
-    touched = touched.where(files.c.run == run)
+    touched = sa.select(sightings.c.survey).join(images).join(files)
+    touched = touched.where((files.c.run == run) | (images.c.placed_in == run))
     query = sa.select(surveys, assets.c.asset_id).join(assets).where(surveys.c.id.in_(touched))
     records = _records(connection, query.order_by(assets.c.asset_id, surveys.c.date))
     by_id: dict[int, Record] = {record["id"]: record | {"classes": {}} for record in records}

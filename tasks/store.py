@@ -55,7 +55,7 @@ def _finding_row(image: int, finding: Finding) -> dict[str, Any]:
         "defect_class": finding.defect_class,
         "score": finding.score,
         "outline_px": finding.outline,
-        "element": finding.element,
+        "apparent_element": finding.element,
         "apparent_severity": finding.apparent_severity,
         **(asdict(finding.crack) if finding.crack else dict.fromkeys(_CRACK_COLUMNS)),
     }
@@ -65,7 +65,12 @@ def finding_from(row: sa.Row[Any]) -> Finding:
     sizes = [getattr(row, name) for name in _CRACK_COLUMNS]
     crack = None if row.length_px is None else CrackSize(*sizes)
     return Finding(
-        row.defect_class, row.score, row.outline_px, row.element, row.apparent_severity, crack
+        row.defect_class,
+        row.score,
+        row.outline_px,
+        row.apparent_element,
+        row.apparent_severity,
+        crack,
     )
 
 

@@ -4,77 +4,243 @@ import datetime
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from ..schemas.values import CameraTags
+from ..schemas.values import CameraTags, Lens
 
+Tags = Mapping[str, str]
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
-_NUMBER = re.compile(r"[-+]?\d+\.?\d*(?:[eE][-+]?\d{1,2})?")
+_WIDEST_PLAIN_LENS = 0.33  # Focal length over the long side. Wider ones are fisheyes or panoramas.
+_MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
+_NUMBER = re.compile(r"([-+]?\d+\.?\d*(?:[eE][-+]?\d{1,2})?)(?:/(\d+))?")
+_STRUCTURES = (
+    "CameraOrientationNED",
+    "CameraPositionFLU",
+    "CalibratedFocalLength",
+    "CalibratedOpticalCenter",
+)
+
+
+@dataclass(frozen=True)
+class _Maker:
+    make: str  # A pattern for EXIF's make and model.
+    angle: str  # The XMP name, with {} for Yaw, Pitch or Roll.
+    level_looks_down: bool
+    above_take_off: str = ""
+
+
+# The first one whose angles are in the photo is used.
+_MAKERS = (
+    _Maker("", "drone-dji:Gimbal{}Degree", False, "drone-dji:RelativeAltitude"),
+    _Maker("", "drone:Gimbal{}Degree", False, "drone:RelativeAltitude"),
+    _Maker("", "CameraOrientationNED/{}", False, "CameraPositionFLU/Z"),
+    _Maker("", "drone-parrot:Camera{}Degree", False, "Camera:AboveGroundAltitude"),
+    _Maker("bebop|disco", "Camera:{}", False, "Camera:AboveGroundAltitude"),
+    # senseFly, Autel and others follow Pix4D. Autel's height above ground may be its GPS height.
+    _Maker("", "Camera:{}", True),
+)
 
 
 def read_xmp(packet: str) -> dict[str, str]:
-    """Simple properties by prefixed name, whether written as attributes or as elements."""
-    found = re.findall(r"""[<\s]([\w-]+:\w+)(?:=["']([^"'<]*)|>([^<]+))""", packet)
-    return {name: attribute or text for name, attribute, text in found}
+    """Attributes and elements by prefixed name, and Skydio's nested ones as `Outer/Inner`."""
+
+    def simple(text: str) -> dict[str, str]:
+        found = re.findall(r"""[<\s]([\w-]+:\w+)(?:\s*=\s*["']([^"'<]*)|>([^<]+))""", text)
+        return {name: attribute or text for name, attribute, text in found}
+
+    # A list's items become one value with commas.
+    packet = re.sub(r"\s*</rdf:li>\s*<rdf:li>", ",", packet)
+    properties = simple(re.sub(r"\s*</?rdf:(?:Seq|li)>\s*", "", packet))
+    for name in _STRUCTURES:
+        if inside := re.search(
+            rf"<drone-skydio:{name}\b(.*?)(/>|</drone-skydio:{name}>)", packet, re.S
+        ):
+            properties |= {f"{name}/{k.partition(':')[2]}": v for k, v in simple(inside[1]).items()}
+    return properties
 
 
 def _numbers(text: str | None) -> list[float]:
-    return [float(number) for number in _NUMBER.findall(text or "")]
+    pairs = _NUMBER.findall(text or "")
+    return [float(top) / int(bottom or 1) for top, bottom in pairs if int(bottom or 1)]
 
 
-def _number(text: str | None) -> float | None:
-    return next(iter(_numbers(text)), None)
+def _number(tags: Tags, *names: str) -> float | None:
+    return next((number for name in names for number in _numbers(tags.get(name))), None)
 
 
-def capture_date(exif: Mapping[str, str]) -> datetime.date | None:
-    try:
-        date = datetime.date.fromisoformat(exif["EXIF_DateTimeOriginal"][:10].replace(":", "-"))
-    except (KeyError, ValueError):
-        return None
-    return date if date.year > 1980 else None  # A clock that was never set starts there.
+def capture_date(exif: Tags, xmp: Tags) -> datetime.date | None:
+    # In a mosaic, and in any edited picture without a camera, XMP's date is that of the file.
+    created = xmp.get("xmp:CreateDate") if "EXIF_Make" in exif else None
+    for text in (exif.get("EXIF_DateTimeOriginal"), exif.get("EXIF_GPSDateStamp"), created):
+        try:
+            date = datetime.date.fromisoformat((text or "")[:10].replace(":", "-"))
+        except ValueError:
+            continue
+        if date.year > 1980:  # A clock that was never set starts there.
+            return date
+    return None
 
 
-def _degrees(exif: Mapping[str, str], name: str, limit: float) -> float | None:
+def is_thermal(exif: Tags, xmp: Tags, name: str) -> bool:
+    said = " ".join(xmp.get(key, "") for key in ("drone-dji:ImageSource", "Camera:BandName"))
+    make = exif.get("EXIF_Make", "")
+    marked = re.search(r"(?i)(_T|_THRM)\.\w+$|^IRX_", name) and re.search("(?i)dji|autel", make)
+    return bool(
+        marked or re.search("(?i)infraredcamera|lwir|thermal", said) or "FLIR" in make.upper()
+    )
+
+
+def _degrees(exif: Tags, name: str) -> float | None:
     parts = _numbers(exif.get(f"EXIF_GPS{name}"))
     degrees = sum(part / 60**index for index, part in enumerate(parts))
-    if not parts or abs(degrees) > limit:
-        return None
-    return -degrees if exif.get(f"EXIF_GPS{name}Ref", "").startswith(("S", "W")) else degrees
+    negative = exif.get(f"EXIF_GPS{name}Ref", "").upper().startswith(("S", "W"))
+    return None if not parts else -abs(degrees) if negative else degrees
 
 
-def camera_tags(
-    exif: Mapping[str, str], xmp: Mapping[str, str], size: tuple[int, int]
-) -> CameraTags:
+def _position(exif: Tags, xmp: Tags) -> tuple[float, float] | None:
+    written = (
+        (_degrees(exif, "Longitude"), _degrees(exif, "Latitude")),
+        (
+            _number(
+                xmp, *(f"drone-dji:{n}" for n in ("GpsLongitude", "GpsLongtitude", "Longitude"))
+            ),
+            _number(xmp, "drone-dji:GpsLatitude", "drone-dji:Latitude"),
+        ),
+        (_number(xmp, "drone-skydio:Longitude"), _number(xmp, "drone-skydio:Latitude")),
+    )
+    for lon, lat in written:  # 0, 0 means no fix.
+        if (
+            lon is not None
+            and lat is not None
+            and abs(lon) <= 180
+            and abs(lat) < 90
+            and (lon or lat)
+        ):
+            return lon, lat
+    return None
+
+
+def _height_m(exif: Tags, xmp: Tags) -> float | None:
+    height = _number(xmp, "drone-dji:AbsoluteAltitude", "drone-skydio:AbsoluteAltitude")
+    if height is None and (height := _number(exif, "EXIF_GPSAltitude")):
+        return -height if exif.get("EXIF_GPSAltitudeRef") in ("0x01", "1") else height
+    return height
+
+
+def camera_tags(exif: Tags, xmp: Tags, size: tuple[int, int]) -> CameraTags:
     """`size` is of the pixels as stored, which may be a reduced copy of what the camera took."""
-    lon, lat = _degrees(exif, "Longitude", 180), _degrees(exif, "Latitude", 90)
-    if lon is None or lat is None or lon == lat == 0:  # 0, 0 means no fix.
-        lon = lat = None
-
-    def dji(name: str) -> float | None:
-        return _number(xmp.get(f"drone-dji:{name}"))
-
-    long_px, short_px = max(size), min(size)
-    full_width_px = 2 * (dji("CalibratedOpticalCenterX") or 0)
-    reduced = size[0] / (full_width_px or _number(exif.get("EXIF_PixelXDimension")) or size[0])
-    focal_px = None
-    if calibrated := dji("CalibratedFocalLength"):
-        focal_px = calibrated * reduced
-    elif equivalent_mm := _number(exif.get("EXIF_FocalLengthIn35mmFilm")):
-        # The equivalent is by the sensor's diagonal, and a 16:9 photo is cut from a 4:3 sensor.
-        sensor_short_px = 0.75 * long_px if long_px > 1.6 * short_px else short_px
-        focal_px = equivalent_mm * math.hypot(long_px, sensor_short_px) / _FULL_FRAME_DIAGONAL_MM
-    dewarp = _numbers(xmp.get("drone-dji:DewarpData", "").partition(";")[2])
-    lens = None
-    if len(dewarp) == 9 and min(dewarp[:2]) > 0 and not dji("DewarpFlag"):
-        lens = (*(value * reduced for value in dewarp[:4]), *dewarp[4:])
-    orientation = _number(exif.get("EXIF_Orientation"))
-    return CameraTags(
+    lon, lat = _position(exif, xmp) or (None, None)
+    orientation = _number(exif, "EXIF_Orientation") or 1
+    laser_m = _number(xmp, "drone-dji:LRFTargetDistance")
+    tags = CameraTags(
         lon,
         lat,
-        dji("RelativeAltitude"),
-        dji("GimbalYawDegree"),
-        dji("GimbalPitchDegree"),
-        dji("GimbalRollDegree"),
-        focal_px if focal_px and focal_px > 0 else None,
-        lens,
-        int(orientation) if orientation and 1 <= orientation <= 8 else 1,
+        _height_m(exif, xmp),
+        lens=_lens(exif, xmp, size),
+        laser_m=laser_m
+        if laser_m and laser_m > 0 and xmp.get("drone-dji:LRFStatus") == "Normal"
+        else None,
+        rtk=_number(xmp, "drone-dji:RtkFlag") == 50
+        or 0 < (_number(xmp, "Camera:GPSXYAccuracy") or 0) < 0.1,
+        orientation=int(orientation) if 1 <= orientation <= 8 else 1,
     )
+    camera = f"{exif.get('EXIF_Make')} {exif.get('EXIF_Model')}"
+    for maker in (maker for maker in _MAKERS if re.search(maker.make, camera, re.IGNORECASE)):
+        yaw, pitch, roll = (_number(xmp, maker.angle.format(n)) for n in ("Yaw", "Pitch", "Roll"))
+        if yaw is not None and pitch is not None:
+            # A gimbal that is not reporting writes three zeros.
+            known = maker.level_looks_down or yaw or pitch or roll
+            return replace(
+                tags,
+                angles=(yaw, pitch, roll or 0) if known else None,
+                level_looks_down=maker.level_looks_down,
+                above_take_off_m=_number(xmp, maker.above_take_off),
+            )
+    return tags
+
+
+def _lens(exif: Tags, xmp: Tags, size: tuple[int, int]) -> Lens | None:
+    stated = (_number(exif, f"EXIF_Pixel{axis}Dimension") or 0 for axis in "XY")
+    # Calibrations are in pixels of the full sensor, whose middle tells its size.
+    middle = _number(xmp, "drone-dji:CalibratedOpticalCenterX", "CalibratedOpticalCenter/X")
+    full_px = max(*stated, *size)
+    if middle and abs(2 * middle / full_px - 1) > 0.05:
+        full_px = 2 * middle
+    lens = (
+        _dji_lens(xmp, full_px) or _skydio_lens(xmp, full_px) or _nominal_lens(exif, full_px, size)
+    )
+    if lens is None or lens.fx < _WIDEST_PLAIN_LENS or xmp.get("Camera:ModelType") == "fisheye":
+        return None
+    lens = _with_pix4d_tags(lens, exif, xmp, min(size) / max(size))
+    # Phones count a digital zoom into the equivalent focal length. Drones do not.
+    zoom = _number(exif, "EXIF_DigitalZoomRatio") or 1
+    if zoom > 1 and any(name.startswith("drone") for name in xmp):
+        return replace(lens, fx=lens.fx * zoom, fy=lens.fy * zoom, calibrated=False)
+    return lens
+
+
+def _dji_lens(xmp: Tags, full_px: float) -> Lens | None:
+    dewarp = _numbers(xmp.get("drone-dji:DewarpData", "").partition(";")[2])
+    if len(dewarp) == 9 and min(dewarp[:2]) > 0 and not _number(xmp, "drone-dji:DewarpFlag"):
+        fx, fy, cx, cy = (value / full_px for value in dewarp[:4])
+        k1, k2, p1, p2, k3 = dewarp[4:]
+        return Lens(fx, fy, cx, cy, (k1, k2, k3), (p1, p2))
+    focal_px = _number(xmp, "drone-dji:CalibratedFocalLength")
+    return Lens(focal_px / full_px, focal_px / full_px, calibrated=False) if focal_px else None
+
+
+def _skydio_lens(xmp: Tags, full_px: float) -> Lens | None:
+    fx, fy = (_number(xmp, f"CalibratedFocalLength/{axis}") for axis in "XY")
+    if not fx:
+        return None
+    x, y = ((_number(xmp, f"CalibratedOpticalCenter/{axis}") or 0) / full_px for axis in "XY")
+    # Its centre is on the 4:3 sensor, also when the photo is cut to 16:9.
+    cx, cy = (off if abs(off) < 0.02 else 0 for off in (x - 0.5, y - 0.375))
+    radial = _numbers(xmp.get("drone-skydio:DewarpData"))
+    return Lens(
+        fx / full_px, (fy or fx) / full_px, cx, cy, tuple(radial) if len(radial) == 3 else ()
+    )
+
+
+def _nominal_lens(exif: Tags, full_px: float, size: tuple[int, int]) -> Lens | None:
+    shape = min(size) / max(size)
+    unit_mm = _MM_PER_RESOLUTION_UNIT.get(
+        int(_number(exif, "EXIF_FocalPlaneResolutionUnit") or 2), 0
+    )
+    resolution, focal_mm = (_number(exif, f"EXIF_Focal{n}") for n in ("PlaneXResolution", "Length"))
+    if equivalent_mm := _number(exif, "EXIF_FocalLengthIn35mmFilm"):
+        # The equivalent is by the sensor's diagonal, and a 16:9 photo is cut from a 4:3 sensor.
+        focal = (
+            equivalent_mm
+            * math.hypot(1, shape if shape > 0.625 else 0.75)
+            / _FULL_FRAME_DIAGONAL_MM
+        )
+    elif focal_mm and resolution and 3 < (sensor_mm := full_px / resolution * unit_mm) < 60:
+        focal = focal_mm / sensor_mm
+    else:
+        return None
+    return Lens(focal, focal, calibrated=False)
+
+
+def _with_pix4d_tags(lens: Lens, exif: Tags, xmp: Tags, shape: float) -> Lens:
+    """Parrot and others give a calibration in millimetres on the sensor."""
+    terms, middle = (
+        _numbers(xmp.get(f"Camera:{n}")) for n in ("PerspectiveDistortion", "PrincipalPoint")
+    )
+    if lens.calibrated or len(terms) != 5:
+        return lens
+    lens = replace(lens, radial=tuple(terms[:3]), tangential=(terms[3], terms[4]))
+    focal_mm, nominal_mm = (
+        _number(xmp, "Camera:PerspectiveFocalLength"),
+        _number(exif, "EXIF_FocalLength"),
+    )
+    if not focal_mm or not nominal_mm or not 0.8 < focal_mm / nominal_mm < 1.25:
+        return lens
+    per_mm = lens.fx / nominal_mm
+    if len(middle) == 2 and abs(cy := middle[1] * per_mm - shape / 2) < 0.02:
+        lens = (
+            replace(lens, cx=middle[0] * per_mm - 0.5, cy=cy)
+            if abs(middle[0] * per_mm - 0.5) < 0.02
+            else lens
+        )
+    return replace(lens, fx=focal_mm * per_mm, fy=focal_mm * per_mm)

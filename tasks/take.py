@@ -14,7 +14,6 @@ from ..schemas.values import Outcome, Stated
 from . import ledger, store
 from .discover import SourceFile, stage
 from .examine import OnProgress, examine
-from .place import place
 from .read import NotImageryError, open_image
 from .sources import Source
 
@@ -53,8 +52,6 @@ class Taker:
                 return
         with open_image(path, PurePosixPath(file.uri).name) as image:
             valid_px = image.pixels.valid_region()
-            # If its tags break placing, let that fail this file and not the later step for all.
-            place(image.facts, self.stated).on_map(valid_px)
             found = examine(image.pixels, self.runtime, on_progress)
         with self.engine.begin() as connection:
             hold(connection, Lock.ASSESS)

@@ -12,8 +12,10 @@ import numpy as np
 import pyproj
 import rasterio
 import sqlalchemy as sa
+import trimesh
 
 from soffit.config.profile import load_profile
+from soffit.config.progress import Progress
 from soffit.models.bundle import Bundle, open_bundle
 from soffit.models.runtimes import Runtime
 from soffit.schemas.values import Stated
@@ -21,6 +23,7 @@ from soffit.tasks import ledger
 from soffit.tasks.demo import surfaces
 from soffit.tasks.discover import discover
 from soffit.tasks.publish import publish
+from soffit.tasks.situate import situate_images
 from soffit.tasks.sources import Folder
 from soffit.tasks.take import Taker
 
@@ -57,6 +60,10 @@ class Command:
     def engine(self):
         url = self("db", "url").stdout.strip().replace("://", "+psycopg2://")
         return sa.create_engine(url, poolclass=sa.NullPool)
+
+
+def metres_apart(a, b):
+    return GEOD.inv(*a, *b)[2]
 
 
 def free_port():
@@ -132,32 +139,59 @@ def save_mosaic(path, pixels, gsd_m=0.002, east=EAST, **options):
     return path
 
 
+def write_pier(folder, form):
+    """A mesh of a pier under a deck, with Metashape's poses for photos of 1000 x 800 pixels.
+
+    From 103 m up, `pier` and `again` look north at a face 4 m away, and `soffit` up at one 5 m away.
+    """
+    folder.mkdir(exist_ok=True)
+    boxes = ([(-3, 4, 95), (3, 6, 108)], [(-5, -9, 108), (5, 9, 109)])
+    mesh = trimesh.util.concatenate([trimesh.creation.box(bounds=bounds) for bounds in boxes])
+    if form == "ply with an offset":
+        origin = f"<SRS>{UTM}</SRS><SRSOrigin>{EAST},{NORTH},0</SRSOrigin>"
+        (folder / "metadata.xml").write_text(f"<ModelMetadata>{origin}</ModelMetadata>")
+    else:
+        mesh.apply_translation((EAST, NORTH, 0))
+    mesh.export(folder / f"model.{form[:3]}")
+    lines = [
+        f"# CoordinateSystem: {pyproj.CRS(UTM).to_wkt('WKT1_GDAL')}",
+        "#Label,X,Y,Z,Omega,Phi,Kappa",
+    ]
+    for name, omega in (("pier", 90), ("again", 90), ("soffit", 180)):
+        lines.append(f"{name}.png,{EAST},{NORTH},103,{omega},0,0")
+    (folder / "poses.txt").write_text("\n".join(lines))
+    lens = "<width>2000</width><height>1600</height><f>2000</f>"
+    (folder / "lens.xml").write_text(f"<calibration>{lens}</calibration>")
+
+
 class DarkIsCrack(Runtime):
     """A network whose answer is known, to test the steps around it: dark pixels are cracks."""
 
-    def __init__(self, levels=("full",), name="crack"):
+    def __init__(self, levels=("full",), name="crack", darker_than=100):
         manifest = open_bundle().manifest
         heads = {"cracks": replace(manifest.heads["cracks"], levels=levels, classes=(name,))}
         super().__init__(Bundle(Path(), replace(manifest, heads=heads), "dark"), "dark", 2, 1)
-        self.windows = 0
+        self.windows, self.darker_than = 0, darker_than
 
     def forward(self, windows, heads):
         self.windows += len(windows)
         count, height, width, _ = windows.shape
         cells = windows[..., 1].reshape(count, 1, height // 2, 2, width // 2, 2)
-        return [(cells.min(axis=(3, 5)) < 100).astype(np.float32)]
+        return [(cells.min(axis=(3, 5)) < self.darker_than).astype(np.float32)]
 
 
-def take_folder(engine, folder, runtime=None, update=False, profile=None, **stated):
+def take_folder(engine, folder, runtime=None, update=False, profile=None, source=None, **stated):
     """The steps of a run, as the plain functions that they are without Prefect."""
-    runtime, stated, source = runtime or DarkIsCrack(), Stated(**stated), Folder(folder)
+    runtime, stated, source = runtime or DarkIsCrack(), Stated(**stated), source or Folder(folder)
     with ledger.run_record(engine, source.uri, runtime.bundle.id, None) as run:
         if stated.asset_id:
-            ledger.ensure_asset(engine, stated.asset_id)
+            with engine.begin() as connection:
+                ledger.add_asset(connection, stated.asset_id)
         listing = ledger.enter(engine, run, discover(source.entries()), stated, update)
         taker = Taker(engine, source, runtime, stated, update, folder.parent)
         for file_id in ledger.pending(engine, run):
             taker.take(file_id)
+        situate_images(engine, source, listing.documents, run, folder.parent, Progress())
         with engine.begin() as connection:
             publish(connection, profile or load_profile(), 7)
     return listing

@@ -28,7 +28,8 @@ def test_every_layer_has_an_integer_id_an_asset_id_and_one_typed_geometry(engine
     columns = rows(
         engine,
         "SELECT table_name, column_name, udt_name FROM information_schema.columns "
-        "WHERE table_schema = 'soffit' AND ordinal_position <= 2",
+        "WHERE table_schema = 'soffit' AND ordinal_position <= 2 "
+        "AND table_name <> 'asset_attributes'",
     )
     assert set(columns) == {(n, *c) for n in LAYERS for c in (("id", "int4"), ("asset_id", "text"))}
     shapes = rows(

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from soffit.config.profile import load_profile
 from soffit.schemas.values import CrackSize, Finding
 from soffit.tasks.grade import grade
-from soffit.tasks.ground import Frame
-from soffit.tasks.place import Placement
+from soffit.tasks.place.spot import Scale
 from soffit.tasks.shapes import as_multipolygon
 
 PROFILE = load_profile()
@@ -26,7 +25,7 @@ def patch(name, radius_px):
 
 
 def scale(gsd_mm, error=0.01):
-    return Placement(gsd_mm=gsd_mm, scale_error=error)
+    return Scale(np.eye(2) * gsd_mm, error)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +48,7 @@ def test_a_crack_is_graded_by_what_its_interval_settles(
     assert (result.severity, result.severity_basis) == (severity, basis)
 
 
-@pytest.mark.parametrize("placement", [Placement(), scale(2, error=None)])
+@pytest.mark.parametrize("placement", [None, scale(2, error=None)])
 def test_without_a_trusted_scale_a_crack_counts_but_gets_no_state(placement):
     result = grade(crack(5, 6, "medium"), placement, PROFILE)
     assert (result.state, result.max_width_low_mm, result.uncounted_because) == (None, None, None)
@@ -84,7 +83,7 @@ def test_area_and_extent_follow_the_scale(gsd_mm, radius_px):
 
 
 def test_pixels_that_are_not_square_on_the_ground_give_true_lengths():
-    placement = Placement(to_ground=lambda px: Frame(10, 60).degrees(px * (0.001, -0.002)))
+    placement = Scale(np.diag([1.0, -2.0]), None)
     across, down = (
         grade(crack(4, 4, box=box), placement, PROFILE)
         for box in ((0, 0, 1000, 6), (0, 0, 6, 1000))

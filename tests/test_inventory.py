@@ -1,12 +1,15 @@
 """Inventories as people save them."""
 
 import geopandas
+import openpyxl
+import pyogrio
 import pytest
 import shapely
-from support import UTM, rows
+from support import UTM, Command, rows
 
 from soffit.config.errors import BadInputError
 from soffit.tasks.inventory.load import load_inventory, read_inventory
+from soffit.tasks.inventory.table import Hints
 
 CLEAN = 'asset_id,name,lon,lat\n007,"Mill, upper",-93.5,45.25\nB2,Brücke,10.5,50.75\n'
 EXPECTED = [("007", "Mill, upper", (-93.5, 45.25)), ("B2", "Brücke", (10.5, 50.75))]
@@ -14,9 +17,9 @@ EXPECTED = [("007", "Mill, upper", (-93.5, 45.25)), ("B2", "Brücke", (10.5, 50.
 
 @pytest.fixture
 def read(tmp_path):
-    def from_text(text, id_column=None, encoding="utf-8"):
+    def from_text(text, id_column=None, encoding="utf-8", **hints):
         (tmp_path / "assets.csv").write_bytes(text.encode(encoding))
-        return read_inventory(tmp_path / "assets.csv", id_column)
+        return read_inventory(tmp_path / "assets.csv", Hints(id_column, **hints))
 
     return from_text
 
@@ -29,6 +32,10 @@ def read(tmp_path):
         "Bridges of the county,,,\n\n" + CLEAN.replace("\nB2", "\n,,,\nB2"),
         "Asset ID;Name;Longitude;Latitude\n007;Mill, upper;-93,5;45,25\nB2;Brücke;10,5;50,75\n",
         "LAT\tLON\tNAME\tID\n45.25 N\t93.5° W\tMill, upper\t 007 \n50.75\t10.5\tBrücke\tB2",
+        CLEAN.replace("\n007", "\n(text),(text),°,°\n007") + "Total,2,,\n",
+        CLEAN.replace("\n007", "\nNummer,Bauwerk,Länge,Breite\n007"),
+        'id,name,"Latitude\n(deg)",Longitude (WGS84)\n007,"Mill, upper",45°15\'0"N,W 93 30\nB2,Brücke,50:45,10°30\'\n',
+        'id,name,lon,lat\n007,"Mill, upper",45.25 N,93.5 W\nB2,Brücke,10.5,50.75\n',
         'id,name,WKT\n007,"Mill, upper",POINT (-93.5 45.25)\nB2,Brücke,POINT Z (10.5 50.75 3)\n',
     ],
 )
@@ -43,6 +50,9 @@ def test_a_table_gives_the_same_assets_however_it_was_saved(text, read):
         ("asset_id,lon,lat\n", "No row has an id"),
         ("number,lon,lat\n1,2,3\n", "give --id-column with one of number, lon, lat"),
         ("ref,REF,lon,lat\n1,2,3,4\n", "Several columns could be the id"),
+        ("id,x,y\nA,500000,5000000\n", "give --crs"),
+        ("id,lon,lat\nA,45.2,-93.5\n", "for swapped columns"),
+        ("id,lon,long,lat\nA,1,2,3\n", "give --lon-column"),
         ("id,lon,lat\nA,10,5,50,7\n", "line 2 has 5 cells under 3 headings"),
         ('id,name,lon,lat\nA,"Mill,1,2\nB,Quarry,3,4\n', "line 2 opens a quote"),
     ],
@@ -68,7 +78,7 @@ def test_bad_positions_and_repeats_are_kept_and_flagged(read):
     )
     assert [a.asset_id for a in inventory.assets if a.geom is None and a.flag] == list("ABCD")
     assert [bool(asset.flag) for asset in inventory.assets[4:]] == [True, False]
-    assert inventory.without_id == ["line 10"]
+    assert inventory.left_out == ["line 10: no id"]
 
 
 @pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.geojson"])
@@ -105,3 +115,81 @@ def test_openstreetmap_lines_load(data):
         "Կիևյան կամուրջ",
     )
     assert assets[0].geom.within(shapely.box(44, 40, 45, 41))
+
+
+@pytest.mark.parametrize("text", ["ref,REF\nA,A\nB,B\n", "ref,REF\n,A\n7,B\n"])
+def test_of_two_id_columns_the_one_that_can_be_an_id_is_taken(text, read):
+    assert [asset.asset_id for asset in read(text).assets] == ["A", "B"]
+
+
+def test_named_columns_in_a_named_crs(read):
+    text = "Nr;Rechts;Hoch;Length (ft)\nA;500 000,0;5.000.000;100\n"
+    (asset,) = read(text, "nr", lon_column="Rechts", lat_column="hoch", crs=UTM).assets
+    assert asset.geom.coords[0] == pytest.approx((-93, 45.153477), abs=1e-6)
+    assert asset.length_m == pytest.approx(30.48)
+
+
+def test_a_workbook_gives_what_its_csv_gives(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Bridges")
+    lines = [
+        ["County bridges"],
+        [],
+        [None, "Asset ID", "Name", "Lat", "Lon"],
+        [None, None, None, "deg", "deg"],
+    ]
+    for line in [
+        *lines,
+        *([None, id_, name, y, x] for id_, name, (x, y) in EXPECTED),
+        [],
+        [None, 12],
+    ]:
+        sheet.append(line)
+    book.save(tmp_path / "a.xlsx")
+    *placed, bare = read_inventory(tmp_path / "a.xlsx").assets
+    assert [(a.asset_id, a.name, a.geom.coords[0]) for a in placed] == EXPECTED
+    assert bare.asset_id == "12"
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(BadInputError, match="give --layer with one of Bridges, Bridges Copy"):
+        read_inventory(tmp_path / "a.xlsx")
+
+
+def test_a_postgis_table_loads_and_keeps_every_column_for_joins(
+    engine, database_url, home, tmp_path
+):
+    with engine.begin() as connection:
+        connection.exec_driver_sql(
+            """CREATE TABLE "Our bridges" AS SELECT 'A' AS bridge_id, 'x' AS ref, '=y' AS "REF",
+            -3 AS name, ST_Point(500000, 5000000, 32615) AS shape"""
+        )
+    soffit = Command(SOFFIT_HOME=home, SOFFIT_DATABASE_URL=database_url)
+    soffit("inventory", "import", database_url, "--layer", "Our bridges")
+    assert rows(engine, "SELECT value FROM soffit.asset_attributes WHERE name = 'REF'") == [("=y",)]
+    soffit("export", "assets", tmp_path / "a.gpkg")
+    ((_, asset),) = pyogrio.read_dataframe(tmp_path / "a.gpkg").iterrows()
+    assert (asset.ref, asset.source_REF, asset.source_name, asset.outline_estimated) == (
+        "x",
+        "=y",
+        "-3",
+        True,
+    )
+    assert asset.geometry.coords[0] == pytest.approx((-93, 45.153477), abs=1e-6)
+
+    for url, layer in (
+        (database_url, "a; DROP TABLE x"),
+        ("postgresql://u:hunter2@127.0.0.1:1/a", "a"),
+    ):
+        assert "hunter2" not in soffit.refusal("inventory", "import", url, "--layer", layer)
+
+
+def test_element_xml_and_the_older_nbi_layout_load(engine, database_url, home, data):
+    soffit = Command(SOFFIT_HOME=home, SOFFIT_DATABASE_URL=database_url)
+    for _ in range(2):
+        soffit("inventory", "import", data / "survey/nbi/nbe_2023_AZ.xml")
+    query = "SELECT element, total_quantity, cs3 FROM soffit.elements WHERE asset_id = '04-00036' AND number = 38"
+    assert rows(engine, query) == [("deck", 7558, 40)]
+    alabama = read_inventory(data / "survey/nbi/AL_older_layout_sample.csv").assets
+    assert all(a.asset_id.startswith("01-") for a in alabama)
+    assert all(a.flag or a.geom.within(shapely.box(-89, 30, -84, 36)) for a in alabama)

@@ -4,15 +4,24 @@ import math
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import shapely
 from shapely import Point
 from shapely.geometry.base import BaseGeometry
 
 from .columns import Columns, plain
-from .table import Row
+from .table import Row, in_degrees
 
 _GUAM_AND_MARIANAS = ("66", "69")  # The only NBI state codes east of Greenwich.
 _MAX_SIZE_M = 200_000
+_FOOT_M = 0.3048
+NO_POSITION, NOT_DEGREES = "No position", "The position is not a longitude and a latitude"
+_NOT_KNOWN = re.compile(r"(?i)unknown|missing|none|null|nan|tb[acd]|#?n/?a|not .*")
+_PART = r"(\d+(?:[.,]\d+)?)"
+_ANGLE = re.compile(
+    rf"([NSEW]?)\s*([-+]?){_PART}(?:[\s°º:]+{_PART}(?:[\s'\u2019\u2032:]+{_PART})?)?"
+    r"[\s°º'\"\u2019\u201d\u2032\u2033]*([NSEW]?)"
+)
 
 
 @dataclass(frozen=True)
@@ -28,41 +37,62 @@ class Asset:
     attributes: dict[str, str]
 
 
-def asset_from(row: Row, columns: Columns) -> Asset | None:
-    """None for a row with no id."""
+def asset_id_of(row: Row, columns: Columns) -> str:
+    own = row.cells[columns.id]
+    return (
+        f"{row.cells[columns.state].zfill(2)}-{own}"
+        if own and columns.state and columns.is_nbi
+        else own
+    )
+
+
+def is_heading_or_total(row: Row, columns: Columns, is_first: bool) -> bool:
+    """Such as a row of units, or of the same names in another language."""
+    position = [row.cells[name] for name in (columns.lon, columns.lat) if name]
+    if re.fullmatch(r"(?i)(grand |sub-?)?(total|sum)s?:?", row.cells[columns.id]):
+        return not any(position) and row.shape is None
+    words = [
+        text for text in position if _degrees(text) is None and re.search(r"[^\W\d]{2}|°", text)
+    ]
+    return is_first and len(words) == 2 and not any(map(_NOT_KNOWN.fullmatch, words))
+
+
+def asset_from(row: Row, columns: Columns, crs: str | None = None) -> Asset | None:
+    """None for a row with no id. `crs` is that of positions in its cells."""
 
     def cell(name: str | None) -> str:
         return row.cells[name] if name else ""
 
-    asset_id, state, number = cell(columns.id), None, None
-    if not asset_id:
+    if not (asset_id := asset_id_of(row, columns)):
         return None
-    if columns.is_nbi:
-        state, number = cell(columns.state).zfill(2), asset_id
-        asset_id = f"{state}-{number}"
+    state, _, number = asset_id.partition("-") if columns.is_nbi else (None, None, None)
     geom, flag = row.shape, None
     if geom is None and cell(columns.wkt):
         geom = shapely.from_wkt(cell(columns.wkt), on_invalid="ignore")
     if geom is None and columns.lon and columns.lat:
-        packed = plain(columns.lon) == "long017"
-        lon, lat = (
-            _packed(cell(n)) if packed else _degrees(cell(n)) for n in (columns.lon, columns.lat)
-        )
-        if lon is not None and lat is not None:
-            geom = Point(-lon if packed and state not in _GUAM_AND_MARIANAS else lon, lat)
+        geom = _point(cell(columns.lon), cell(columns.lat), plain(columns.lon) == "long017", state)
+    if geom is not None and row.shape is None and crs and any(geom.bounds):
+        geom = in_degrees(np.array([geom]), crs)[0]
     if geom is None or geom.is_empty:
         written = " ".join(filter(None, map(cell, (columns.wkt, columns.lon, columns.lat))))
-        geom, flag = (
-            None,
-            f"Cannot read the position '{written[:60]}'" if written else "No position",
-        )
+        geom, flag = None, f"Cannot read the position '{written[:60]}'" if written else NO_POSITION
     elif not _is_on_earth(geom):
-        geom, flag = None, "The position is not a longitude and a latitude"
+        geom, flag = None, NOT_DEGREES if any(geom.bounds) else NO_POSITION
     else:
         geom = _cleaned(geom)
-    length_m, width_m = _size_m(cell(columns.length_m)), _size_m(cell(columns.width_m))
+    length_m = _size_m(cell(columns.length_m), 1) or _size_m(cell(columns.length_ft), _FOOT_M)
+    width_m = _size_m(cell(columns.width_m), 1) or _size_m(cell(columns.width_ft), _FOOT_M)
     name = cell(columns.name) or None
     return Asset(asset_id, name, state, number, length_m, width_m, geom, flag, row.cells)
+
+
+def _point(lon_text: str, lat_text: str, packed: bool, state: str | None) -> Point | None:
+    if lon_text.upper().endswith(("N", "S")) and lat_text.upper().endswith(("E", "W")):
+        lon_text, lat_text = lat_text, lon_text  # The cells themselves say which is which.
+    lon, lat = map(_packed if packed else _degrees, (lon_text, lat_text))
+    if lon is None or lat is None:
+        return None
+    return Point(-lon if packed and state not in _GUAM_AND_MARIANAS else lon, lat)
 
 
 def _cleaned(geom: BaseGeometry) -> BaseGeometry:
@@ -81,7 +111,13 @@ def _is_on_earth(geom: BaseGeometry) -> bool:
 
 
 def _number(text: str) -> float | None:
-    """With a decimal point or a decimal comma."""
+    """With a decimal point or a decimal comma, and any marks between its thousands."""
+    if re.fullmatch(
+        r"-?\d{1,3}([ ,.'\u00a0\u202f])\d{3}(\1\d{3})*(?!\1)[.,]\d+"
+        r"|-?\d{1,3}([ ,.])\d{3}(\3\d{3})+",
+        text,
+    ):
+        text = text.replace(re.sub(r"[-\d]", "", text)[0], "")
     try:
         number = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
@@ -89,17 +125,25 @@ def _number(text: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _size_m(text: str) -> float | None:
+def _size_m(text: str, unit_m: float) -> float | None:
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):  # Thousands or decimals: leave it unknown.
         return None
-    size = _number(text.removesuffix("m").replace(" ", ""))
-    return size if size and 0 < size < _MAX_SIZE_M else None
+    size = _number(text.removesuffix("m" if unit_m == 1 else "ft"))
+    return size * unit_m if size and 0 < size < _MAX_SIZE_M else None
 
 
 def _degrees(text: str) -> float | None:
-    written = re.fullmatch(r"(.*?)\s*°?\s*([NSEW]?)", text.upper(), re.DOTALL)
-    degrees = _number(written[1]) if written else None
-    return -abs(degrees) if written and degrees and written[2] in ("S", "W") else degrees
+    """Decimal, or as degrees, minutes and seconds; with a sign or a hemisphere."""
+    if (number := _number(text)) is not None:
+        return number
+    if not (written := _ANGLE.fullmatch(text.upper().replace("\N{MINUS SIGN}", "-"))):
+        return None
+    before, sign, *parts, after = written.groups()
+    degrees, minutes, seconds = (_number(part or "0") or 0 for part in parts)
+    if minutes >= 60 or seconds >= 60:
+        return None
+    negative = sign == "-" or (before or after) in ("S", "W")
+    return (degrees + minutes / 60 + seconds / 3600) * (-1 if negative else 1)
 
 
 def _packed(text: str) -> float | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...config.errors import BadInputError
+from .table import Hints, Row
 
 # For each role, tiers of names without case, spaces or punctuation. An earlier tier wins.
 _NAMES = {
@@ -12,30 +13,43 @@ _NAMES = {
         ("assetid", "structurenumber008"),
         (
             *("bridgeid", "structureid", "structurenumber", "bridgenumber", "assetnumber"),
-            *("structureno", "bridgeno", "assetno", "brkey"),
+            *("structureno", "bridgeno", "assetno", "brkey", "strucnum", "structnum"),
         ),
         ("id",),
-        ("asset", "ref", "code"),
+        ("asset", "ref", "code", "bin", "sfn", "structure", "bridge"),
     ),
     "name": (("name", "assetname", "bridgename", "structurename"), ("facilitycarried007",)),
-    "lon": (("longitude", "lon", "long", "lng", "londeg", "longdd", "long017"), ("x",)),
-    "lat": (("latitude", "lat", "latdeg", "latdd", "lat016"), ("y",)),
+    "lon": (
+        ("longitude", "lon", "long", "lng", "londeg", "longdd", "long017"),
+        ("x", "easting", "pointx", "xcoord"),
+    ),
+    "lat": (
+        ("latitude", "lat", "latdeg", "latdd", "lat016"),
+        ("y", "northing", "pointy", "ycoord"),
+    ),
     "wkt": (("wkt", "geometry", "geom"),),
     "state": (("statecode001",),),
-    "length_m": (("lengthm", "structurelenmt049"),),
-    "width_m": (("widthm", "deckwidthmt052"),),
+    "length_m": (("lengthm", "structurelengthm", "structurelenmt049"),),
+    "width_m": (("widthm", "deckwidthm", "deckwidthmt052"),),
+    "length_ft": (("lengthft", "structurelengthft"),),
+    "width_ft": (("widthft", "deckwidthft"),),
 }
 _ROLE_OF = {name: role for role, tiers in _NAMES.items() for tier in tiers for name in tier}
 
 
 def plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+    """Without case, spaces, punctuation, or a note such as `(WGS84)` on a coordinate."""
+    name = re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(
+        r"^(longitude|latitude|lon|long|lat)(deg(rees)?|dd|decimal|wgs84|[ne])+$", r"\1", name
+    )
 
 
-def header_score(cells: Sequence[str], id_column: str | None) -> int:
+def header_score(cells: Sequence[str], hints: Hints) -> int:
     """How much a row looks like the header: the roles that it names."""
     names = {plain(cell) for cell in cells}
-    named = 2 if id_column and plain(id_column) in names else 0
+    given = (hints.id_column, hints.lon_column, hints.lat_column)
+    named = 2 * sum(plain(name) in names for name in given if name)
     return named + len({_ROLE_OF[name] for name in names if name in _ROLE_OF})
 
 
@@ -49,6 +63,8 @@ class Columns:
     state: str | None
     length_m: str | None
     width_m: str | None
+    length_ft: str | None
+    width_ft: str | None
 
     @property
     def is_nbi(self) -> bool:
@@ -60,24 +76,44 @@ def _matches(names: Sequence[str], role: str) -> list[str]:
     return next(filter(None, by_tier), [])
 
 
-def recognise(names: Sequence[str], id_column: str | None) -> Columns:
-    if id_column is None:
-        ids = _matches(names, "id")
-    else:
-        ids = (
-            [id_column]
-            if id_column in names
-            else [n for n in names if plain(n) == plain(id_column)]
+def _candidates(names: Sequence[str], role: str, given: str | None) -> list[str]:
+    if given is None:
+        return _matches(names, role)
+    matches = [given] if given in names else [name for name in names if plain(name) == plain(given)]
+    if not matches:
+        choices = ", ".join(names)[:400]
+        raise BadInputError(
+            f"No column is named '{given}': give --{role}-column with one of {choices}"
         )
-    if len(ids) != 1:
-        problem = (
-            f"No column is named '{id_column}'" if id_column else "No column looks like the id"
+    return matches
+
+
+def needs_rows(names: Sequence[str], hints: Hints) -> bool:
+    """Whether the names alone leave the id open."""
+    return len(_candidates(names, "id", hints.id_column)) > 1
+
+
+def _fit_for_id(names: list[str], rows: Sequence[Row]) -> list[str]:
+    """Of `ref` and `REF`, say, one is often a copy of the other, or mostly empty."""
+    columns = {tuple(row.cells[name] for row in rows): name for name in reversed(names)}
+    whole = [
+        name for values, name in columns.items() if all(values) and len(set(values)) == len(values)
+    ]
+    return whole if len(whole) == 1 else list(columns.values())[::-1]
+
+
+def recognise(names: Sequence[str], hints: Hints, rows: Sequence[Row] = ()) -> Columns:
+    ids = _candidates(names, "id", hints.id_column)
+    if len(ids := _fit_for_id(ids, rows) if rows else ids) != 1:
+        problem = "Several columns could be the id" if ids else "No column looks like the id"
+        raise BadInputError(
+            f"{problem}: give --id-column with one of {', '.join(ids or names)[:400]}"
         )
-        problem = "Several columns could be the id" if ids else problem
-        choices = ", ".join(ids or names)[:400]
-        raise BadInputError(f"{problem}: give --id-column with one of {choices}")
-    found = {role: _matches(names, role) for role in _NAMES if role != "id"}
-    for role in ("lon", "lat"):
+    given = {"lon": hints.lon_column, "lat": hints.lat_column}
+    found = {role: _candidates(names, role, given.get(role)) for role in _NAMES if role != "id"}
+    for role in given:
         if len(found[role]) > 1:
-            raise BadInputError(f"Both {' and '.join(found[role])} give the position: rename one")
+            raise BadInputError(
+                f"Both {' and '.join(found[role])} could be the position: give --{role}-column"
+            )
     return Columns(ids[0], **{role: next(iter(each), None) for role, each in found.items()})

@@ -13,10 +13,12 @@ import sqlalchemy as sa
 
 from ...config.errors import BadInputError
 from ...schemas.locks import Lock, hold
+from ...schemas.tables import source_columns
 from ..ground import grown
-from .assets import Asset, asset_from
-from .columns import recognise
-from .table import read_table
+from .assets import NOT_DEGREES, Asset, asset_from, is_heading_or_total
+from .columns import needs_rows, recognise
+from .formats import naming, read_table
+from .table import Hints
 
 # How far a structure may extend from its point or line when the inventory gives no size.
 _UNKNOWN_LENGTH_M, _UNKNOWN_WIDTH_M = 30.0, 20.0
@@ -28,8 +30,9 @@ _COLUMNS = (*_FIELDS, "attributes", "geom", "reach")
 @dataclass(frozen=True)
 class Inventory:
     assets: list[Asset]
+    columns: list[str]
     id_column: str
-    without_id: list[str]  # The places of the rows that were left out.
+    left_out: list[str]  # Each row's place, and the reason.
 
 
 @dataclass(frozen=True)
@@ -39,25 +42,41 @@ class Loaded:
     unchanged: int
 
 
-def read_inventory(path: Path, id_column: str | None = None) -> Inventory:
-    try:
-        table = read_table(path, id_column)
-        columns = recognise(table.names, id_column)
-        assets: dict[str, Asset] = {}
-        without_id = []
-        for row in table.rows:
-            if (asset := asset_from(row, columns)) is None:
-                without_id.append(row.place)
-            elif (first := assets.setdefault(asset.asset_id, asset)) != asset:
-                kept = first if first.geom or not asset.geom else asset
-                assets[asset.asset_id] = replace(
-                    kept, flag=f"Its id is repeated on {row.place}, which differs"
-                )
+def read_inventory(source: str | Path, hints: Hints | None = None) -> Inventory:
+    """`source` is a file, or the URL of a database."""
+    hints, assets, left_out = hints or Hints(), dict[str, Asset](), []
+    with naming(source):
+        table = read_table(source, hints)
+        at_hand = list(table.rows) if needs_rows(table.names, hints) else []
+        columns = recognise(table.names, hints, at_hand)
+        for row in at_hand or table.rows:
+            if is_heading_or_total(row, columns, not assets):
+                left_out.append(f"{row.place}: a heading or a total")
+            elif (asset := asset_from(row, columns, hints.crs)) is None:
+                left_out.append(f"{row.place}: no id")
+            elif (first := assets.setdefault(asset.asset_id, asset)) is not asset:
+                assets[asset.asset_id] = _merged(first, asset, row.place)
         if not assets:
             raise BadInputError(f"No row has an id under '{columns.id}'")
-    except BadInputError as error:
-        raise BadInputError(f"{path}: {error}") from error
-    return Inventory(list(assets.values()), columns.id, without_id)
+        flags = {asset.flag for asset in assets.values()}
+        if NOT_DEGREES in flags and not any(asset.geom for asset in assets.values()):
+            raise BadInputError(
+                "No position is a longitude and a latitude. For map coordinates give "
+                "--crs EPSG:32615; for swapped columns, --lon-column and --lat-column"
+            )
+    return Inventory(list(assets.values()), table.names, columns.id, left_out)
+
+
+def _merged(first: Asset, again: Asset, place: str) -> Asset:
+    """The first row's values, unless only the later one has a position."""
+    differing = [name for name, text in first.attributes.items() if text != again.attributes[name]]
+    differing += ["shape"] * (first.geom != again.geom and not differing)
+    if not differing:
+        return first
+    kept = first if first.geom or not again.geom else again
+    return replace(
+        kept, flag=f"Its id is repeated on {place}, with another {', '.join(differing[:5])}"
+    )
 
 
 def _margin_m(asset: Asset, dimension: int) -> float:
@@ -104,6 +123,9 @@ def load_inventory(connection: sa.Connection, inventory: Inventory) -> Loaded:
         page = _as_csv(inventory.assets[start : start + _PAGE])
         cursor.copy_expert("COPY incoming FROM STDIN (FORMAT csv)", page)
     run("ANALYZE incoming")
+    known = set(connection.scalars(sa.select(source_columns.c.name)))
+    if new_names := [{"name": name} for name in inventory.columns if name not in known]:
+        connection.execute(source_columns.insert(), new_names)
 
     new, old = (", ".join(f"{table}.{name}" for name in _COLUMNS) for table in "na")
     unchanged = run(
@@ -117,7 +139,9 @@ def load_inventory(connection: sa.Connection, inventory: Inventory) -> Loaded:
                 LATERAL (VALUES (n.reach), (a.reach)) AS either(reach)
                 JOIN soffit_store.images i ON i.reach && either.reach
             UNION
-            SELECT i.id FROM incoming n JOIN soffit_store.images i ON i.stated_asset_id = n.asset_id
+            SELECT i.id FROM incoming n JOIN soffit_store.images i
+                ON coalesce(i.stated_asset_id, i.named_asset_id) = n.asset_id
+            WHERE i.method IS NOT NULL
         )"""
     )
     updated = run(

@@ -1,0 +1,38 @@
+"""`soffit assign`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from ..config.errors import BadInputError
+from ..config.profile import load_profile
+from ..config.settings import Settings
+from ..infra.database import open_database
+from ..schemas.locks import Lock, hold
+from ..tasks.ledger import add_asset
+from ..tasks.publish import publish
+from ..tasks.relate import name_asset
+from ..tasks.sources import Folder
+from .terminal import plural, say, show_progress
+
+
+def assign(arguments: Namespace, settings: Settings) -> int:
+    count, profile = 0, load_profile(settings.profile)
+    with (
+        show_progress() as progress,
+        open_database(settings) as engine,
+        engine.begin() as connection,
+    ):
+        progress.stage("Writing condition records")
+        hold(connection, Lock.ASSESS)
+        for path in arguments.paths:
+            uri = path.rstrip("/") if "://" in path else Folder(Path(path)).uri
+            if not (changed := name_asset(connection, arguments.asset, uri, arguments.all)):
+                which = "image" if arguments.all else "image, nor any unassigned one under it"
+                raise BadInputError(f"{uri} is not a stored {which}: see `soffit status`")
+            count += changed
+        created = add_asset(connection, arguments.asset)
+        publish(connection, profile, settings.survey_days)
+    if created:
+        say(f"Created the asset '{arguments.asset}', which the inventory lacks")
+    say(f"Assigned {plural(count, 'image')} to '{arguments.asset}', with no rescan")
+    return 0

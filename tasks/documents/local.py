@@ -1,0 +1,76 @@
+"""The context of files on this machine, for the commands that have no database."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...config.errors import BadInputError
+from ...schemas.values import Outcome
+from ..discover import SourceFile, discover
+from ..sources import Folder
+from .context import Context, Named
+from .kinds import Document, identify, may_be_document, read_content, unreadable
+from .library import Library, folder_of
+from .nearby import documents_in, documents_near
+from .shots import PoseFile, stem_of
+
+
+def local_file(path: Path) -> tuple[Folder, SourceFile]:
+    """One file, with its sidecars."""
+    if not (source := Folder(path)).path.is_file():
+        raise BadInputError(f"There is no file {path}")
+    return source, next(file for file in discover(source.entries()) if file.uri == source.uri)
+
+
+@contextmanager
+def local_context(
+    sources: Sequence[Folder],
+    listed: Sequence[SourceFile],
+    poses: Path | None = None,
+    surface: Path | None = None,
+    height_m: float | None = None,
+) -> Iterator[Context]:
+    """The last three outrank what is found."""
+    disk, namesakes = sources[0], defaultdict(list)
+    for file in (file for file in listed if file.outcome == Outcome.PENDING):
+        namesakes[stem_of(file.uri)].append(file.uri)
+    named = [local_file(path) for path in (poses, surface) if path]
+    # Files of one folder have the same surroundings, and a shell may hand over thousands.
+    distinct = {folder_of(s.uri) if s.is_file() else f"{s.uri}/": s for s in sources}
+    near = [file for source in distinct.values() for file in documents_near(source)]
+    for folder in (folder_of(file.uri) for _, file in named):
+        starts = (
+            f"{folder}/",
+            f"{folder_of(folder)}/cameras.json",
+            f"{folder_of(folder)}/odm_georeferencing/",
+        )
+        near += [file for start in starts for file in documents_in(disk, start)]
+
+    with tempfile.TemporaryDirectory(prefix="soffit-") as name:
+        scratch, documents = Path(name), []
+        for file in {file.uri: file for file in (*filter(may_be_document, listed), *near)}.values():
+            try:
+                documents.append(identify(disk, file, scratch))
+            except OSError as error:
+                documents.append(unreadable(file, error))
+        given = Named(poses and _poses(poses, scratch), surface and _surface(surface), height_m)
+        yield Context(Library(disk, documents, scratch), lambda stem: namesakes[stem], given)
+
+
+def _poses(path: Path, scratch: Path) -> Document:
+    source, file = local_file(path)
+    try:
+        if not isinstance(content := read_content(source, file, scratch), PoseFile):
+            raise BadInputError("It holds no poses from OpenDroneMap, Metashape or Pix4D")
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from error
+    return Document(file, "poses", names=tuple(content.shots))
+
+
+def _surface(path: Path) -> Document:
+    kinds = {".tif": "dsm", ".tiff": "dsm", ".obj": "mesh", ".ply": "mesh"}
+    if path.suffix.lower() not in kinds:
+        raise BadInputError(f"{path} is not a GeoTIFF DSM, nor an OBJ or PLY mesh")
+    return Document(local_file(path)[1], kinds[path.suffix.lower()])

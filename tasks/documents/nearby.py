@@ -1,0 +1,30 @@
+"""Documents that lie just outside a source: above it, or in the project that it is a part of."""
+
+import re
+from collections.abc import Iterator
+
+from ..discover import SourceFile, discover
+from ..sources import Source
+from . import notes
+from .kinds import may_be_document
+from .library import folder_of
+
+_PHOTO_FOLDER = re.compile(r"/(images?|imgs?|photos?|jpe?gs?)$", re.IGNORECASE)
+_PROJECT_FOLDERS = (
+    *("", "opensfm/", "odm_report/", "odm_dem/", "odm_texturing/", "odm_georeferencing/"),
+    *("1_initial/params/", "2_densification/3d_mesh/", "3_dsm_ortho/1_dsm/"),
+)
+
+
+def documents_in(source: Source, start: str) -> Iterator[SourceFile]:
+    return filter(may_be_document, discover(source.beside(start)))
+
+
+def documents_near(source: Source) -> list[SourceFile]:
+    folder = folder_of(source.uri) if source.is_file() else source.uri
+    projects = [folder] if source.is_file() else []
+    projects += [folder_of(folder)] if _PHOTO_FOLDER.search(folder) else []
+    starts = [f"{project}/{name}" for project in projects for name in _PROJECT_FOLDERS]
+    while (folder := folder_of(folder)) not in ("", "s3:/"):
+        starts.append(f"{folder}/{notes.NAME}")
+    return list({f.uri: f for start in starts for f in documents_in(source, start)}.values())

@@ -1,0 +1,80 @@
+"""`survey.toml`: what the pilot or the inspector says of the files under a folder."""
+
+import datetime
+import re
+import tomllib
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+
+from ...config.errors import BadInputError
+from .pose_table import read_crs
+
+NAME = "survey.toml"
+_MATERIALS = ("concrete", "reinforced", "prestressed", "steel", "asphalt", "masonry", "timber")
+
+
+def plain_word(value: object) -> object:
+    return re.sub(r"[\s-]+", "_", value.strip().casefold()) if isinstance(value, str) else value
+
+
+def material_named(value: object) -> str:
+    name = str(plain_word(value)).removesuffix("_concrete")
+    if name not in _MATERIALS:
+        raise BadInputError(f"The material '{value}' is not one of {', '.join(_MATERIALS)}")
+    return name
+
+
+def _date(value: object) -> object:
+    if isinstance(value, int | float) or (isinstance(value, str) and "-" not in value):
+        raise ValueError("write it as 2026-05-31")  # Or it would be taken for seconds since 1970.
+    return value.date() if isinstance(value, datetime.datetime) else value
+
+
+Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
+Size = Annotated[float, Field(ge=0.001, le=100_000)]
+Height = Annotated[float, Field(ge=-9000, le=9000)]
+
+
+class Notes(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True
+    )
+
+    asset: Text | None = Field(default=None, validation_alias=AliasChoices("asset", "asset_id"))
+    date: Annotated[datetime.date, BeforeValidator(_date)] | None = None
+    element: Annotated[Text, BeforeValidator(plain_word)] | None = None
+    material: Annotated[str, BeforeValidator(material_named)] | None = None
+    distance_m: Size | None = None
+    gsd_mm: Size | None = None
+    deck_height_m: Height | None = None
+    dsm_offset_m: Height | None = None
+    crs: Annotated[str, AfterValidator(read_crs)] | None = None
+
+    def under(self, nearer: "Notes") -> "Notes":
+        """These, with whatever `nearer` says in their place."""
+        said = nearer.model_dump(exclude_none=True)
+        if said.keys() & {"distance_m", "gsd_mm"}:  # They are two ways to say one thing.
+            said = {"distance_m": None, "gsd_mm": None} | said
+        return self.model_copy(update=said)
+
+
+def read_notes(text: str) -> Notes:
+    try:
+        return Notes.model_validate({k.casefold(): v for k, v in tomllib.loads(text).items()})
+    except tomllib.TOMLDecodeError as error:
+        raise BadInputError(f"It is not TOML (text needs straight quotes): {error}") from error
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if problem["type"] == "extra_forbidden":
+            known = ", ".join(Notes.model_fields)
+            raise BadInputError(f"'{problem['loc'][0]}' is not one of {known}") from None
+        raise BadInputError(f"'{problem['loc'][0]}': {problem['msg']}") from None

@@ -1,0 +1,98 @@
+"""A camera in the world, and the ray through each of its pixels."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ...schemas.values import CameraTags, ImageFacts, Lens
+from ..orientation import stored_offsets
+
+# A camera's own axes are right, down and forward. The world's are east, north and up.
+_NED_TO_ENU = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
+_LOOKING_FORWARD = np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]])
+_LOOKING_DOWN = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
+
+
+def _turns(x: float, y: float, z: float) -> list[np.ndarray]:
+    return [cv2.Rodrigues(turn)[0] for turn in np.diag(np.radians([x, y, z]))]
+
+
+def from_yaw_pitch_roll(
+    yaw: float, pitch: float, roll: float, level_looks_down: bool
+) -> np.ndarray:
+    x, y, z = _turns(roll, pitch, yaw)
+    return _NED_TO_ENU @ z @ y @ x @ (_LOOKING_DOWN if level_looks_down else _LOOKING_FORWARD)
+
+
+def from_omega_phi_kappa(omega: float, phi: float, kappa: float) -> np.ndarray:
+    x, y, z = _turns(omega, phi, kappa)
+    return x @ y @ z @ np.diag([1, -1, -1])
+
+
+@dataclass(frozen=True)
+class Pose:
+    lon: float
+    lat: float
+    height_m: float | None
+    rotation: np.ndarray | None  # From the camera's axes to the world's.
+    lens: Lens | None
+    solved: bool = False  # By photogrammetry, and not only logged in flight.
+
+    @classmethod
+    def from_tags(cls, tags: CameraTags) -> "Pose | None":
+        if tags.lon is None or tags.lat is None:
+            return None
+        rotation = from_yaw_pitch_roll(*tags.angles, tags.level_looks_down) if tags.angles else None
+        return cls(tags.lon, tags.lat, tags.height_m, rotation, tags.lens)
+
+
+def sensor_orientation(facts: ImageFacts, lens: Lens) -> int | None:
+    """The EXIF turn from the picture as the camera had it, or None if no turn fits the lens.
+
+    Some programs turn the pixels and then add a tag that turns them back. A sensor is landscape.
+    """
+    upright, orientation = facts.width_px / facts.height_px, facts.camera.orientation
+    for turn, aspect in ((orientation, 1 / upright if orientation > 4 else upright), (1, upright)):
+        if abs(aspect / lens.aspect - 1) < 0.015 if lens.aspect else aspect >= 1:
+            return turn
+    # Drones that shoot upright pictures give the angles of the picture. A calibration is not so.
+    return None if lens.aspect or lens.calibrated else 1
+
+
+@dataclass(frozen=True)
+class Camera:
+    pose: Pose
+    rotation: np.ndarray
+    lens: Lens
+    size: tuple[int, int]
+    orientation: int
+
+    def rays(self, points_px: np.ndarray) -> np.ndarray:
+        """Unit vectors east, north and up."""
+        lens = self.lens
+        offsets = stored_offsets(points_px - np.divide(self.size, 2), self.orientation) / max(
+            self.size
+        )
+        y = (offsets[:, 1] - lens.cy) / lens.fy
+        x, y = _undistort(lens, (offsets[:, 0] - lens.cx - lens.skew * y) / lens.fx, y)
+        radius = np.hypot(x, y)
+        forward = np.cos(radius) / np.sinc(radius / np.pi) if lens.fisheye else np.ones(len(x))
+        rays = np.column_stack([x, y, forward]) @ self.rotation.T
+        return rays / np.linalg.norm(rays, axis=1, keepdims=True)
+
+
+def _undistort(lens: Lens, seen_x: np.ndarray, seen_y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Invert Brown's lens model. OpenCV's five rounds leave a wide lens's corners pixels off."""
+    (p1, p2), x, y = lens.tangential, seen_x, seen_y
+    for _ in range(40 if any((*lens.radial, p1, p2)) else 0):
+        r2 = x**2 + y**2
+        radial = np.clip(np.polyval([*lens.radial[::-1], 1], r2), 0.5, 2)
+        x, y, before = (
+            (seen_x - 2 * p1 * x * y - p2 * (r2 + 2 * x**2)) / radial,
+            (seen_y - 2 * p2 * x * y - p1 * (r2 + 2 * y**2)) / radial,
+            (x, y),
+        )
+        if np.abs(np.subtract((x, y), before)).max() < 1e-8:
+            break
+    return x, y

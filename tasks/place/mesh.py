@@ -1,0 +1,60 @@
+"""An OBJ or PLY mesh, which unlike a DSM has piers and soffits."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...config.errors import BadInputError, first_line
+from ..ground import Grid, metres_per_degree
+from .camera import Pose
+from .surfaces import Hits
+
+_LOCAL_M = 50_000  # Coordinates under this have had an offset taken off.
+_NEAR_M = 500
+
+
+class Mesh:
+    """In metres east, north and up of its first vertex, since rays are cast in single precision."""
+
+    def __init__(self, path: Path, grid: Grid) -> None:
+        import trimesh
+
+        try:
+            with path.open("rb") as stream:  # By stream, so that it can name no other file.
+                kind = path.suffix[1:].lower()
+                read: Any = trimesh.load_mesh(stream, kind, process=False, skip_materials=True)
+            vertices, faces = np.asarray(read.vertices, float), np.asarray(read.faces)
+        except Exception as error:
+            raise BadInputError(f"It cannot be read as a mesh: {first_line(error)}") from error
+        if not len(faces):
+            raise BadInputError("It has no faces: a point cloud is not a surface")
+        if np.abs(vertices[0, :2]).max() > _LOCAL_M:
+            grid = Grid(grid.crs)
+        world = grid.world(vertices)
+        if not (np.abs(world[:, :2]) <= (180, 90)).all() or faces.max() >= len(vertices):
+            raise BadInputError("Its vertices are damaged, or are not in the CRS of the poses")
+        self._origin = world[0].copy()
+        self._mesh: Any = trimesh.Trimesh(self._local(world), faces, process=False)
+
+    def _local(self, world: np.ndarray) -> np.ndarray:
+        return (world - self._origin) * (*metres_per_degree(self._origin[1]), 1)
+
+    def _camera(self, pose: Pose) -> np.ndarray:
+        return self._local(np.array([pose.lon, pose.lat, pose.height_m or 0]))
+
+    def is_near(self, pose: Pose) -> bool:
+        camera = self._camera(pose)
+        return bool(np.linalg.norm(camera - np.clip(camera, *self._mesh.bounds)) < _NEAR_M)
+
+    def cast(self, pose: Pose, rays: np.ndarray) -> Hits:
+        camera = self._camera(pose)
+        faces = self._mesh.ray.intersects_first(np.broadcast_to(camera, rays.shape), rays)
+        a, b, c = self._mesh.vertices[self._mesh.faces[faces]].transpose(1, 0, 2)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            normals = np.cross(b - a, c - a)
+            normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+            lengths = ((a - camera) * normals).sum(1) / (rays * normals).sum(1)
+        return np.where((faces >= 0) & np.isfinite(lengths), lengths, np.nan), np.nan_to_num(
+            normals
+        )

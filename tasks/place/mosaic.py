@@ -1,0 +1,62 @@
+"""A georeferenced raster."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+from pyproj.exceptions import ProjError
+from shapely import MultiPolygon, Point
+
+from ...schemas.values import ImageFacts
+from ..ground import Grid, grown, metres_per_degree
+from ..shapes import as_multipolygon
+from .spot import Scale, Spot, View
+
+_ERROR_M = 1.0  # A file does not say how well it was georeferenced.
+_SCALE_ERROR = 0.02
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    grid: Grid
+    affine: np.ndarray
+    middle: Point
+
+    @classmethod
+    def of(cls, facts: ImageFacts) -> "Mosaic | None":
+        """None when the CRS is missing or local, or the coordinates cannot be in it."""
+        if facts.georeference is None:
+            return None
+        size = np.array([facts.width_px, facts.height_px])
+        affine = np.reshape(facts.georeference.transform, (2, 3))
+        mosaic = cls(Grid(facts.georeference.crs_wkt), affine, Point(size / 2))
+        try:
+            corners = mosaic.degrees(size * np.array([[0, 0], [0, 1], [1, 0], [1, 1]]))
+        except ProjError:
+            return None
+        return mosaic if (np.abs(corners) <= (180, 90)).all() else None
+
+    def degrees(self, points_px: np.ndarray) -> np.ndarray:
+        return self.grid.degrees(points_px @ self.affine[:, :2].T + self.affine[:, 2])
+
+    def spot(self, shape_px: Point | MultiPolygon) -> Spot:
+        at = shapely.get_coordinates(shape_px.centroid)
+        lonlat = self.degrees(at + np.array([[0, 0], [8, 0], [0, 8]]))
+        steps_mm = (lonlat[1:] - lonlat[0]) * metres_per_degree(lonlat[0, 1]) * 1000 / 8
+        scale = Scale(steps_mm, _SCALE_ERROR)
+        spot = Spot(
+            "georeferenced", max(_ERROR_M, scale.gsd_mm / 500), Point(lonlat[0]), None, scale
+        )
+        return (
+            spot if isinstance(shape_px, Point) else replace(spot, outline=self._on_map(shape_px))
+        )
+
+    def _on_map(self, outline_px: MultiPolygon) -> MultiPolygon:
+        # Long edges bend under a projection.
+        placed = shapely.transform(outline_px.segmentize(256), self.degrees)
+        return as_multipolygon(shapely.make_valid(placed))
+
+    def view(self, valid_px: MultiPolygon) -> View:
+        middle, footprint = self.spot(self.middle), self._on_map(valid_px) or None
+        reach = grown(np.array([footprint]), middle.error_m or 0)[0] if footprint else None
+        return View(middle, footprint, reach)

@@ -1,0 +1,64 @@
+"""What placing an image gives: for the whole of it, and for one pixel or finding."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from shapely import MultiPolygon, Point
+from shapely.geometry.base import BaseGeometry
+
+
+@dataclass(frozen=True)
+class Scale:
+    mm_per_px: np.ndarray  # The 2 x 2 matrix that takes a step in pixels to one on the surface.
+    error: float | None  # Relative. None where it is a guess that settles no grade.
+
+    @property
+    def gsd_mm(self) -> float:
+        return math.sqrt(abs(np.linalg.det(self.mm_per_px)))
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Geometries are in degrees."""
+
+    method: str = "none"
+    error_m: float | None = None
+    position: Point | None = None
+    height_m: float | None = None
+    scale: Scale | None = None
+    outline: MultiPolygon | None = None
+    heights_m: tuple[float, float] | None = None  # Its lowest and highest, if truly known.
+    sight: BaseGeometry | None = None  # Where the range is a guess: all that it may lie on.
+
+    def summary(self) -> dict[str, str | float | None]:
+        def rounded(value: float | None, places: int) -> float | None:
+            return None if value is None else round(float(value), places)
+
+        lon, lat = self.position.coords[0] if self.position else (None, None)
+        return {
+            "lon": rounded(lon, 9),
+            "lat": rounded(lat, 9),
+            "height_m": rounded(self.height_m, 3),
+            "method": self.method,
+            "error_m": rounded(self.error_m, 2),
+            "gsd_mm": rounded(self.scale.gsd_mm if self.scale else None, 3),
+        }
+
+
+@dataclass(frozen=True)
+class View:
+    """A whole image. Geometries are in degrees."""
+
+    middle: Spot = Spot()
+    footprint: MultiPolygon | None = None
+    reach: BaseGeometry | None = None  # All the ground that it may show.
+
+
+class Placement(Protocol):
+    """Pixel shapes are of the upright image, with (0, 0) at its top-left corner."""
+
+    def spot(self, shape_px: Point | MultiPolygon) -> Spot: ...
+
+    def view(self, valid_px: MultiPolygon) -> View: ...

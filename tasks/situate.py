@@ -1,0 +1,232 @@
+"""Places stored images. It needs no pixels, so a pose file that comes late costs no rescan."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from ..config.errors import PassingFaultError, describe
+from ..config.progress import Progress
+from ..schemas.locks import Lock, hold
+from ..schemas.tables import documents, files, findings, images
+from ..schemas.values import Outcome
+from . import ledger, store
+from .discover import SourceFile
+from .documents.context import Context
+from .documents.kinds import Document, identify, unreadable
+from .documents.library import Library
+from .documents.nearby import documents_near
+from .place.spot import Spot, View
+from .sources import Source
+
+
+def situate_images(
+    engine: sa.Engine,
+    source: Source,
+    listed: Sequence[SourceFile],
+    run: int,
+    scratch: Path,
+    progress: Progress,
+) -> list[str]:
+    """Those that are new, or whose options or documents are. Returns the assets that it created."""
+    progress.stage("Reading poses and notes")
+    candidates = list({file.uri: file for file in (*documents_near(source), *listed)}.values())
+    known, unreachable, changed = _identify(engine, source, candidates, scratch)
+    library = Library(source, known, scratch)
+    library.unreachable |= unreachable
+
+    def namesakes(stem: str) -> list[str]:
+        with engine.connect() as connection:
+            query = sa.select(files.c.uri).filter_by(stem=stem, outcome=Outcome.DONE)
+            return list(connection.scalars(query))
+
+    context, is_new = Context(library, namesakes), dict[str, bool]()
+    with engine.connect() as connection:
+        due = _due(connection, source, context, changed)
+    progress.stage("Placing images", len(due))
+    for image, uri in due:
+        with engine.begin() as connection:
+            asset_id = _situate(connection, context, image, uri, run)
+            if asset_id and asset_id not in is_new:
+                is_new[asset_id] = ledger.add_asset(connection, asset_id)
+        progress.advance(1)
+    if due or changed or unreachable:
+        with engine.begin() as connection:
+            _record_outcomes(connection, known, library, run)
+    return [asset_id for asset_id, created in is_new.items() if created]
+
+
+def _identify(
+    engine: sa.Engine, source: Source, candidates: Sequence[SourceFile], scratch: Path
+) -> tuple[list[Document], set[str], bool]:
+    """The documents, those that could not be fetched, and whether any is new to the images."""
+    known, unreachable, changed = [], set(), False
+    with engine.connect() as connection:
+        uris = sa.literal([file.uri for file in candidates], sa.ARRAY(sa.Text))
+        rows = {
+            r.uri: r
+            for r in connection.execute(
+                sa.select(documents).where(documents.c.uri == sa.any_(uris))
+            )
+        }
+    for file in candidates:
+        if (row := rows.get(file.uri)) and row.version == file.version:
+            document = Document(file, row.kind, row.about, tuple(row.names), row.problem)
+            changed |= not row.applied
+        else:
+            try:
+                document = identify(source, file, scratch)
+            except (PassingFaultError, OSError) as error:
+                known.append(unreadable(file, error))
+                unreachable.add(file.uri)
+                continue
+            matters = bool(document.kind or document.problem)
+            values = {name: getattr(document, name) for name in ("kind", "about", "problem")}
+            values |= {
+                "names": list(document.names),
+                "version": file.version,
+                "applied": not matters,
+            }
+            with engine.begin() as connection:
+                upsert = insert(documents).values(uri=file.uri, **values)
+                connection.execute(
+                    upsert.on_conflict_do_update(index_elements=["uri"], set_=values)
+                )
+            changed |= matters
+        if document.kind or document.problem:
+            known.append(document)
+    return known, unreachable, changed
+
+
+def _due(
+    connection: sa.Connection, source: Source, context: Context, changed: bool
+) -> list[tuple[int, str]]:
+    """Each image with the URI to place it by, folder by folder.
+
+    A document that is gone changes nothing: its photos may have been archived with it.
+    """
+    inside = (files.c.uri == source.uri) | files.c.uri.startswith(f"{source.uri}/", autoescape=True)
+    query = (
+        sa.select(images.c["id", "placed", "placed_with"], files.c.uri).join(files).where(inside)
+    )
+    query = query.distinct(images.c.id).order_by(
+        images.c.id, files.c.outcome != Outcome.DONE, files.c.id
+    )
+    rows = connection.execute(
+        query if changed else query.where(~images.c.placed), execution_options={"yield_per": 1000}
+    )
+    due = (
+        r
+        for r in rows
+        if not r.placed or not context.versions(r.uri).items() <= r.placed_with.items()
+    )
+    return sorted(((row.id, row.uri) for row in due), key=lambda pair: pair[1])
+
+
+def _situate(
+    connection: sa.Connection, context: Context, image: int, uri: str, run: int
+) -> str | None:
+    """Returns the asset that the user named for it."""
+    row = connection.execute(sa.select(images).where(images.c.id == image)).one()
+    found = connection.execute(
+        sa.select(findings.c["id", "outline_px"]).filter_by(image=image)
+    ).all()
+    situated = context.situate(uri, *store.facts_from(row))
+    notes, remarks, versions = situated.notes, situated.remarks, context.versions(uri)
+    try:
+        view = situated.placement.view(row.valid_px)
+        spots = [situated.placement.spot(each.outline_px) for each in found]
+    except Exception as error:  # noqa: BLE001 - One photo's absurd tags must not stop the rest.
+        view, spots, remarks = (
+            View(),
+            [Spot()] * len(found),
+            [f"Cannot place it: {describe(error)}"],
+        )
+
+    hold(connection, Lock.ASSESS)
+    if found:
+        changes = [
+            {"finding": each.id, **_columns(spot)} for each, spot in zip(found, spots, strict=True)
+        ]
+        connection.execute(
+            findings.update().where(findings.c.id == sa.bindparam("finding")), changes
+        )
+    middle = view.middle
+    connection.execute(
+        images.update()
+        .where(images.c.id == image)
+        .values(
+            placed=not versions.keys() & context.library.unreachable,
+            placed_in=run,
+            placed_with=versions,
+            used=situated.used,
+            named_asset_id=notes.asset,
+            named_date=notes.date,
+            named_element=notes.element,
+            named_material=notes.material,
+            unread_notes=situated.unread_notes,
+            method=middle.method,
+            remark=". ".join(remarks) or None,
+            error_m=middle.error_m,
+            gsd_mm=middle.scale and middle.scale.gsd_mm,
+            footprint=view.footprint,
+            reach=view.reach,
+            aim=middle.sight or middle.position,
+            stale=True,
+        )
+    )
+    return notes.asset
+
+
+def _columns(spot: Spot) -> dict[str, Any]:
+    low_m, high_m = spot.heights_m or (None, None)
+    return spot.summary() | {
+        "low_m": low_m,
+        "high_m": high_m,
+        "mm_per_px": spot.scale and spot.scale.mm_per_px.ravel().tolist(),
+        "scale_error": spot.scale and spot.scale.error,
+        "geom": spot.outline,
+        "sight": spot.sight,
+    }
+
+
+def _record_outcomes(
+    connection: sa.Connection, known: Sequence[Document], library: Library, run: int
+) -> None:
+    """Says of each document what it was used for, or why it was not."""
+    used = sa.select(sa.func.unnest(images.c.used).label("uri")).subquery()
+    counts = dict(
+        connection.execute(sa.select(used.c.uri, sa.func.count()).group_by(used.c.uri)).all()
+    )
+    for document in known:
+        # A picture that only has a DSM's name was scanned as an image, and keeps that outcome.
+        row = files.update().where(files.c.uri == document.uri, files.c.image.is_(None))
+        if problem := library.problems.get(document.uri):
+            again = {"version": None} if document.uri in library.unreachable else {}
+            row = row.where(files.c.reason.is_distinct_from(problem) | bool(again))
+            connection.execute(row.values(outcome=Outcome.FAILED, reason=problem, run=run, **again))
+            continue
+        count = counts.get(document.uri, 0)
+        use = (
+            f"used for {count:,} image{'s' * (count != 1)}"
+            if count
+            else _NO_USE[document.kind or ""]
+        )
+        row = row.where(files.c.outcome == Outcome.SKIPPED) if document.kind == "dsm" else row
+        connection.execute(row.values(outcome=Outcome.SKIPPED, reason=f"{document.about}: {use}"))
+    uris = sa.literal([each.uri for each in known], sa.ARRAY(sa.Text))
+    connection.execute(
+        documents.update().where(documents.c.uri == sa.any_(uris)).values(applied=True)
+    )
+
+
+_NO_USE = {
+    "notes": "no image is under it",
+    "poses": "none of its photos is here, or another pose file is better",
+    "lenses": "no photo needs it",
+    "origin": "nothing needs it",
+    "dsm": "no photo near it can be cast onto it",
+    "mesh": "no photo with a solved pose is near it",
+}
