@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import sqlalchemy as sa
+from psycopg2.extensions import Float, register_adapter
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from ..config.errors import BadInputError, PassingFaultError, first_line
 from ..config.settings import Settings
 from ..schemas.migrate import migrate
 from .postgres import EmbeddedPostgres
+
+# Left alone, psycopg2 takes it for a float and writes "np.float64(1.0)".
+register_adapter(np.float64, lambda number: Float(float(number)))
 
 
 def database_url(settings: Settings) -> sa.URL:

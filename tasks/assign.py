@@ -72,7 +72,7 @@ def assign(
     """`nearby` holds the assets whose reach is within the placement's error of the image."""
     error_m, footprint = look.error_m or 0, look.footprint
     if named:
-        # The user outranks a reach that is only a guess, and an outline that the image is nowhere near.
+        # The user outranks a guessed reach, and an outline that the image is nowhere near.
         fenced = (named.has_outline or named.sized) and named in nearby
         return Assignment((named,), None, (named,) if fenced else ())
     if look.method == "none":

@@ -69,10 +69,9 @@ def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> Non
 
 def _element(finding: Row, outlines: Sequence[Row]) -> tuple[str | None, str | None]:
     """Its name and material, from the element layer if that leaves no doubt; else the model's."""
-    precise = finding.geom is not None and finding.error_m <= _FINE_ENOUGH_M
-    under = [
-        each for each in outlines if precise and each.geom.contains(finding.geom.point_on_surface())
-    ]
+    if not outlines or finding.geom is None or finding.error_m > _FINE_ENOUGH_M:
+        return finding.apparent_element, None
+    under = [each for each in outlines if each.geom.contains(finding.geom.point_on_surface())]
     if len(under) > 1:  # On a map, the deck covers the girders and the piers.
         seen = "deck" if finding.method == "georeferenced" else finding.apparent_element
         under = [each for each in under if each.element == seen]

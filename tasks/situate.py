@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.dialects.postgresql import distinct_on, insert
 
 from ..config.errors import PassingFaultError, describe
 from ..config.progress import Progress
@@ -109,9 +109,9 @@ def _due(
     """
     inside = (files.c.uri == source.uri) | files.c.uri.startswith(f"{source.uri}/", autoescape=True)
     query = (
-        sa.select(images.c["id", "placed", "placed_with"], files.c.uri).join(files).where(inside)
+        sa.select(*images.c["id", "placed", "placed_with"], files.c.uri).join(files).where(inside)
     )
-    query = query.distinct(images.c.id).order_by(
+    query = query.ext(distinct_on(images.c.id)).order_by(
         images.c.id, files.c.outcome != Outcome.DONE, files.c.id
     )
     rows = connection.execute(
@@ -131,7 +131,7 @@ def _situate(
     """Returns the asset that the user named for it."""
     row = connection.execute(sa.select(images).where(images.c.id == image)).one()
     found = connection.execute(
-        sa.select(findings.c["id", "outline_px"]).filter_by(image=image)
+        sa.select(*findings.c["id", "outline_px"]).filter_by(image=image)
     ).all()
     situated = context.situate(uri, *store.facts_from(row))
     notes, remarks, versions = situated.notes, situated.remarks, context.versions(uri)

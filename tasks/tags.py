@@ -49,8 +49,8 @@ def read_xmp(packet: str) -> dict[str, str]:
         return {name: attribute or text for name, attribute, text in found}
 
     # A list's items become one value with commas.
-    packet = re.sub(r"\s*</rdf:li>\s*<rdf:li>", ",", packet)
-    properties = simple(re.sub(r"\s*</?rdf:(?:Seq|li)>\s*", "", packet))
+    packet = re.sub(r" ?</rdf:li> ?<rdf:li>", ",", " ".join(packet.split()))
+    properties = simple(re.sub(r" ?</?rdf:(?:Seq|li)> ?", "", packet))
     for name in _STRUCTURES:
         if inside := re.search(
             rf"<drone-skydio:{name}\b(.*?)(/>|</drone-skydio:{name}>)", packet, re.S

@@ -56,9 +56,7 @@ def open_folder():
     folder.chmod(0o755)
     os.environ["SOFFIT_CACHE_DIR"] = str(folder / "cache")
     yield folder
-    for pid_file in folder.glob("*/**/postgres/data/postmaster.pid"):
-        EmbeddedPostgres(Settings(home=pid_file.parents[2])).stop()
-    shutil.rmtree(folder)
+    _remove(folder)
 
 
 @pytest.fixture
@@ -70,7 +68,21 @@ def home(open_folder):
 def soffit(home):
     """The command line, with a new home and so a new embedded database."""
     yield Command(SOFFIT_HOME=home)
-    EmbeddedPostgres(Settings(home=home)).stop()
+    _remove(home)
+
+
+def _remove(folder):
+    for pid_file in folder.glob("**/postgres/data/postmaster.pid"):
+        EmbeddedPostgres(Settings(home=pid_file.parents[2])).stop()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _administer(server, *statements):
+    url = server.url().replace("://", "+psycopg2://")
+    engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+    with engine.connect() as connection:
+        for statement in statements:
+            connection.exec_driver_sql(statement)
 
 
 @pytest.fixture(scope="session")
@@ -79,6 +91,7 @@ def server(open_folder):
         Settings(home=open_folder / "shared", cache_dir=open_folder / "cache")
     )
     postgres.start()
+    _administer(postgres, "ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")  # For speed.
     return postgres
 
 
@@ -86,11 +99,9 @@ def server(open_folder):
 def database_url(server):
     """An empty database, as a user would bring one."""
     name = f"test_{uuid.uuid4().hex}"
-    url = server.url().replace("://", "+psycopg2://")
-    engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
-    with engine.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-    return server.url(name)
+    _administer(server, f"CREATE DATABASE {name}")
+    yield server.url(name)
+    _administer(server, f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

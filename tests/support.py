@@ -142,7 +142,7 @@ def save_mosaic(path, pixels, gsd_m=0.002, east=EAST, **options):
 def write_pier(folder, form):
     """A mesh of a pier under a deck, with Metashape's poses for photos of 1000 x 800 pixels.
 
-    From 103 m up, `pier` and `again` look north at a face 4 m away, and `soffit` up at one 5 m away.
+    From 103 m up, `pier` and `again` look north at a face 4 m away, and `soffit` up at one 5 m.
     """
     folder.mkdir(exist_ok=True)
     boxes = ([(-3, 4, 95), (3, 6, 108)], [(-5, -9, 108), (5, 9, 109)])

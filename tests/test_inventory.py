@@ -34,7 +34,8 @@ def read(tmp_path):
         "LAT\tLON\tNAME\tID\n45.25 N\t93.5° W\tMill, upper\t 007 \n50.75\t10.5\tBrücke\tB2",
         CLEAN.replace("\n007", "\n(text),(text),°,°\n007") + "Total,2,,\n",
         CLEAN.replace("\n007", "\nNummer,Bauwerk,Länge,Breite\n007"),
-        'id,name,"Latitude\n(deg)",Longitude (WGS84)\n007,"Mill, upper",45°15\'0"N,W 93 30\nB2,Brücke,50:45,10°30\'\n',
+        'id,name,"Latitude\n(deg)",Longitude (WGS84)\n'
+        '007,"Mill, upper",45°15\'0"N,W 93 30\nB2,Brücke,50:45,10°30\'\n',
         'id,name,lon,lat\n007,"Mill, upper",45.25 N,93.5 W\nB2,Brücke,10.5,50.75\n',
         'id,name,WKT\n007,"Mill, upper",POINT (-93.5 45.25)\nB2,Brücke,POINT Z (10.5 50.75 3)\n',
     ],
@@ -188,7 +189,8 @@ def test_element_xml_and_the_older_nbi_layout_load(engine, database_url, home, d
     soffit = Command(SOFFIT_HOME=home, SOFFIT_DATABASE_URL=database_url)
     for _ in range(2):
         soffit("inventory", "import", data / "survey/nbi/nbe_2023_AZ.xml")
-    query = "SELECT element, total_quantity, cs3 FROM soffit.elements WHERE asset_id = '04-00036' AND number = 38"
+    query = "SELECT element, total_quantity, cs3 FROM soffit.elements "
+    query += "WHERE asset_id = '04-00036' AND number = 38"
     assert rows(engine, query) == [("deck", 7558, 40)]
     alabama = read_inventory(data / "survey/nbi/AL_older_layout_sample.csv").assets
     assert all(a.asset_id.startswith("01-") for a in alabama)

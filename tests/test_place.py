@@ -141,11 +141,13 @@ def test_a_photo_that_cannot_be_cast_keeps_only_its_camera_position(changes):
     [
         (
             "DJI",
-            '<a drone-dji:GimbalYawDegree="+90.0" drone-dji:FlightYawDegree="5" drone-dji:GimbalPitchDegree="-60"/>',
+            '<a drone-dji:GimbalYawDegree="+90.0" drone-dji:FlightYawDegree="5" '
+            'drone-dji:GimbalPitchDegree="-60"/>',
         ),
         (
             "Parrot",
-            "<drone-parrot:CameraYawDegree>900/10</drone-parrot:CameraYawDegree><drone-parrot:CameraPitchDegree>-60</drone-parrot:CameraPitchDegree>",
+            "<drone-parrot:CameraYawDegree>900/10</drone-parrot:CameraYawDegree>"
+            "<drone-parrot:CameraPitchDegree>-60</drone-parrot:CameraPitchDegree>",
         ),
         ("Autel Robotics", '<a Camera:Yaw="90" Camera:Pitch="30" Camera:Roll="0"/>'),
         ("senseFly", '<a Camera:Yaw="0" Camera:Pitch="0" Camera:Roll="-30"/>'),
@@ -181,7 +183,7 @@ def test_real_photos_of_each_maker(name, bearing, dip, focal, data):
     assert np.degrees([math.atan2(east, north), -math.asin(up)]) == pytest.approx(
         [bearing, dip], abs=0.3
     )
-    assert (pose.lens and pose.lens.fx) == pytest.approx(focal, rel=0.01)
+    assert (pose.lens and pose.lens.fx) == (focal and pytest.approx(focal, rel=0.01))
 
 
 def test_a_laser_photos_middle_lands_on_its_own_target(data):

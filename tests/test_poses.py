@@ -110,12 +110,14 @@ def metashape_xml(tuniu):
         here, *ends = (np.array(to_earth(*point)) for point in (centre, *(centre + axes)))
         matrix = np.eye(4)
         matrix[:3] = turn.T @ np.column_stack([*(end - here for end in ends), (here - shift) / 7])
-        cameras += f'<camera label="{label}" sensor_id="0"><transform>{" ".join(map(str, matrix.ravel()))}</transform></camera>'
+        transform = f"<transform>{' '.join(map(str, matrix.ravel()))}</transform>"
+        cameras += f'<camera label="{label}" sensor_id="0">{transform}</camera>'
     terms = {"f": lens["focal_x"] * 5472, "cx": lens["c_x"] * 5472, "cy": lens["c_y"] * 5472}
     terms |= {"p1": lens["p2"], "p2": lens["p1"]} | {k: lens[k] for k in ("k1", "k2", "k3")}
     calibration = "".join(f"<{name}>{value}</{name}>" for name, value in terms.items())
     return (
-        '<document><chunk><sensors><sensor id="0" type="frame"><resolution width="5472" height="3648"/>'
+        '<document><chunk><sensors><sensor id="0" type="frame">'
+        '<resolution width="5472" height="3648"/>'
         f'<calibration class="adjusted">{calibration}</calibration></sensor></sensors>'
         f'<cameras><group>{cameras}</group><camera label="lost" sensor_id="0"/></cameras>'
         f"<transform><rotation>{' '.join(map(str, turn.ravel()))}</rotation><scale>7</scale>"
@@ -164,8 +166,8 @@ def test_pix4ds_poses_agree_with_its_own_projection_matrix(data, tmp_path):
 
 def test_shots_put_right_a_yaw_that_the_tags_have_backwards(data):
     image, odm = data / "survey/brighton/images/DJI_0024.JPG", data / "survey/brighton_odm"
-    tagged = at(image, 3499, 1874).spot
-    solved = at(image, 500, 375, odm / "odm_report/shots.geojson", odm / "odm_dem/dsm.tif").spot
+    tagged = at(image, 499, 449).spot
+    solved = at(image, 3500, 1800, odm / "odm_report/shots.geojson", odm / "odm_dem/dsm.tif").spot
     assert solved.method == "poses_dsm"
     assert metres_apart(solved.position.coords[0], tagged.position.coords[0]) < 5  # Of 60.
 
@@ -184,19 +186,19 @@ def test_a_pose_with_no_calibration_of_its_own_gives_the_cameras_position(data):
 def test_a_dsm_in_another_datum_is_noticed_and_moves_nothing(shift_m, data, tmp_path):
     image = shutil.copyfile(data / "survey/brighton/images/DJI_0018.JPG", tmp_path / "a.jpg")
     source = data / "survey/brighton_odm/odm_dem/dsm.tif"
-    right, flat = at(image, 2500, 300, surface=source).spot, at(image, 2500, 300).spot
+    right, flat = at(image, 3500, 1800, surface=source).spot, at(image, 3500, 1800).spot
     with (
         rasterio.open(source) as dsm,
         rasterio.open(tmp_path / "dsm.tif", "w", **dsm.profile) as out,
     ):
         out.write((dsm.read(masked=True) + shift_m).filled(dsm.nodata))
 
-    located = at(image, 2500, 300)
+    located = at(image, 3500, 1800)
     assert (right.method, located.spot.position) == ("tags_dsm", flat.position)
     assert f"20 m {'above' if shift_m > 0 else 'below'}" in located.remarks[0]
     (tmp_path / "survey.toml").write_text(f"dsm_offset_m = {-shift_m}")
     assert (
-        metres_apart(at(image, 2500, 300).spot.position.coords[0], right.position.coords[0]) < 0.01
+        metres_apart(at(image, 3500, 1800).spot.position.coords[0], right.position.coords[0]) < 0.01
     )
 
 

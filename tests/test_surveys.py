@@ -90,7 +90,8 @@ def test_notes_apply_downwards_the_nearest_first_and_flags_before_all(engine, fo
     save(folder / "deck/a.png", plain(601, 400, CRACK))
     (folder / "deck/survey.toml").write_text('element = "Deck"\nmaterial = "asphalt"\ngsd_mm = 2')
     take_folder(engine, folder)
-    query = "SELECT asset_id, date, element, material, gsd_mm, condition_state FROM soffit.defects ORDER BY uri"
+    columns = "asset_id, date, element, material, gsd_mm, condition_state"
+    query = f"SELECT {columns} FROM soffit.defects ORDER BY uri"
     assert rows(engine, query) == [
         ("12", MAY, None, "prestressed", 0.05, 2),
         ("12", MAY, "deck", "asphalt", 2, None),

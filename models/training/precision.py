@@ -11,7 +11,7 @@ from torch import Tensor, nn
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_amx_tile_supported()
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _in_float32(layer: nn.Conv2d, maps: Tensor) -> Tensor:

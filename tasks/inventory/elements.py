@@ -77,12 +77,13 @@ def _from_record(fields: dict[str, str], count: int) -> Element:
         total, *states = (
             float(fields.get(n) or 0) for n in ("TOTALQTY", "CS1", "CS2", "CS3", "CS4")
         )
+        cs1, cs2, cs3, cs4 = states
         if not (fields["STRUCNUM"] and math.isfinite(total + sum(states)) and 0 < number < 10**6):
             raise ValueError("no STRUCNUM, or a number out of range")
         asset_id = f"{fields['STATE'].zfill(2)[:2]}-{fields['STRUCNUM']}"
     except (KeyError, ValueError) as error:
         raise BadInputError(f"Record {count} lacks a field or has a bad one: {error}") from error
-    return Element(asset_id, _family(number), None, number, parent, total, *states)
+    return Element(asset_id, _family(number), None, number, parent, total, cs1, cs2, cs3, cs4)
 
 
 def read_outlines(source: str | Path, hints: Hints, element_column: str | None) -> list[Element]:

@@ -18,7 +18,8 @@ def read_workbook(path: Path, hints: Hints) -> Table:
                     f"It has no sheet '{hints.layer}', only {', '.join(book.sheet_names)}"
                 )
             names = [hints.layer] if hints.layer else book.sheet_names
-            sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+            opened = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in names}
+            sheets = {n: sheet.to_python(skip_empty_area=False) for n, sheet in opened.items()}
     except (CalamineError, OSError) as error:
         raise BadInputError(f"Cannot read it as {path.suffix}: {first_line(error)}") from error
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import shapely
 from shapely import MultiPolygon, Point
+from shapely.geometry.base import BaseGeometry
 
 from ..ground import Frame, grown
 from ..shapes import as_multipolygon
@@ -71,9 +72,9 @@ class Cast:
             sight=self._sight(placed) if target.guessed else None,
         )
 
-    def _sight(self, seen: shapely.Geometry) -> shapely.Geometry:
+    def _sight(self, seen: BaseGeometry) -> BaseGeometry:
         pose = self.camera.pose
-        return shapely.convex_hull(shapely.GeometryCollection([seen, Point(pose.lon, pose.lat)]))
+        return shapely.GeometryCollection([seen, Point(pose.lon, pose.lat)]).convex_hull
 
     def _at(
         self, point_px: np.ndarray, length_m: float, normal: np.ndarray, target: Target
@@ -138,7 +139,7 @@ class Cast:
         )
         footprint = as_multipolygon(shapely.transform(united, self._frame.degrees)) or None
 
-        near = shapely.multipoints(self._frame.degrees(plan[np.isfinite(lengths)])).convex_hull
+        near = shapely.MultiPoint(self._frame.degrees(plan[np.isfinite(lengths)])).convex_hull
         reach = grown(
             np.array([self._sight(near) if target.guessed else near]), middle.error_m or 0
         )[0]

@@ -35,13 +35,10 @@ class Dsm:
                 step = math.ceil(math.sqrt(dataset.width * dataset.height / MAX_CELLS))
                 shape = (math.ceil(dataset.height / step), math.ceil(dataset.width / step))
                 values = dataset.read(1, out_shape=shape, masked=True).astype(np.float32)
-                thinned = rasterio.Affine.scale(dataset.width / shape[1], dataset.height / shape[0])
-                to_cells = ~(dataset.transform * thinned)
+                thinned = [[shape[1] / dataset.width], [shape[0] / dataset.height]]
+                self._to_cells = np.reshape(tuple(~dataset.transform)[:6], (2, 3)) * thinned
                 scale, offset, unit = dataset.scales[0], dataset.offsets[0], dataset.units[0]
-            self._grid, self._to_cells = (
-                Grid(place.crs_wkt),
-                np.reshape(tuple(to_cells)[:6], (2, 3)),
-            )
+            self._grid = Grid(place.crs_wkt)
             unit_m = {"m": 1.0, "f": 0.3048}.get((unit or " ")[0].lower(), self._grid.height_unit_m)
         except (RasterioError, CPLE_BaseError, ProjError) as error:
             raise BadInputError(f"It cannot be read as a DSM: {first_line(error)}") from error

@@ -43,5 +43,5 @@ class Uncast:
             @ pose.rotation.T
         )
         ends = rays[:, :2] / np.linalg.norm(rays, axis=1, keepdims=True) * self._reach_m
-        wedge = shapely.multipoints(Frame(pose.lon, pose.lat).degrees(np.vstack([ends, (0, 0)])))
+        wedge = shapely.MultiPoint(Frame(pose.lon, pose.lat).degrees(np.vstack([ends, (0, 0)])))
         return View(middle, None, grown(np.array([wedge.convex_hull]), self.position_error_m)[0])

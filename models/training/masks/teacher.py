@@ -24,6 +24,7 @@ from ...network import best_device, probabilities
 from ...trunk import Trunk, timm_model
 from ..checkpoint import keyed_file
 from ..loop import Lesson, fit
+from ..precision import reduced_precision
 from ..recipe import Teacher
 from . import labels
 from .labels import Example, Examples
@@ -57,12 +58,12 @@ def token_files(
             size = token_px * np.maximum(np.rint(size / token_px), 1).astype(int)
             small = (cv2.resize(rgb, size.tolist(), interpolation=cv2.INTER_AREA) - mean) / std
             pixels = torch.from_numpy(small).permute(2, 0, 1)[None].to(best_device())
-            with torch.inference_mode():
+            with torch.inference_mode(), reduced_precision(network, best_device()):
                 layers = [depth * 2 // 3 - 1, depth - 1]
                 maps = network.forward_intermediates(
                     pixels, layers, norm=True, intermediates_only=True
                 )
-            tokens = functional.interpolate(torch.cat(maps, 1), _TOKENS, mode="bilinear")
+            tokens = functional.interpolate(torch.cat(maps, 1).float(), _TOKENS, mode="bilinear")
             save_file({"tokens": tokens[0].half().contiguous()}, file.with_suffix(".part"))
             file.with_suffix(".part").replace(file)
         progress.advance(1)
