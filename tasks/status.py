@@ -74,7 +74,9 @@ def recent_runs(connection: sa.Connection, count: int = 10) -> list[Record]:
 
 def surveys_of_run(connection: sa.Connection, run: int) -> list[Record]:
     """The condition records that a run's images are part of, with their defects by class."""
-    touched = sa.select(sightings.c.survey).join(images).join(files)
+    touched = sa.select(sightings.c.survey).select_from(
+        sightings.join(images).join(files, files.c.image == images.c.id)
+    )
     touched = touched.where((files.c.run == run) | (images.c.placed_in == run))
     query = sa.select(surveys, assets.c.asset_id).join(assets).where(surveys.c.id.in_(touched))
     records = _records(connection, query.order_by(assets.c.asset_id, surveys.c.date))
