@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import cv2
 import numpy as np
 
+from .manifest import PATCH_STRIDE_PX
 from .runtimes import Runtime
 from .windows import Box, Window, plan_windows
 
@@ -50,6 +51,22 @@ class Tile:
     scores: np.ndarray  # (class, row, column)
     cells: Box  # Where these lie in the level's grid.
     cell_px: tuple[float, float]  # One cell's width and height in the image's own pixels.
+    # By class, a presence head's scores over the same window; and which each row and column is in.
+    presence: dict[int, np.ndarray] = field(default_factory=dict)
+    patches: tuple[np.ndarray, np.ndarray] = (np.empty(0), np.empty(0))
+
+    def sureness(self, index: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Of one class at some cells: the mean log-odds of the mask and of the patch around.
+
+        A mask alone is surest on any sharp line. The patch tells a joint or a cable from a crack.
+        """
+        own = self.scores[index, rows, columns].astype(float)
+        if index not in self.presence:
+            return own
+        around = self.presence[index][self.patches[0][rows], self.patches[1][columns]]
+        both = np.clip([own, around], 1e-4, 1 - 1e-4)
+        odds = np.sqrt((both / (1 - both)).prod(axis=0))
+        return odds / (1 + odds)
 
 
 def scan(
@@ -76,6 +93,11 @@ def scan(
 
     for size, names in heads_by_size.items():
         for (window, valid), maps in runtime.map(read(size), sorted(names)):
+            presence = {
+                name: plane
+                for head in [h for h in maps if manifest.heads[h].role == "presence"]
+                for name, plane in zip(manifest.heads[head].classes, maps.pop(head), strict=True)
+            }
             for name, scores in maps.items():
                 head = manifest.heads[name]
                 stride = head.stride_px
@@ -84,7 +106,13 @@ def scan(
                 cells = window.core.cells(stride)
                 local = cells.moved(-window.box.left // stride, -window.box.top // stride)
                 cell_px = (stride * width / size[0], stride * height / size[1])
-                yield Tile(name, scores[:, *local.slices], cells, cell_px)
+                around = {
+                    index: presence[each]
+                    for index, each in enumerate(head.classes)
+                    if each in presence and head.role == "defects" and not head.training
+                }
+                rows, columns = (np.r_[part] * stride // PATCH_STRIDE_PX for part in local.slices)
+                yield Tile(name, scores[:, *local.slices], cells, cell_px, around, (rows, columns))
 
 
 def _read_window(pixels: Pixels, level: Size, box: Box) -> tuple[np.ndarray, np.ndarray | None]:

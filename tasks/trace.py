@@ -51,9 +51,9 @@ def trace(tiles: Iterable[Tile], manifest: Manifest, size: Size) -> list[Finding
     for tile in tiles:
         head = manifest.heads[tile.head]
         if head.role == "defects":
-            for name, scores in zip(head.classes, tile.scores, strict=True):
+            for index, name in enumerate(head.classes):
                 if name != BACKGROUND:
-                    pieces[tile.head, name, tile.cell_px] += _pieces(scores, tile, head.outline)
+                    pieces[tile.head, name, tile.cell_px] += _pieces(tile, index, head.outline)
             continue
         if head.role not in grids:
             grids[head.role] = _Grid(head, tile.cell_px, size)
@@ -72,17 +72,17 @@ def trace(tiles: Iterable[Tile], manifest: Manifest, size: Size) -> list[Finding
     return sorted(filter(None, findings), key=lambda f: (-f.score, f.outline.bounds))
 
 
-def _pieces(scores: np.ndarray, tile: Tile, threshold: float) -> list[_Region]:
+def _pieces(tile: Tile, index: int, threshold: float) -> list[_Region]:
     """Outlines in whole cells of the level, so that those cut by a seam meet exactly."""
-    above = scores >= threshold
+    above = tile.scores[index] >= threshold
     left, top, width, height = cv2.boundingRect(above.view(np.uint8))
     if not width:
         return []
-    part = (slice(top, top + height), slice(left, left + width))
-    scores, above = scores[part], above[part]
+    above = above[top : top + height, left : left + width]
+    rows, columns = np.nonzero(above)
     count, labels = cv2.connectedComponents(above.astype(np.uint8), connectivity=4)
     peaks = np.zeros(count, np.float32)
-    np.maximum.at(peaks, labels[above].astype(int), scores[above])
+    np.maximum.at(peaks, labels[above].astype(int), tile.sureness(index, rows + top, columns + left))
     origin = Affine.translation(tile.cells.left + left, tile.cells.top + top)
     return [
         _Region(shapely.geometry.shape(shape), float(peaks[int(label)]))

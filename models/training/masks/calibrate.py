@@ -46,5 +46,7 @@ def _peaks(runtime: Runtime, rgb: np.ndarray) -> dict[str, float]:
     for tile in scan(ArrayPixels(rgb), runtime):
         head = runtime.bundle.manifest.heads[tile.head]
         for name in head.defect_classes:
-            peaks[name] = max(peaks[name], float(tile.scores[head.classes.index(name)].max()))
+            index = head.classes.index(name)
+            sureness = tile.sureness(index, *np.nonzero(tile.scores[index] >= head.outline))
+            peaks[name] = max(peaks[name], float(sureness.max(initial=0)))
     return peaks
