@@ -30,6 +30,16 @@ def crack_path(rng: Generator, start: np.ndarray, end: np.ndarray, roughness: fl
     return points
 
 
+def meander(rng: Generator, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """A path that winds smoothly, as a crack does whose finer turns are worn or out of focus."""
+    run, length = end - start, float(np.hypot(*(end - start)))
+    along = np.linspace(0, 1, int(length / 3) + 2)
+    wavelengths = np.exp(rng.uniform(np.log(30), np.log(400), (rng.integers(1, 5), 1)))
+    phases = 2 * np.pi * (along * length / wavelengths + rng.random(wavelengths.shape))
+    aside = (np.sin(phases) * wavelengths).sum(0) * log_uniform(rng, 0.008, 0.07)
+    return start + np.outer(along, run) + np.outer(aside, run[::-1] * (1, -1) / length)
+
+
 def stroke(shape: tuple[int, ...], points: np.ndarray, widths_px: np.ndarray | float) -> np.ndarray:
     """How much of each pixel a line covers, 0 to 1. It may be finer than a pixel."""
     factor = 3
@@ -42,13 +52,18 @@ def stroke(shape: tuple[int, ...], points: np.ndarray, widths_px: np.ndarray | f
 
 
 def draw_crack(
-    rng: Generator, rgb: np.ndarray, points: np.ndarray, width_px: float, darkness: float
+    rng: Generator,
+    rgb: np.ndarray,
+    points: np.ndarray,
+    width_px: float,
+    darkness: float,
+    unevenness: float = 1.0,
 ) -> np.ndarray:
     """Darken `rgb` along `points`, and return the crack's cover of each pixel."""
-    knots = rng.normal(0, 0.3, len(points) // 6 + 2)
+    knots = rng.normal(0, 0.3 * unevenness, len(points) // 6 + 2)
     swell = np.interp(np.linspace(0, len(knots) - 1, len(points)), range(len(knots)), knots)
     cover = stroke(rgb.shape, points, width_px * np.exp(swell))
-    depth = np.clip(darkness * (1 + 0.25 * smooth_noise(rng, rgb.shape, 9)), 0, 0.95)
+    depth = np.clip(darkness * (1 + 0.25 * unevenness * smooth_noise(rng, rgb.shape, 9)), 0, 0.95)
     rgb *= 1 - cv2.GaussianBlur(cover * depth, (0, 0), rng.uniform(0.4, 0.9))[..., None]
     return cover
 
@@ -98,12 +113,15 @@ def _formwork(rng: Generator, rgb: np.ndarray) -> None:
 def _cable(rng: Generator, rgb: np.ndarray) -> None:
     """A smooth curve of even width: a cable, or a line of chalk, pen or spray paint."""
     start, end = random_chord(rng, len(rgb))
+    is_cable = rng.random() < 0.25  # It only sags. A dark line that winds is taken for a crack.
     bends = rng.normal(0, len(rgb) * rng.uniform(0.05, 0.5), (2, 2))
+    bends = bends[[0, 0]] / 4 if is_cable else bends
+    ink = rng.permutation([255, rng.uniform(0, 255), rng.uniform(0, 120)]) * rng.uniform(0.5, 1)
     t = np.linspace(0, 1, 48)[:, None]
     points = start + (end - start) * t + 3 * t * (1 - t) * ((1 - t) * bends[0] + t * bends[1])
     cover = stroke(rgb.shape, points, log_uniform(rng, 1, 12))
     cover = cv2.GaussianBlur(cover, (0, 0), log_uniform(rng, 0.5, 2.5)) * rng.uniform(0.5, 1)
-    _paint(rgb, cover, rng.uniform(0, 255, 3) if rng.random() < 0.5 else np.full(3, 30))
+    _paint(rgb, cover, np.full(3, 30) if is_cable else ink)
 
 
 def _writing(rng: Generator, rgb: np.ndarray) -> None:

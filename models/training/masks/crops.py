@@ -14,6 +14,7 @@ from ...drawing import (
     draw_crack,
     draw_look_alike,
     log_uniform,
+    meander,
     random_chord,
     tree_against_sky,
 )
@@ -113,14 +114,16 @@ def _add_crack(rng: Generator, rgb: np.ndarray, crop: Example) -> None:
     if (marks == labels.SOMEWHERE).any():
         return
     roughness = rng.uniform(0.09, 0.24)
-    paths = [crack_path(rng, *random_chord(rng, len(rgb)), roughness)]
+    ends, smooth = random_chord(rng, len(rgb)), rng.random() < 0.4
+    paths = [meander(rng, *ends) if smooth else crack_path(rng, *ends, roughness)]
     if rng.random() < 0.3:
         fork = paths[0][rng.integers(len(paths[0]))]
         paths.append(crack_path(rng, fork, fork + rng.normal(0, 70, 2), roughness))
-    width_px = log_uniform(rng, 0.6, 7)
-    darkness = log_uniform(rng, max(0.16, 0.3 / width_px), 0.85)
+    width_px = log_uniform(rng, 0.6, 16 if smooth else 9)
+    darkness = log_uniform(rng, max(0.16, 0.3 / width_px, min(width_px / 20, 0.4)), 0.92)
+    unevenness = rng.random() ** 2 if smooth else rng.uniform(0.3, 1)
     for path in paths:
-        marks[draw_crack(rng, rgb, path, width_px, darkness) > 0.3] = labels.PRESENT
+        marks[draw_crack(rng, rgb, path, width_px, darkness, unevenness) > 0.3] = labels.PRESENT
         cv2.polylines(marks, [np.rint(path).astype(np.int32)], False, labels.PRESENT, 2)
     crop.elements[(crop.elements == labels.BACKGROUND) & (marks == labels.PRESENT)] = (
         labels.NO_ELEMENT
