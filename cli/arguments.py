@@ -32,6 +32,12 @@ def _finite(text: str) -> float:
     return float(text)
 
 
+def _money(text: str) -> float:
+    if not re.fullmatch(r"\d{1,15}(\.\d{1,2})?", text):
+        raise ArgumentTypeError(f"'{text}' is not an amount with no separators, such as 250000")
+    return float(text)
+
+
 def _date(text: str) -> datetime.date:
     try:
         return datetime.date.fromisoformat(text)
@@ -112,7 +118,19 @@ def build_parser() -> ArgumentParser:
 
     export = add(commands, "export", "export.export", "write a layer to a file")
     export.add_argument("layer", choices=LAYERS, metavar="LAYER", help=", ".join(LAYERS))
-    export.add_argument("file", type=Path, metavar="FILE", help="a .gpkg or .csv file")
+    export.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help=".gpkg, .geojson, .parquet, .csv, .xlsx, or .xml for federal element data",
+    )
+
+    worklist = add(commands, "worklist", "plan.worklist", "rank the assets, with work and cost")
+    for command in (worklist, export):
+        command.add_argument(
+            "--budget", type=_money, metavar="X", help="of the worklist, only the work that fits"
+        )
+    add(commands, "assess", "plan.assess", "apply a new profile or cost table, with no rescan")
 
     status = add(commands, "status", "status.status", "show runs, outcomes and failures")
     status.add_argument("--json", action="store_true", help="print it as JSON")

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..config.errors import BadInputError
-from ..config.profile import load_profile
+from ..config.rules import Rules
 from ..config.settings import Settings
 from ..infra.database import open_database
 from ..schemas.locks import Lock, hold
@@ -16,13 +16,13 @@ from .terminal import plural, say, show_progress
 
 
 def assign(arguments: Namespace, settings: Settings) -> int:
-    count, profile = 0, load_profile(settings.profile)
+    count, rules = 0, Rules.of(settings)
     with (
         show_progress() as progress,
         open_database(settings) as engine,
         engine.begin() as connection,
     ):
-        progress.stage("Writing condition records")
+        progress.stage("Assigning images")
         hold(connection, Lock.ASSESS)
         for path in arguments.paths:
             uri = path.rstrip("/") if "://" in path else Folder(Path(path)).uri
@@ -31,7 +31,7 @@ def assign(arguments: Namespace, settings: Settings) -> int:
                 raise BadInputError(f"{uri} is not a stored {which}: see `soffit status`")
             count += changed
         created = add_asset(connection, arguments.asset)
-        publish(connection, profile, settings.survey_days)
+        publish(connection, rules, progress)
     if created:
         say(f"Created the asset '{arguments.asset}', which the inventory lacks")
     say(f"Assigned {plural(count, 'image')} to '{arguments.asset}', with no rescan")

@@ -23,7 +23,7 @@ def demo(_: Namespace, settings: Settings) -> int:
         with open_site(settings, progress) as site:
             from ..flows.inspection import inspect_source
 
-            store_inventory(site.engine, settings, read_inventory(inventory))
+            store_inventory(site.engine, settings, read_inventory(inventory), progress)
             result = inspect_source(str(imagery), Stated(distance_m=survey.DISTANCE_M))
             with site.engine.connect() as connection:
                 outcomes = status.outcomes(connection, result.run)
@@ -35,6 +35,7 @@ def demo(_: Namespace, settings: Settings) -> int:
     say(f"Files: {counts(outcomes | {'unchanged': result.listing.unchanged})}")
     say_failures(failures)
     say_surveys(surveys)
+    say()
     say_worklist(worklist)
     say_where(settings)
     return 1 if failures else 0

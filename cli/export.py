@@ -2,15 +2,34 @@
 
 from argparse import Namespace
 
+from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..infra.database import open_database
-from ..tasks import export as layers
-from .terminal import plural, say, show_progress
+from ..tasks.export import layer
+from ..tasks.export.federal import export_federal
+from .plan import warn_of_other_rules
+from .terminal import plural, say, say_some, show_progress
+
+_AS_XML = ("condition", "quantities", "current_quantities")
 
 
 def export(arguments: Namespace, settings: Settings) -> int:
-    layers.check_destination(arguments.file)
-    with show_progress() as progress, open_database(settings) as engine:
-        count = layers.export(engine, arguments.layer, arguments.file, progress)
-    say(f"Wrote {plural(count, 'row')} of {arguments.layer} to {arguments.file}")
+    name, path, left_out = arguments.layer, arguments.file, []
+    if arguments.budget is not None and name != "worklist":
+        raise BadInputError("--budget is for the worklist")
+    if (federal := path.suffix.lower() == ".xml") and name not in _AS_XML:
+        raise BadInputError("XML is for federal element data: soffit export quantities FILE.xml")
+    if not federal:
+        layer.check_destination(path)
+    with show_progress() as progress, open_database(settings) as engine, engine.connect() as reader:
+        warn_of_other_rules(reader, settings)
+        if federal:
+            count, left_out = export_federal(reader, path)
+        else:
+            count = layer.export(engine, name, path, progress, arguments.budget)
+    what = plural(count, "element") if federal else f"{plural(count, 'row')} of {name}"
+    say(f"Wrote {what} to {path}")
+    if left_out:
+        say(f"{plural(len(left_out), 'element')} left out:")
+        say_some(left_out, "see the layer current_quantities")
     return 0

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from ..config.profile import load_profile
+from ..config.progress import Progress
+from ..config.rules import Rules
 from ..config.settings import Settings
 from ..infra.database import open_database
 from ..tasks.inventory.assets import NO_POSITION
@@ -29,7 +30,7 @@ def import_file(arguments: Namespace, settings: Settings) -> int:
         inventory = read_inventory(arguments.file, hints_from(arguments))
         progress.stage("Loading assets")
         with open_database(settings) as engine:
-            loaded = store_inventory(engine, settings, inventory)
+            loaded = store_inventory(engine, settings, inventory, progress)
     summarise_inventory(inventory, loaded)
     return 0
 
@@ -49,7 +50,7 @@ def _store_elements(found: list[Element], settings: Settings) -> int:
     ):
         progress.stage("Loading elements")
         created = load_elements(connection, found)
-        publish(connection, load_profile(settings.profile), settings.survey_days)
+        publish(connection, Rules.of(settings), progress)
     say(f"Elements: {len(found):,}, of {plural(len({each.asset_id for each in found}), 'asset')}")
     if created:
         say(f"Created {plural(len(created), 'asset')} that the inventory lacks:")
@@ -57,10 +58,12 @@ def _store_elements(found: list[Element], settings: Settings) -> int:
     return 0
 
 
-def store_inventory(engine: sa.Engine, settings: Settings, inventory: Inventory) -> Loaded:
+def store_inventory(
+    engine: sa.Engine, settings: Settings, inventory: Inventory, progress: Progress
+) -> Loaded:
     with engine.begin() as connection:
         loaded = load_inventory(connection, inventory)
-        publish(connection, load_profile(settings.profile), settings.survey_days)
+        publish(connection, Rules.of(settings), progress)
     return loaded
 
 

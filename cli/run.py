@@ -28,7 +28,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         with open_site(settings, progress) as site:
             from ..flows.inspection import inspect_source
 
-            loaded = inventory and store_inventory(site.engine, settings, inventory)
+            loaded = inventory and store_inventory(site.engine, settings, inventory, progress)
             result = inspect_source(source.uri, stated, arguments.update)
             with site.engine.connect() as connection:
                 outcomes = status.outcomes(connection, result.run)

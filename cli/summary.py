@@ -46,23 +46,29 @@ def say_surveys(surveys: list[Record]) -> None:
     )
     if count := sum(survey["ungraded_count"] for survey in surveys):
         say(f"{plural(count, 'crack')} with no scale, so no state: give --gsd-mm or --distance-m")
+    if distances := [survey["fly_distance_m"] for survey in surveys if survey["fly_distance_m"]]:
+        say(f"The pixels leave some cracks' grades open: next time, fly at {min(distances):g} m")
     if count := sum(survey["suspected_count"] for survey in surveys):
         say(f"{plural(count, 'suspected delamination')} to be sounded, and in no quantity")
     if count := sum(survey["uncounted_count"] for survey in surveys):
         say(f"{plural(count, 'finding')} kept but not counted: see the findings layer for why")
 
 
+def _work(row: Record) -> str:
+    return row["action"] + (f", {row['quantity']:,.2f} {row['unit']}" if row["quantity"] else "")
+
+
+def _cost(row: Record) -> str:
+    return "unknown" if row["cost"] is None else f"{row['cost']:,.0f} {row['currency']}"
+
+
 def say_worklist(worklist: list[Record]) -> None:
-    say()
     say("Worklist")
     table(
-        ("#", "Asset", "Name", "State", "Coverage", "Defects", "Widest"),
+        ("#", "Asset", "Name", "State", "Work", "Cost", "Why"),
         (
-            (
-                *(row["rank"], row["asset_id"], row["name"], _state(row), _coverage(row)),
-                *(row["defect_count"], row["max_width_mm"] and f"{row['max_width_mm']:.1f} mm"),
-            )
-            for row in worklist
+            (r["rank"], r["asset_id"], r["name"], _state(r), _work(r), _cost(r), r["reason"])
+            for r in worklist
         ),
     )
 

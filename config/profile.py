@@ -1,44 +1,51 @@
 """A grading profile: one agency's limits between condition states."""
 
-import hashlib
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Field, PositiveFloat
 
-from .errors import BadInputError
-from .settings import read_toml
+from .tables import Table
 
 DEFAULT_PROFILE = Path(__file__).parent / "profiles" / "aashto.toml"
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+def _rising(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError("put the smaller number first")
+    return pair
 
 
-class ClassRule(_Table):
-    states: tuple[int, int] | None = None
-    poor_extent_mm: float | None = None
-    max_gsd_mm: float = float("inf")
+State = Annotated[int, Field(ge=1, le=3)]  # State 4 is an engineer's to give.
+Limits = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_rising)]
+
+
+class ClassRule(Table):
+    states: Annotated[tuple[State, State], AfterValidator(_rising)] | None = None
+    poor_extent_mm: PositiveFloat | None = None
+    max_gsd_mm: PositiveFloat = 1e9
     suspected: bool = False
+    review: str | None = None
 
 
-class SeverityLimits(_Table):
-    medium: float
-    severe: float
+class SeverityLimits(Table):
+    medium: PositiveFloat
+    severe: PositiveFloat
 
 
-class Profile(_Table):
+class Profile(Table):
     name: str
     version: int
-    crack_state_mm: dict[str, tuple[float, float]] = Field(min_length=1)
+    crack_state_mm: dict[str, Limits] = Field(min_length=1)
+    crack_spacing_mm: Limits
     crack_severity_mm: SeverityLimits
     classes: dict[str, ClassRule]
+    weights: dict[str, PositiveFloat]
 
     @property
     def label(self) -> str:
         """Changes with any limit, even if the version was left as it was."""
-        digest = hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:6]
-        return f"{self.name} v{self.version} ({digest})"
+        return f"{self.name} v{self.version} ({self.digest})"
 
     def crack_limits(self, material: str | None) -> list[tuple[float, float]]:
         """Those that may apply. A crack in steel or asphalt is not graded as one in concrete."""
@@ -46,13 +53,8 @@ class Profile(_Table):
         return [known[name] for name in known if material in (name, "concrete", None)]
 
     def rule(self, defect_class: str) -> ClassRule:
-        return self.classes.get(defect_class, ClassRule())
+        return self.classes.get(defect_class) or ClassRule()
 
 
 def load_profile(path: Path | None = None) -> Profile:
-    try:
-        return Profile.model_validate(read_toml(path or DEFAULT_PROFILE))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        raise BadInputError(f"'{place}' in {path}: {problem['msg']}") from None
+    return Profile.read(path or DEFAULT_PROFILE)

@@ -37,6 +37,7 @@ class Settings(BaseModel):
     bundle: AbsolutePath | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     profile: AbsolutePath | None = None
+    costs: AbsolutePath | None = None
     survey_days: int = Field(default=7, ge=0)
 
     @property
@@ -60,7 +61,7 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     in_home = Path(str(given.get("home", default_home()))).expanduser() / "soffit.toml"
     path = config or (Path(named) if named else in_home if in_home.is_file() else None)
     written = read_toml(path) if path else {}
-    for name in ("home", "cache_dir", "bundle", "profile"):
+    for name in ("home", "cache_dir", "bundle", "profile", "costs"):
         if path and isinstance(value := written.get(name), str):
             written[name] = path.parent / Path(value).expanduser()
     try:

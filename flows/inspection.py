@@ -70,7 +70,7 @@ def place_files(source: Source, documents: Sequence[SourceFile], run: int) -> li
 def publish_records() -> None:
     site = current_site.get()
     with site.engine.begin() as connection:
-        publish(connection, site.profile, site.settings.survey_days)
+        publish(connection, site.rules, site.progress)
 
 
 _RUNNER: Any = ThreadPoolTaskRunner(max_workers=files_at_once())
@@ -91,7 +91,6 @@ def inspect_source(source: str, stated: Stated, update: bool = False) -> RunResu
             _take_pending(origin, run, listing.pending, stated, update)
         documents: Any = quote(listing.documents)  # Prefect need not walk through them.
         created += place_files(origin, documents, run)
-        site.progress.stage("Writing condition records")
         publish_records()
     return RunResult(run, listing, created)
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from ..config.profile import Profile, load_profile
 from ..config.progress import Progress
+from ..config.rules import Rules
 from ..config.settings import Settings
 from ..infra.database import open_database
 from ..infra.prefect_server import prefect_api
@@ -21,7 +21,7 @@ class Site:
     settings: Settings
     engine: sa.Engine
     bundle: Bundle
-    profile: Profile
+    rules: Rules
     progress: Progress
 
 
@@ -31,15 +31,12 @@ current_site: ContextVar[Site] = ContextVar("site")
 @contextmanager
 def open_site(settings: Settings, progress: Progress) -> Iterator[Site]:
     """Start the servers. Import flows inside the block: Prefect reads its settings at import."""
-    bundle, profile = (
-        Shelf(settings.home).to_scan_with(settings.bundle),
-        load_profile(settings.profile),
-    )
+    bundle, rules = Shelf(settings.home).to_scan_with(settings.bundle), Rules.of(settings)
     progress.stage("Opening the database")
     with open_database(settings) as engine:
         progress.stage("Starting Prefect")
         with prefect_api(settings):
-            token = current_site.set(Site(settings, engine, bundle, profile, progress))
+            token = current_site.set(Site(settings, engine, bundle, rules, progress))
             try:
                 yield current_site.get()
             finally:

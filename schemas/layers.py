@@ -1,4 +1,7 @@
 """The names of the published layers, which `views.sql` defines."""
 
 PUBLISHED = "soffit"
-LAYERS = ("assets", "elements", "images", "findings", "defects", "condition", "worklist")
+LAYERS = (
+    *("assets", "elements", "images", "findings", "observations", "defects", "cracks"),
+    *("condition", "quantities", "current_quantities", "worklist"),
+)

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Identity,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -48,7 +49,8 @@ assets = _table(
     "assets",
     Column("asset_id", Text, nullable=False, unique=True),
     *_columns(Text, "name", "state", "structure_number", "flag"),
-    *_columns(Double, "length_m", "width_m"),
+    *_columns(Double, "length_m", "width_m", "traffic", "detour_km"),
+    *_columns(Text, "material", "deck_material", "surface_material"),
     Column("in_inventory", Boolean, nullable=False, server_default=false()),
     Column("attributes", JSONB),  # Every column of the inventory.
     _geometry("geom", "GEOMETRY"),
@@ -98,7 +100,8 @@ images = _table(
     *_columns(Text, "named_asset_id", "named_element", "named_material", "unread_notes"),
     Column("named_date", Date),
     *_columns(Text, "method", "remark"),
-    *_columns(Double, "error_m", "gsd_mm"),
+    *_columns(Double, "error_m", "gsd_mm", "scale_error", "focal_px"),
+    Column("from_above", Boolean),
     _geometry("footprint", "MULTIPOLYGON"),
     _geometry("reach", "GEOMETRY"),  # The ground that it may show,
     _geometry("aim", "GEOMETRY"),  # and that its middle may.
@@ -110,6 +113,22 @@ images = _table(
 )
 Index("ix_images_unplaced", images.c.id, postgresql_where=~images.c.placed)
 Index("ix_images_stale", images.c.id, postgresql_where=images.c.stale)
+
+landmarks = _table(
+    "landmarks",
+    _link("image", "images", required=True),
+    *_columns(LargeBinary, "points", "descriptors", "words", required=True),
+    # The assets among whose images it has been matched.
+    Column("tied_for", ARRAY(Integer), nullable=False, server_default="{}"),
+)
+
+# Spots that two images share.
+ties = _table(
+    "ties",
+    _link("image", "images", required=True),
+    _link("other", "images", required=True),
+    Column("points", LargeBinary, nullable=False),
+)
 
 # The ledger: one row for every file ever listed.
 files = _table(
@@ -135,17 +154,52 @@ documents = _table(
     Column("applied", Boolean, nullable=False),  # The images have been checked against it.
 )
 
+
+def _record() -> list[Column[Any]]:
+    """The figures of a set of defects."""
+    counts = ("defect", "crack", "severe", "ungraded", "suspected", "review")
+    changes = ("new", "grown", "worsened", "gone", "not_seen")
+    return [
+        *_columns(Integer, *(f"{name}_count" for name in (*counts, *changes))),
+        *_columns(Integer, "worst_state", "possible_state"),
+        *_columns(Double, "crack_length_m", "max_width_mm", "defect_area_m2", "coverage"),
+        *_columns(Double, "health_index", "health_index_low", "fly_distance_m"),
+    ]
+
+
 # One asset's images of one visit, with their condition record.
 surveys = _table(
     "surveys",
     _link("asset", "assets", required=True),
     *_columns(Date, "date", "last_date", required=True),
     Column("date_assumed", Boolean, nullable=False),
-    *_columns(Integer, "image_count", "defect_count", "crack_count", "severe_count"),
-    *_columns(Integer, "ungraded_count", "suspected_count", "uncounted_count"),
-    *_columns(Integer, "worst_state", "possible_state"),
-    *_columns(Double, "crack_length_m", "max_width_mm", "defect_area_m2", "coverage", "gsd_mm"),
+    *_columns(Integer, "image_count", "uncounted_count"),
+    *_record(),
+    Column("gsd_mm", Double),
     Column("profile", Text),
+)
+
+# An asset as it stands, from each defect's latest observation, and what to do about it.
+plans = _table(
+    "plans",
+    _link("asset", "assets", required=True),
+    _link("survey", "surveys", required=True),  # Its latest.
+    *_record(),
+    *_columns(Double, "priority", "quantity", "cost"),
+    *_columns(Text, "action", "unit", "currency", "work", "reason", "rules"),
+)
+
+# One element in one survey; or, with no survey, as it stands.
+quantities = _table(
+    "quantities",
+    _link("asset", "assets", required=True),
+    Column("survey", Integer, ForeignKey("surveys.id", ondelete="CASCADE"), index=True),
+    *_columns(Text, "element", "unit", "total_basis"),
+    *_columns(Integer, "number", "defect_count", "unmeasured_count", "review_count"),
+    *_columns(Integer, "worst_state", "possible_state"),
+    *_columns(Double, "total_quantity", "cs1", "cs2", "cs3", "unsettled", "unseen", "coverage"),
+    *_columns(Double, "health_index", "health_index_low"),
+    Column("coverage_estimated", Boolean),
 )
 
 # Which assets an image shows. An orthomosaic may show several.
@@ -164,32 +218,55 @@ findings = _table(
     Column("score", Double, nullable=False),
     *_columns(Text, "apparent_element", "apparent_severity"),
     _geometry("outline_px", "MULTIPOLYGON", srid=NO_SRID),
-    *_columns(Double, "length_px", "width_px", "max_width_px"),
-    *_columns(Double, "max_width_low_px", "max_width_high_px"),
+    _geometry("line_px", "MULTILINESTRING", srid=NO_SRID),
+    *_columns(Double, "width_px", "width_low_px", "width_high_px", "spacing_px"),
+    *_columns(Double, "max_width_px", "max_width_low_px", "max_width_high_px"),
+    Column("samples_px", LargeBinary, nullable=False),  # (x, y) as float32.
+    Column("sample_spacing_px", Double, nullable=False),
     # These are worked out again whenever the image is placed,
     Column("method", Text),
     *_columns(Double, "error_m", "lon", "lat", "height_m", "low_m", "high_m", "scale_error"),
     Column("mm_per_px", ARRAY(Double)),
     _geometry("geom", "MULTIPOLYGON"),
+    _geometry("line", "MULTILINESTRING"),
     _geometry("sight", "GEOMETRY"),
+    Column("samples", LargeBinary),  # Longitude, latitude and height, as float64.
     # and the rest whenever it is stale.
     *_columns(Text, "element", "material"),
     _link("asset", "assets"),
     Column("suspected", Boolean),
-    *_columns(Text, "uncounted_because", "severity", "severity_basis"),
+    Column("member", Integer),  # The outline in `elements` that it lies in.
+    *_columns(Text, "uncounted_because", "unsettled_because", "review_because"),
+    *_columns(Text, "severity", "severity_basis", "orientation_from"),
     *_columns(Double, "gsd_mm", "length_m", "area_m2", "extent_mm", "width_mm", "max_width_mm"),
-    *_columns(Double, "max_width_low_mm", "max_width_high_mm"),
+    *_columns(Double, "width_low_mm", "width_high_mm", "max_width_low_mm", "max_width_high_mm"),
+    *_columns(Double, "spacing_mm", "orientation_deg", "fly_distance_m"),
     *_columns(Integer, "state", "possible_state"),
-    _link("defect", "defects"),
+    Column("defect", Integer, index=True),  # No key: it hands a defect's id on to its next row.
 )
 
-defects = Table(
+
+def _observed() -> list[Column[Any]]:
+    return [
+        _link("survey", "surveys", required=True),
+        Column("best_finding", Integer, nullable=False),  # The one that it is measured from.
+        *_columns(Integer, "finding_count", "state", "possible_state"),
+        *_columns(Double, "length_m", "area_m2", "quantity"),
+        *_columns(Text, "change", "change_note"),
+        Column("worsened", Boolean),
+    ]
+
+
+# One defect in one survey. Its id is that of its first finding there.
+observations = _table("observations", Column("defect", Integer, index=True), *_observed())
+
+# Each defect as it stands. Its survey is the last that found it.
+defects = _table(
     "defects",
-    metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),  # That of its first finding.
-    _link("survey", "surveys", required=True),
-    Column("best_finding", Integer, nullable=False),  # The one that it is measured from.
-    Column("finding_count", Integer, nullable=False),
+    *_observed(),
+    *_columns(Date, "first_date", "gone_date"),
+    Column("action", Text),
+    Column("cost", Double),
 )
 
 for _column in (assets.c.reach, images.c.reach, images.c.footprint, findings.c.geom):

@@ -4,7 +4,7 @@ import datetime
 from dataclasses import dataclass
 from enum import StrEnum
 
-from shapely import MultiPolygon
+from shapely import MultiLineString, MultiPolygon
 
 
 class Outcome(StrEnum):
@@ -73,15 +73,24 @@ class ImageFacts:
     georeference: Georeference | None = None
     camera: CameraTags = CameraTags()
 
+    @property
+    def focal_px(self) -> float | None:
+        lens = self.camera.lens
+        return None if lens is None else lens.fx * max(self.width_px, self.height_px)
+
 
 @dataclass(frozen=True)
 class CrackSize:
-    length_px: float
-    width_px: float  # Typical.
+    """A typical and a greatest width, each with the interval that the pixels leave open."""
+
+    line_px: MultiLineString
+    width_px: float
+    width_low_px: float
+    width_high_px: float
     max_width_px: float
-    # The interval that the pixels leave open for the greatest width.
     max_width_low_px: float
     max_width_high_px: float
+    spacing_px: float | None = None  # Of map cracking.
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 
 CREATE OR REPLACE VIEW soffit.assets AS
 SELECT a.id, a.asset_id, a.name, a.state, a.structure_number, a.in_inventory, a.flag,
-       a.length_m, a.width_m, ST_Dimension(a.geom) < 2 AS outline_estimated,
+       a.length_m, a.width_m, a.traffic, a.detour_km,
+       a.material, a.deck_material, a.surface_material, ST_Dimension(a.geom) < 2 AS outline_estimated,
        ST_PointOnSurface(a.geom)::geometry(Point, 4326) AS geom
 FROM soffit_store.assets a;
 
@@ -35,10 +36,13 @@ SELECT n.id, a.asset_id, s.survey AS survey_id, n.defect AS defect_id, f.id AS i
        i.date, n.defect_class AS class, n.suspected, n.score, n.element, n.material,
        n.severity, n.severity_basis,
        n.state AS condition_state, n.possible_state,
-       n.length_m, n.width_mm, n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
+       n.review_because, n.unsettled_because, n.fly_distance_m,
+       n.length_m, n.width_mm, n.width_low_mm, n.width_high_mm,
+       n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
+       n.orientation_deg, n.orientation_from, n.spacing_mm,
        n.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.height_m,
        n.defect IS NOT NULL AND NOT n.suspected AS counted, n.uncounted_because,
-       ST_AsText(n.outline_px, 1) AS outline_px,
+       ST_AsText(n.outline_px, 1) AS outline_px, ST_AsText(n.line_px, 1) AS line_px,
        n.geom::geometry(MultiPolygon, 4326) AS geom
 FROM soffit_store.findings n
 JOIN soffit_store.images i ON i.id = n.image AND i.date IS NOT NULL
@@ -49,44 +53,80 @@ LEFT JOIN LATERAL (
     ORDER BY outcome <> 'done', id LIMIT 1
 ) f ON true;
 
-CREATE OR REPLACE VIEW soffit.defects AS
-SELECT d.id, n.asset_id, d.survey AS survey_id, s.date, d.finding_count, n.id AS finding_id, n.uri,
+CREATE OR REPLACE VIEW soffit.observations AS
+SELECT d.id, n.asset_id, d.defect AS defect_id, d.survey AS survey_id, s.date,
+       d.change, d.change_note, d.worsened, d.finding_count, n.id AS finding_id, n.uri,
        n.class, n.suspected, n.score, n.element, n.material, n.severity, n.severity_basis,
-       n.condition_state, n.possible_state,
-       n.length_m, n.width_mm, n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
-       n.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.height_m, n.geom
+       d.state AS condition_state, d.possible_state, d.quantity,
+       n.review_because, n.unsettled_because, n.fly_distance_m,
+       d.length_m, n.width_mm, n.width_low_mm, n.width_high_mm,
+       n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
+       n.orientation_deg, n.orientation_from, n.spacing_mm,
+       d.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.height_m,
+       n.geom
+FROM soffit_store.observations d
+JOIN soffit.findings n ON n.id = d.best_finding
+JOIN soffit_store.surveys s ON s.id = d.survey;
+
+CREATE OR REPLACE VIEW soffit.defects AS
+SELECT d.id, n.asset_id, d.survey AS survey_id, s.date,
+       d.change, d.change_note, d.worsened, d.finding_count, n.id AS finding_id, n.uri,
+       n.class, n.suspected, n.score, n.element, n.material, n.severity, n.severity_basis,
+       d.state AS condition_state, d.possible_state, d.quantity,
+       n.review_because, n.unsettled_because, n.fly_distance_m,
+       d.length_m, n.width_mm, n.width_low_mm, n.width_high_mm,
+       n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
+       n.orientation_deg, n.orientation_from, n.spacing_mm,
+       d.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.height_m,
+       d.first_date, d.gone_date, d.action, d.cost, n.geom
 FROM soffit_store.defects d
 JOIN soffit.findings n ON n.id = d.best_finding
 JOIN soffit_store.surveys s ON s.id = d.survey;
 
-CREATE OR REPLACE VIEW soffit.condition AS
-SELECT s.id, a.asset_id, s.date, s.last_date, s.date_assumed, s.worst_state, s.possible_state,
-       s.coverage, s.gsd_mm, s.image_count, s.defect_count, s.crack_count, s.severe_count,
-       s.ungraded_count, s.suspected_count, s.uncounted_count,
-       s.crack_length_m, s.max_width_mm, s.defect_area_m2, s.profile, a.geom
-FROM soffit_store.surveys s JOIN soffit.assets a ON a.id = s.asset;
+CREATE OR REPLACE VIEW soffit.cracks AS
+SELECT d.id, d.asset_id, d.date, d.change, d.severity, d.condition_state, d.possible_state,
+       d.length_m, d.width_mm, d.max_width_mm, d.orientation_deg, d.orientation_from,
+       n.line::geometry(MultiLineString, 4326) AS geom
+FROM soffit.defects d JOIN soffit_store.findings n ON n.id = d.finding_id
+WHERE n.line_px IS NOT NULL;
 
--- An earlier survey's state still ranks an asset: a later, partial flight must not clear it.
+CREATE OR REPLACE VIEW soffit.condition AS
+SELECT r.id, a.asset_id, r.date, r.last_date, r.date_assumed,
+       r.worst_state, r.possible_state, r.health_index, r.health_index_low, r.coverage,
+       r.defect_count, r.crack_count, r.severe_count, r.ungraded_count, r.suspected_count,
+       r.review_count, r.new_count, r.grown_count, r.worsened_count, r.gone_count, r.not_seen_count,
+       r.crack_length_m, r.max_width_mm, r.defect_area_m2, r.fly_distance_m,
+       r.image_count, r.gsd_mm, r.uncounted_count, r.profile, a.geom
+FROM soffit_store.surveys r JOIN soffit.assets a ON a.id = r.asset;
+
+CREATE OR REPLACE VIEW soffit.quantities AS
+SELECT q.id, a.asset_id, s.id AS survey_id, s.date,
+       q.element, q.number, q.unit, q.total_quantity, q.total_basis,
+       q.cs1, q.cs2, q.cs3, q.unsettled, q.unseen, q.coverage, q.coverage_estimated,
+       q.health_index, q.health_index_low, q.worst_state, q.possible_state,
+       q.defect_count, q.unmeasured_count, q.review_count, a.geom
+FROM soffit_store.quantities q JOIN soffit.assets a ON a.id = q.asset
+JOIN soffit_store.surveys s ON s.id = q.survey;
+
+CREATE OR REPLACE VIEW soffit.current_quantities AS
+SELECT q.id, a.asset_id,
+       q.element, q.number, q.unit, q.total_quantity, q.total_basis,
+       q.cs1, q.cs2, q.cs3, q.unsettled, q.unseen, q.coverage, q.coverage_estimated,
+       q.health_index, q.health_index_low, q.worst_state, q.possible_state,
+       q.defect_count, q.unmeasured_count, q.review_count, a.geom
+FROM soffit_store.quantities q JOIN soffit.assets a ON a.id = q.asset
+WHERE q.survey IS NULL;
+
 CREATE OR REPLACE VIEW soffit.worklist AS
-WITH latest AS (
-    SELECT DISTINCT ON (asset) *,
-           max(worst_state) OVER earlier AS earlier_worst_state,
-           max(possible_state) OVER (PARTITION BY asset) AS ever_possible
-    FROM soffit_store.surveys
-    WINDOW earlier AS (
-        PARTITION BY asset ORDER BY date ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    )
-    ORDER BY asset, date DESC
-)
 SELECT a.id, a.asset_id,
-       (row_number() OVER (
-           ORDER BY greatest(s.worst_state, s.earlier_worst_state, 1) DESC,
-                    s.ever_possible DESC NULLS LAST, s.severe_count DESC,
-                    s.max_width_mm DESC NULLS LAST, s.defect_count DESC, s.suspected_count DESC,
-                    a.asset_id
-       ))::integer AS rank,
-       a.name, s.id AS survey_id, s.date, s.date_assumed, s.worst_state, s.possible_state,
-       s.earlier_worst_state, s.coverage, s.defect_count, s.crack_count, s.severe_count,
-       s.ungraded_count, s.suspected_count, s.uncounted_count,
-       s.crack_length_m, s.max_width_mm, s.defect_area_m2, a.geom
-FROM latest s JOIN soffit.assets a ON a.id = s.asset;
+       (row_number() OVER (ORDER BY r.priority DESC, r.review_count DESC, a.asset_id))::integer AS rank,
+       a.name, r.priority, r.reason, r.action, r.quantity, r.unit, r.cost, r.currency, r.work,
+       s.id AS survey_id, s.date, s.date_assumed,
+       r.worst_state, r.possible_state, r.health_index, r.health_index_low, r.coverage,
+       r.defect_count, r.crack_count, r.severe_count, r.ungraded_count, r.suspected_count,
+       r.review_count, r.new_count, r.grown_count, r.worsened_count, r.gone_count, r.not_seen_count,
+       r.crack_length_m, r.max_width_mm, r.defect_area_m2, r.fly_distance_m,
+       s.uncounted_count, a.traffic, a.detour_km, a.geom
+FROM soffit_store.plans r
+JOIN soffit.assets a ON a.id = r.asset
+JOIN soffit_store.surveys s ON s.id = r.survey;

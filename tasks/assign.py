@@ -41,6 +41,8 @@ class Assignment:
             return None, self.unassigned_because
         if outline is None or not self.fences:
             return self.assets[0].id, None
+        if len(self.fences) == len(self.assets) == 1 and outline.intersects(self.fences[0].reach):
+            return self.assets[0].id, None  # The usual case, and a quick one.
         distances = {each: _distance_m(outline, each) for each in self.fences}
         nearest = min(distances, key=lambda each: distances[each])
         if distances[nearest] > error_m:

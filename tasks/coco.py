@@ -9,7 +9,16 @@ from .grade import Grade
 from .place.spot import Spot
 from .shapes import without_holes
 
-_CRACK_SIZES = ("width_mm", "max_width_mm", "max_width_low_mm", "max_width_high_mm", "length_m")
+_CRACK_SIZES = (
+    *("width_mm", "width_low_mm", "width_high_mm"),
+    *("max_width_mm", "max_width_low_mm", "max_width_high_mm"),
+    *("length_m", "spacing_mm", "fly_distance_m"),
+)
+_CRACK_WORDS = ("severity", "severity_basis", "orientation_deg", "unsettled_because")
+
+
+def _flat(shape: shapely.Geometry) -> list[float]:
+    return shapely.get_coordinates(shape).round(1).ravel().tolist()
 
 
 def annotation(finding: Finding, spot: Spot, grade: Grade) -> dict[str, Any]:
@@ -17,19 +26,21 @@ def annotation(finding: Finding, spot: Spot, grade: Grade) -> dict[str, Any]:
     left, top, right, bottom = finding.outline.bounds
     pieces = (piece for polygon in finding.outline.geoms for piece in without_holes(polygon))
     fields: dict[str, Any] = {
-        "segmentation": [
-            shapely.get_coordinates(piece)[:-1].round(1).ravel().tolist() for piece in pieces
-        ],
+        "segmentation": [_flat(piece)[:-2] for piece in pieces],
         "bbox": [round(value, 1) for value in (left, top, right - left, bottom - top)],
         "area": round(finding.outline.area, 1),
         "iscrowd": 0,
         "score": round(finding.score, 4),
         "element": finding.element,
         "suspected": grade.suspected,
+        "condition_state": grade.state,
+        "possible_state": grade.possible_state,
+        "review_because": grade.review_because,
     }
     if finding.crack:
-        fields |= {"severity": grade.severity, "severity_basis": grade.severity_basis}
+        fields |= {name: getattr(grade, name) for name in _CRACK_WORDS}
+        fields["centre_line"] = [_flat(part) for part in finding.crack.line_px.geoms]
     for name in _CRACK_SIZES if finding.crack else ("area_m2", "extent_mm"):
         value = getattr(grade, name)
-        fields[name] = None if value is None else float(f"{value:.3g}")
+        fields[name] = None if value is None else float(f"{value:.4g}")
     return fields | spot.summary()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..models.runtimes import Runtime
 from ..models.scan import Pixels, scan
 from ..schemas.values import Finding
-from .measure import measure_crack
+from .measure.crack import measure_crack
 from .trace import trace
 
 OnProgress = Callable[[float], None]

@@ -114,7 +114,7 @@ class Predictor:
             raise BadInputError(situated.unread_notes)
         annotations, notes = [], situated.notes
         for each, spot in zip(found, spots, strict=True):
-            graded = grade(each, spot.scale, self.profile, notes.material)
+            graded = grade(each, spot.scale, self.profile, notes.material, image.facts.focal_px)
             named = replace(each, element=notes.element or each.element)
             annotations.append((each.defect_class, coco.annotation(named, spot, graded)))
         return Prediction(source.name, Outcome.DONE, None, image.pixels.size, annotations)

@@ -1,30 +1,51 @@
-"""Brings every record up to date with the stored images, the inventory and the profile."""
+"""Brings every record up to date with the stored images, the inventory and the rules."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sa
 
-from ..config.profile import Profile
+from ..config.progress import Progress
+from ..config.rules import Rules
 from ..schemas.locks import Lock, hold
-from ..schemas.tables import assets, images, sightings, surveys
-from .assess import assess_asset
+from ..schemas.tables import assets, defects, images, observations, plans, sightings, surveys
+from .assess.asset import assess_asset
 from .relate import relate_image
 
 _PAGE = 200
 
 
-def publish(connection: sa.Connection, profile: Profile, survey_days: int) -> None:
-    """Works through the rows marked stale. In one transaction, so no reader sees half a record."""
+def publish(connection: sa.Connection, rules: Rules, progress: Progress) -> int:
+    """Works through what is stale, in one transaction so that no reader sees half a record.
+
+    Returns how many assets it assessed.
+    """
     hold(connection, Lock.ASSESS)
-    graded_otherwise = (
-        sa.select(sightings.c.image).join(surveys).where(surveys.c.profile != profile.label)
+    graded = (
+        sa.select(sightings.c.image).join(surveys).where(surveys.c.profile != rules.profile.label)
     )
-    connection.execute(images.update().where(images.c.id.in_(graded_otherwise)).values(stale=True))
+    connection.execute(images.update().where(images.c.id.in_(graded)).values(stale=True))
+    planned = sa.select(plans.c.asset).where(plans.c.rules != rules.label)
+    connection.execute(assets.update().where(assets.c.id.in_(planned)).values(stale=True))
+
+    progress.stage("Grading findings", _count_stale(connection, images))
     for image in _stale(connection, images):
-        relate_image(connection, image, profile)
-    for asset in _stale(connection, assets):
-        assess_asset(connection, asset, profile, survey_days)
+        relate_image(connection, image, rules.profile)
+        progress.advance(1)
+
+    # All at once, since a finding may have moved from one of these assets to another.
+    theirs = sa.select(surveys.c.id).join(assets).where(assets.c.stale)
+    for table in (defects, observations):
+        connection.execute(table.delete().where(table.c.survey.in_(theirs)))
+    count = _count_stale(connection, assets)
+    for number, asset in enumerate(_stale(connection, assets), 1):
+        progress.stage(f"Assessing asset {number:,} of {count:,}")
+        assess_asset(connection, asset, rules, progress)
+    return count
+
+
+def _count_stale(connection: sa.Connection, table: sa.Table) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(table.c.stale)).scalar_one()
 
 
 def _stale(connection: sa.Connection, table: sa.Table) -> Iterator[sa.Row[Any]]:

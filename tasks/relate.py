@@ -1,21 +1,26 @@
 """Assigns and grades a placed image's findings. It reads only the database."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from shapely.geometry.base import BaseGeometry
 
+from ..config.elements import kind_of
 from ..config.profile import Profile
+from ..schemas import bulk
 from ..schemas.tables import assets, elements, files, findings, images, sightings
 from . import store
 from .assign import Assignment, Candidate, Look, assign
 from .grade import grade
+from .ground import metres_per_degree
+from .materials import material_by_inventory
+from .measure.line import direction, steps_of
 from .place.spot import Scale
 
 Row = sa.Row[Any]
+_NEEDED = [column for column in findings.c if not column.name.startswith("samples")]
 _FINE_ENOUGH_M = 1.0  # With a larger error, a finding's place does not tell its element.
 
 
@@ -39,20 +44,18 @@ def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> Non
     outlines = connection.execute(
         sa.select(elements).where(of_assets, elements.c.geom.is_not(None))
     ).all()
+    made_of = sa.select(*assets.c["id", "material", "deck_material", "surface_material"])
+    theirs = made_of.where(assets.c.id.in_([asset.id for asset in assignment.assets]))
+    owners = {row.id: row for row in connection.execute(theirs)}
     changes = []
-    for row in connection.execute(sa.select(findings).where(findings.c.image == image.id)).all():
+    for row in bulk.read(connection, sa.select(*_NEEDED).where(findings.c.image == image.id)):
         asset, why = assignment.of_finding(row.sight or row.geom, row.error_m or 0)
-        element, material = _element(row, [each for each in outlines if each.asset == asset])
-        element, material = image.named_element or element, image.named_material or material
-        scale = Scale(np.reshape(row.mm_per_px, (2, 2)), row.scale_error) if row.mm_per_px else None
-        graded = grade(store.finding_from(row), scale, profile, material)
-        related = {"asset": asset, "element": element, "material": material, "defect": None}
-        related["uncounted_because"] = why or graded.uncounted_because
-        changes.append({"finding": row.id, **asdict(graded), **related})
-    if changes:
-        connection.execute(
-            findings.update().where(findings.c.id == sa.bindparam("finding")), changes
-        )
+        members = [each for each in outlines if each.asset == asset]
+        graded = _graded(row, image, owners.get(asset), members, profile)
+        why = why or graded["uncounted_because"]
+        defect = row.defect if asset == row.asset and not why else None
+        changes.append(graded | {"asset": asset, "uncounted_because": why, "defect": defect})
+    bulk.update(connection, findings, changes)
 
     date = image.named_date or store.facts_from(image)[0].captured_on
     connection.execute(
@@ -67,17 +70,41 @@ def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> Non
     )
 
 
-def _element(finding: Row, outlines: Sequence[Row]) -> tuple[str | None, str | None]:
-    """Its name and material, from the element layer if that leaves no doubt; else the model's."""
-    if not outlines or finding.geom is None or finding.error_m > _FINE_ENOUGH_M:
-        return finding.apparent_element, None
-    under = [each for each in outlines if each.geom.contains(finding.geom.point_on_surface())]
-    if len(under) > 1:  # On a map, the deck covers the girders and the piers.
-        seen = "deck" if finding.method == "georeferenced" else finding.apparent_element
-        under = [each for each in under if each.element == seen]
-    if finding.method != "georeferenced" and finding.apparent_element:
-        under = [each for each in under if each.element == finding.apparent_element]
-    return (under[0].element, under[0].material) if under else (finding.apparent_element, None)
+def _graded(
+    row: Row,
+    image: Row,
+    asset: Any,
+    members: Sequence[Row],
+    profile: Profile,  # noqa: ANN401
+) -> dict[str, Any]:
+    # What the user says outranks the element layer, and that the inventory and the model.
+    on_deck = row.method == "georeferenced" or (image.from_above and not row.apparent_element)
+    seen = image.named_element or ("deck" if on_deck else row.apparent_element)
+    member = _member(row, seen, members, insisted=bool(image.named_element))
+    element = image.named_element or (member and member.element) or seen
+    material = image.named_material or (member and member.material)
+    if asset and not material:
+        from_above = image.from_above if image.footprint else None
+        material = material_by_inventory(asset, element, from_above)
+    scale = Scale(np.reshape(row.mm_per_px, (2, 2)), row.scale_error) if row.mm_per_px else None
+    graded = grade(store.finding_from(row), scale, profile, material, image.focal_px)
+    if row.line and image.from_above:
+        graded.orientation_deg = direction(steps_of(row.line) * metres_per_degree(row.lat))
+        graded.orientation_from = "north"
+    named = {"element": element, "material": material, "member": member and member.id}
+    return {"id": row.id, **vars(graded), **named}
+
+
+def _member(finding: Row, seen: str | None, members: Sequence[Row], insisted: bool) -> Row | None:
+    """The outline in the element layer that it lies in, if that leaves no doubt."""
+    if not members or finding.geom is None or finding.error_m > _FINE_ENOUGH_M:
+        return None
+    point = finding.geom.point_on_surface()
+    under = [each for each in members if each.geom.contains(point)]
+    # On a map, the deck covers the girders and the piers.
+    if len(under) > 1 or insisted or (seen and finding.method != "georeferenced"):
+        under = [e for e in under if seen and seen in (e.element, kind_of(e.element).part_of)]
+    return under[0] if under else None
 
 
 def _reaches(ground: BaseGeometry) -> sa.ColumnElement[bool]:

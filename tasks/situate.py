@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import shapely
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import distinct_on, insert
 
 from ..config.errors import PassingFaultError, describe
 from ..config.progress import Progress
+from ..schemas import bulk
 from ..schemas.locks import Lock, hold
 from ..schemas.tables import documents, files, findings, images
 from ..schemas.values import Outcome
@@ -131,13 +134,14 @@ def _situate(
     """Returns the asset that the user named for it."""
     row = connection.execute(sa.select(images).where(images.c.id == image)).one()
     found = connection.execute(
-        sa.select(*findings.c["id", "outline_px"]).filter_by(image=image)
+        sa.select(*findings.c["id", "outline_px", "line_px", "samples_px"]).filter_by(image=image)
     ).all()
-    situated = context.situate(uri, *store.facts_from(row))
+    facts, stated = store.facts_from(row)
+    situated = context.situate(uri, facts, stated)
     notes, remarks, versions = situated.notes, situated.remarks, context.versions(uri)
     try:
         view = situated.placement.view(row.valid_px)
-        spots = [situated.placement.spot(each.outline_px) for each in found]
+        spots = [situated.placement.spot(each.outline_px, _points_px(each)) for each in found]
     except Exception as error:  # noqa: BLE001 - One photo's absurd tags must not stop the rest.
         view, spots, remarks = (
             View(),
@@ -146,13 +150,7 @@ def _situate(
         )
 
     hold(connection, Lock.ASSESS)
-    if found:
-        changes = [
-            {"finding": each.id, **_columns(spot)} for each, spot in zip(found, spots, strict=True)
-        ]
-        connection.execute(
-            findings.update().where(findings.c.id == sa.bindparam("finding")), changes
-        )
+    bulk.update(connection, findings, list(map(_columns, found, spots)))
     middle = view.middle
     connection.execute(
         images.update()
@@ -171,6 +169,9 @@ def _situate(
             remark=". ".join(remarks) or None,
             error_m=middle.error_m,
             gsd_mm=middle.scale and middle.scale.gsd_mm,
+            scale_error=middle.scale and middle.scale.error,
+            focal_px=facts.focal_px,
+            from_above=view.from_above,
             footprint=view.footprint,
             reach=view.reach,
             aim=middle.sight or middle.position,
@@ -180,9 +181,22 @@ def _situate(
     return notes.asset
 
 
-def _columns(spot: Spot) -> dict[str, Any]:
+def _points_px(finding: sa.Row[Any]) -> np.ndarray:
+    samples = np.frombuffer(finding.samples_px, "<f4").reshape(-1, 2)
+    return np.vstack([shapely.get_coordinates(finding.line_px), samples])
+
+
+def _columns(finding: sa.Row[Any], spot: Spot) -> dict[str, Any]:
     low_m, high_m = spot.heights_m or (None, None)
+    line = samples = None
+    if spot.points is not None:
+        corners, points = np.split(spot.points, [shapely.get_num_coordinates(finding.line_px)])
+        line = finding.line_px and shapely.transform(finding.line_px, lambda _: corners[:, :2])
+        samples = points.astype("<f8").tobytes()
     return spot.summary() | {
+        "id": finding.id,
+        "line": line,
+        "samples": samples,
         "low_m": low_m,
         "high_m": high_m,
         "mm_per_px": spot.scale and spot.scale.mm_per_px.ravel().tolist(),

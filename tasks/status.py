@@ -5,7 +5,17 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..schemas.locks import Lock
-from ..schemas.tables import assets, defects, files, findings, images, runs, sightings, surveys
+from ..schemas.tables import (
+    assets,
+    files,
+    findings,
+    images,
+    observations,
+    plans,
+    runs,
+    sightings,
+    surveys,
+)
 from ..schemas.values import Outcome
 
 Record = dict[str, Any]
@@ -82,10 +92,10 @@ def surveys_of_run(connection: sa.Connection, run: int) -> list[Record]:
     records = _records(connection, query.order_by(assets.c.asset_id, surveys.c.date))
     by_id: dict[int, Record] = {record["id"]: record | {"classes": {}} for record in records}
     classes = (
-        sa.select(defects.c.survey, findings.c.defect_class, sa.func.count())
-        .join(findings, findings.c.id == defects.c.best_finding)
-        .where(defects.c.survey.in_(by_id), ~findings.c.suspected)
-        .group_by(defects.c.survey, findings.c.defect_class)
+        sa.select(observations.c.survey, findings.c.defect_class, sa.func.count())
+        .join(findings, findings.c.id == observations.c.best_finding)
+        .where(observations.c.survey.in_(by_id), ~findings.c.suspected)
+        .group_by(observations.c.survey, findings.c.defect_class)
         .order_by(sa.func.count().desc(), findings.c.defect_class)
     )
     for survey, name, count in connection.execute(classes):
@@ -95,6 +105,10 @@ def surveys_of_run(connection: sa.Connection, run: int) -> list[Record]:
 
 def worklist(connection: sa.Connection) -> list[Record]:
     return _records(connection, sa.text("SELECT * FROM soffit.worklist ORDER BY rank"))
+
+
+def assessed_otherwise(connection: sa.Connection, label: str) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(plans.c.rules != label))))
 
 
 def holds_more_than(connection: sa.Connection, asset_ids: list[str], folder: str) -> bool:

@@ -8,9 +8,12 @@ from pydantic import TypeAdapter
 from shapely import MultiPolygon
 from sqlalchemy.dialects.postgresql import insert
 
-from ..schemas.tables import assets, files, findings, images, sightings
+from ..schemas import bulk
+from ..schemas.tables import assets, files, findings, images, landmarks, sightings
 from ..schemas.values import CrackSize, Finding, ImageFacts, Outcome, Stated
 from .discover import SourceFile
+from .measure.samples import samples_of
+from .overlap.landmarks import Landmarks
 
 _FACTS = TypeAdapter(ImageFacts)
 _CRACK_COLUMNS = [field.name for field in fields(CrackSize)]
@@ -28,6 +31,7 @@ def add_image(
     facts: ImageFacts,
     valid_px: MultiPolygon,
     found: list[Finding],
+    marks: Landmarks | None,
 ) -> int:
     """Store an image under its (content hash, bundle), unless a twin got there first."""
     row = {f"stated_{name}": value for name, value in asdict(stated).items()} | {
@@ -44,26 +48,30 @@ def add_image(
         return connection.execute(
             sa.select(images.c.id).filter_by(sha256=key[0], bundle=key[1])
         ).scalar_one()
-    if found:
-        connection.execute(findings.insert(), [_finding_row(image, finding) for finding in found])
+    bulk.insert(connection, findings, [_finding_row(image, finding) for finding in found])
+    if marks:
+        connection.execute(landmarks.insert().values(image=image, **vars(marks)))
     return image
 
 
 def _finding_row(image: int, finding: Finding) -> dict[str, Any]:
+    samples_px, spacing_px = samples_of(finding)
     return {
+        "samples_px": samples_px.astype("<f4").tobytes(),
+        "sample_spacing_px": spacing_px,
         "image": image,
         "defect_class": finding.defect_class,
         "score": finding.score,
         "outline_px": finding.outline,
         "apparent_element": finding.element,
         "apparent_severity": finding.apparent_severity,
-        **(asdict(finding.crack) if finding.crack else dict.fromkeys(_CRACK_COLUMNS)),
+        **(vars(finding.crack) if finding.crack else dict.fromkeys(_CRACK_COLUMNS)),
     }
 
 
 def finding_from(row: sa.Row[Any]) -> Finding:
     sizes = [getattr(row, name) for name in _CRACK_COLUMNS]
-    crack = None if row.length_px is None else CrackSize(*sizes)
+    crack = None if row.line_px is None else CrackSize(*sizes)
     return Finding(
         row.defect_class,
         row.score,

@@ -14,6 +14,7 @@ from ..schemas.values import Outcome, Stated
 from . import ledger, store
 from .discover import SourceFile, stage
 from .examine import OnProgress, examine
+from .overlap.landmarks import find_landmarks
 from .read import NotImageryError, open_image
 from .sources import Source
 
@@ -53,11 +54,14 @@ class Taker:
         with open_image(path, PurePosixPath(file.uri).name) as image:
             valid_px = image.pixels.valid_region()
             found = examine(image.pixels, self.runtime, on_progress)
+            marks = find_landmarks(image.pixels)
         with self.engine.begin() as connection:
             hold(connection, Lock.ASSESS)
             stated = store.stated_before(connection, file_id, image.facts, self.stated)
             key = (sha256, self.runtime.bundle.id)
-            added = store.add_image(connection, key, file, stated, image.facts, valid_px, found)
+            added = store.add_image(
+                connection, key, file, stated, image.facts, valid_px, found, marks
+            )
             store.link_file(connection, file_id, added)
 
 

@@ -82,7 +82,9 @@ def _pieces(tile: Tile, index: int, threshold: float) -> list[_Region]:
     rows, columns = np.nonzero(above)
     count, labels = cv2.connectedComponents(above.astype(np.uint8), connectivity=4)
     peaks = np.zeros(count, np.float32)
-    np.maximum.at(peaks, labels[above].astype(int), tile.sureness(index, rows + top, columns + left))
+    np.maximum.at(
+        peaks, labels[above].astype(int), tile.sureness(index, rows + top, columns + left)
+    )
     origin = Affine.translation(tile.cells.left + left, tile.cells.top + top)
     return [
         _Region(shapely.geometry.shape(shape), float(peaks[int(label)]))

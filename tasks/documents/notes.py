@@ -1,7 +1,6 @@
 """`survey.toml`: what the pilot or the inspector says of the files under a folder."""
 
 import datetime
-import re
 import tomllib
 from typing import Annotated
 
@@ -16,21 +15,10 @@ from pydantic import (
 )
 
 from ...config.errors import BadInputError
+from ..materials import material_named, plain_word
 from .pose_table import read_crs
 
 NAME = "survey.toml"
-_MATERIALS = ("concrete", "reinforced", "prestressed", "steel", "asphalt", "masonry", "timber")
-
-
-def plain_word(value: object) -> object:
-    return re.sub(r"[\s-]+", "_", value.strip().casefold()) if isinstance(value, str) else value
-
-
-def material_named(value: object) -> str:
-    name = str(plain_word(value)).removesuffix("_concrete")
-    if name not in _MATERIALS:
-        raise BadInputError(f"The material '{value}' is not one of {', '.join(_MATERIALS)}")
-    return name
 
 
 def _date(value: object) -> object:

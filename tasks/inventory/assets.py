@@ -9,12 +9,13 @@ import shapely
 from shapely import Point
 from shapely.geometry.base import BaseGeometry
 
+from ...config.elements import FOOT_M
+from ..materials import material_in
 from .columns import Columns, plain
 from .table import Row, in_degrees
 
 _GUAM_AND_MARIANAS = ("66", "69")  # The only NBI state codes east of Greenwich.
 _MAX_SIZE_M = 200_000
-_FOOT_M = 0.3048
 NO_POSITION, NOT_DEGREES = "No position", "The position is not a longitude and a latitude"
 _NOT_KNOWN = re.compile(r"(?i)unknown|missing|none|null|nan|tb[acd]|#?n/?a|not .*")
 _PART = r"(\d+(?:[.,]\d+)?)"
@@ -35,6 +36,11 @@ class Asset:
     geom: BaseGeometry | None
     flag: str | None
     attributes: dict[str, str]
+    traffic: float | None  # Vehicles a day.
+    detour_km: float | None
+    material: str | None  # Of its main members.
+    deck_material: str | None
+    surface_material: str | None
 
 
 def asset_id_of(row: Row, columns: Columns) -> str:
@@ -80,10 +86,19 @@ def asset_from(row: Row, columns: Columns, crs: str | None = None) -> Asset | No
         geom, flag = None, NOT_DEGREES if any(geom.bounds) else NO_POSITION
     else:
         geom = _cleaned(geom)
-    length_m = _size_m(cell(columns.length_m), 1) or _size_m(cell(columns.length_ft), _FOOT_M)
-    width_m = _size_m(cell(columns.width_m), 1) or _size_m(cell(columns.width_ft), _FOOT_M)
+    length_m = _size_m(cell(columns.length_m), 1) or _size_m(cell(columns.length_ft), FOOT_M)
+    width_m = _size_m(cell(columns.width_m), 1) or _size_m(cell(columns.width_ft), FOOT_M)
     name = cell(columns.name) or None
-    return Asset(asset_id, name, state, number, length_m, width_m, geom, flag, row.cells)
+    # A count has no decimals, so a mark before three digits is between thousands.
+    traffic = _number(re.sub(r"[,.\s'](?=\d{3}(\D|$))", "", cell(columns.traffic)))
+    detour_km = _number(cell(columns.detour_km))
+    importance = (None if each is None or each < 0 else each for each in (traffic, detour_km))
+    materials = (
+        material_in(plain(column), cell(column)) if column else None
+        for column in (columns.material, columns.deck_material, columns.surface_material)
+    )
+    first = (asset_id, name, state, number, length_m, width_m, geom, flag, row.cells)
+    return Asset(*first, *importance, *materials)
 
 
 def _point(lon_text: str, lat_text: str, packed: bool, state: str | None) -> Point | None:

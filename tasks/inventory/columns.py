@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ...config.errors import BadInputError
 from .table import Hints, Row
@@ -33,10 +34,16 @@ _NAMES = {
     "width_m": (("widthm", "deckwidthm", "deckwidthmt052"),),
     "length_ft": (("lengthft", "structurelengthft"),),
     "width_ft": (("widthft", "deckwidthft"),),
+    "traffic": (("adt029", "adt", "aadt", "traffic"),),
+    "detour_km": (("detourkilos019", "detourkm"),),
+    "material": (("structurekind043a", "material", "mainmaterial"),),
+    "deck_material": (("deckstructuretype107", "deckmaterial"),),
+    "surface_material": (("surfacetype108a", "surfacematerial", "wearingsurface"),),
 }
 _ROLE_OF = {name: role for role, tiers in _NAMES.items() for tier in tiers for name in tier}
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """Without case, spaces, punctuation, or a note such as `(WGS84)` on a coordinate."""
     name = re.sub(r"[\W_]", "", name.casefold())
@@ -65,6 +72,11 @@ class Columns:
     width_m: str | None
     length_ft: str | None
     width_ft: str | None
+    traffic: str | None
+    detour_km: str | None
+    material: str | None
+    deck_material: str | None
+    surface_material: str | None
 
     @property
     def is_nbi(self) -> bool:

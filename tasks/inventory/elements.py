@@ -10,25 +10,17 @@ import sqlalchemy as sa
 from shapely import MultiPolygon
 from sqlalchemy.dialects.postgresql import insert
 
+from ...config.elements import element_numbered
 from ...config.errors import BadInputError, first_line
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import assets, elements, images, sightings
-from ..documents.notes import material_named, plain_word
+from ..materials import material_named, plain_word
 from ..shapes import as_multipolygon
 from .assets import asset_id_of
 from .columns import plain, recognise
 from .formats import naming, read_table
 from .table import Hints
 
-# AASHTO's element numbers, by the first and last of each family.
-_FAMILIES = {
-    (12, 65): "deck",
-    (102, 118): "girder",
-    (152, 158): "floor_beam",
-    (202, 236): "substructure",
-    (310, 316): "bearing",
-    (330, 334): "railing",
-}
 _ELEMENT_COLUMNS = ("element", "elementname", "elementtype", "elementnumber", "en", "type")
 
 
@@ -45,12 +37,6 @@ class Element:
     cs3: float | None = None
     cs4: float | None = None
     geom: MultiPolygon | None = None
-
-
-def _family(number: int) -> str | None:
-    return next(
-        (name for (first, last), name in _FAMILIES.items() if first <= number <= last), None
-    )
 
 
 def read_element_xml(path: Path) -> list[Element]:
@@ -83,7 +69,9 @@ def _from_record(fields: dict[str, str], count: int) -> Element:
         asset_id = f"{fields['STATE'].zfill(2)[:2]}-{fields['STRUCNUM']}"
     except (KeyError, ValueError) as error:
         raise BadInputError(f"Record {count} lacks a field or has a bad one: {error}") from error
-    return Element(asset_id, _family(number), None, number, parent, total, cs1, cs2, cs3, cs4)
+    return Element(
+        asset_id, element_numbered(number), None, number, parent, total, cs1, cs2, cs3, cs4
+    )
 
 
 def read_outlines(source: str | Path, hints: Hints, element_column: str | None) -> list[Element]:
@@ -101,7 +89,7 @@ def read_outlines(source: str | Path, hints: Hints, element_column: str | None) 
             if not (asset_id and name and outline):
                 raise BadInputError(f"{row.place} needs an asset's id, an element and a polygon")
             number = int(name) if name.isdecimal() and len(name) < 7 else None
-            element = str(plain_word(name)) if number is None else _family(number)
+            element = str(plain_word(name)) if number is None else element_numbered(number)
             material = row.cells.get(by_plain.get("material", ""))
             found.append(
                 Element(

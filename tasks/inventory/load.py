@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from .table import Hints
 # How far a structure may extend from its point or line when the inventory gives no size.
 _UNKNOWN_LENGTH_M, _UNKNOWN_WIDTH_M = 30.0, 20.0
 _PAGE = 20_000
-_FIELDS = ("asset_id", "name", "state", "structure_number", "length_m", "width_m", "flag")
+_FIELDS = tuple(each.name for each in fields(Asset) if each.name not in ("attributes", "geom"))
 _COLUMNS = (*_FIELDS, "attributes", "geom", "reach")
 
 

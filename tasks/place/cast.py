@@ -11,12 +11,13 @@ from shapely.geometry.base import BaseGeometry
 from ..ground import Frame, grown
 from ..shapes import as_multipolygon
 from .camera import Camera
-from .spot import Scale, Spot, View
+from .spot import NO_POINTS, Scale, Spot, View
 from .surfaces import Target
 from .uncast import Uncast
 
 _LEAST_COSINE = 0.2  # Of the angle from a surface's normal; flatter views are held at this.
 _THINNEST_M = 0.005  # On the map, a finding on a pier's face would be a line.
+_FROM_ABOVE = 0.7  # The sine of the least dip, about 45 degrees.
 _GRID = 13  # Rays along each side, for the footprint.
 
 
@@ -33,10 +34,10 @@ class Cast:
     def _frame(self) -> Frame:
         return Frame(self.camera.pose.lon, self.camera.pose.lat)
 
-    def spot(self, shape_px: Point | MultiPolygon) -> Spot:
+    def spot(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Spot:
         outline = shape_px.segmentize(128)  # Long edges bend under a lens.
         inside = shapely.get_coordinates(shape_px.point_on_surface())
-        points = np.vstack([inside, shapely.get_coordinates(outline)])
+        points = np.vstack([inside, points_px, shapely.get_coordinates(outline)])
         rays = self.camera.rays(points)
         for target in self.targets:
             lengths, normals = target.surface.cast(self.camera.pose, rays)
@@ -58,16 +59,18 @@ class Cast:
 
         on_plane = (normal @ rays[anchor]) / np.minimum(rays @ normal, -1e-3)
         lengths = np.where(sound, lengths, lengths[anchor] * np.clip(on_plane, 0.7, 1.3))
-        hits = (rays * lengths[:, None])[1:]
+        asked, hits = np.split((rays * lengths[:, None])[1:], [len(points_px)])
+        up_m = self.camera.pose.height_m or 0
         plan = shapely.set_coordinates(shapely.transform(outline, np.copy), hits[:, :2])
         mapped = as_multipolygon(shapely.make_valid(plan))
         if abs(normal[2]) < _LEAST_COSINE or mapped.is_empty:
             mapped = plan.convex_hull.buffer(_THINNEST_M, quad_segs=1)
-        heights = hits[:, 2] + (self.camera.pose.height_m or 0)
+        heights = hits[:, 2] + up_m
         placed = as_multipolygon(shapely.transform(mapped, self._frame.degrees))
         return replace(
             spot,
             outline=placed,
+            points=np.column_stack([self._frame.degrees(asked[:, :2]), asked[:, 2] + up_m]),
             heights_m=(float(heights.min()), float(heights.max())) if target.measured else None,
             sight=self._sight(placed) if target.guessed else None,
         )
@@ -145,4 +148,4 @@ class Cast:
         )[0]
         if target.guessed and np.isnan(lengths).any():  # What stands above the horizon.
             reach = shapely.union(reach, self.otherwise.view(valid_px).reach).convex_hull
-        return View(middle, footprint, reach)
+        return View(middle, footprint, reach, bool(self.camera.rotation[2, 2] <= -_FROM_ABOVE))

@@ -10,7 +10,7 @@ from shapely import MultiPolygon, Point
 from ...schemas.values import ImageFacts
 from ..ground import Grid, grown, metres_per_degree
 from ..shapes import as_multipolygon
-from .spot import Scale, Spot, View
+from .spot import NO_POINTS, Scale, Spot, View
 
 _ERROR_M = 1.0  # A file does not say how well it was georeferenced.
 _SCALE_ERROR = 0.02
@@ -39,7 +39,7 @@ class Mosaic:
     def degrees(self, points_px: np.ndarray) -> np.ndarray:
         return self.grid.degrees(points_px @ self.affine[:, :2].T + self.affine[:, 2])
 
-    def spot(self, shape_px: Point | MultiPolygon) -> Spot:
+    def spot(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Spot:
         at = shapely.get_coordinates(shape_px.centroid)
         lonlat = self.degrees(at + np.array([[0, 0], [8, 0], [0, 8]]))
         steps_mm = (lonlat[1:] - lonlat[0]) * metres_per_degree(lonlat[0, 1]) * 1000 / 8
@@ -47,9 +47,10 @@ class Mosaic:
         spot = Spot(
             "georeferenced", max(_ERROR_M, scale.gsd_mm / 500), Point(lonlat[0]), None, scale
         )
-        return (
-            spot if isinstance(shape_px, Point) else replace(spot, outline=self._on_map(shape_px))
-        )
+        if isinstance(shape_px, Point):
+            return spot
+        points = np.column_stack([self.degrees(points_px), np.zeros(len(points_px))])
+        return replace(spot, outline=self._on_map(shape_px), points=points)
 
     def _on_map(self, outline_px: MultiPolygon) -> MultiPolygon:
         # Long edges bend under a projection.
@@ -59,4 +60,4 @@ class Mosaic:
     def view(self, valid_px: MultiPolygon) -> View:
         middle, footprint = self.spot(self.middle), self._on_map(valid_px) or None
         reach = grown(np.array([footprint]), middle.error_m or 0)[0] if footprint else None
-        return View(middle, footprint, reach)
+        return View(middle, footprint, reach, from_above=True)

@@ -8,6 +8,8 @@ import numpy as np
 from shapely import MultiPolygon, Point
 from shapely.geometry.base import BaseGeometry
 
+NO_POINTS = np.empty((0, 2))
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -16,7 +18,8 @@ class Scale:
 
     @property
     def gsd_mm(self) -> float:
-        return math.sqrt(abs(np.linalg.det(self.mm_per_px)))
+        (a, b), (c, d) = self.mm_per_px.tolist()
+        return math.sqrt(abs(a * d - b * c))
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Spot:
     outline: MultiPolygon | None = None
     heights_m: tuple[float, float] | None = None  # Its lowest and highest, if truly known.
     sight: BaseGeometry | None = None  # Where the range is a guess: all that it may lie on.
+    points: np.ndarray | None = None  # Longitude, latitude and height of those that were asked for.
 
     def summary(self) -> dict[str, str | float | None]:
         def rounded(value: float | None, places: int) -> float | None:
@@ -54,11 +58,12 @@ class View:
     middle: Spot = Spot()
     footprint: MultiPolygon | None = None
     reach: BaseGeometry | None = None  # All the ground that it may show.
+    from_above: bool = False
 
 
 class Placement(Protocol):
     """Pixel shapes are of the upright image, with (0, 0) at its top-left corner."""
 
-    def spot(self, shape_px: Point | MultiPolygon) -> Spot: ...
+    def spot(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Spot: ...
 
     def view(self, valid_px: MultiPolygon) -> View: ...

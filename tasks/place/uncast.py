@@ -8,7 +8,7 @@ from shapely import MultiPolygon, Point
 
 from ..ground import Frame, grown
 from .camera import Pose
-from .spot import Scale, Spot, View
+from .spot import NO_POINTS, Scale, Spot, View
 
 _UNKNOWN_RANGE_M = 30.0
 _HALF_VIEW = 1.0  # The tangent of the angle out to a picture's edge, for a wide lens.
@@ -25,7 +25,7 @@ class Uncast:
     def _reach_m(self) -> float:
         return 1.5 * self.range_m if self.range_m else _UNKNOWN_RANGE_M
 
-    def spot(self, shape_px: Point | MultiPolygon) -> Spot:
+    def spot(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Spot:
         if (pose := self.pose) is None:
             return Spot(scale=self.scale)
         error_m = self.position_error_m + self._reach_m

@@ -1,0 +1,1 @@
+"""From the findings of one asset to its defects, quantities, records and plan."""

@@ -1,0 +1,136 @@
+"""Lays one image's findings over another's: by their content if they are tied, else by the map."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from ..overlap.search import slack_px
+from ..overlap.ties import Ties
+from ..shapes import near_pairs
+from .evidence import Evidence, Picture
+from .shift import find_shift
+
+# How far from the nearest tie a point is still trusted, as shares of the image's long side.
+_MATCHED_WITHIN, _SHOWN_WITHIN = 0.35, 0.15
+_LINE_SLACK_PX = 3  # Between two centre lines of one crack.
+_MAP_SLACK_M = 0.05
+_NEAREST_ON_THE_MAP = 4
+_CLASSES_APART = 1e7
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The arrays have an entry for each point of `here`."""
+
+    here: Picture
+    there: Picture
+    twin: np.ndarray  # The point there at its place and of its class, or -1.
+    inside: np.ndarray  # Whether its place is in that image,
+    shown: np.ndarray  # and surely so, in pixels fine enough to show it.
+
+
+def comparisons(evidence: Evidence, ties: Mapping[tuple[int, int], Ties]) -> Iterator[Comparison]:
+    for (first, second), shared in ties.items():
+        a, b = evidence.pictures[first], evidence.pictures[second]
+        for here, there, way in ((a, b, shared), (b, a, shared.reversed())):
+            if here.points.stop > here.points.start:
+                yield _by_content(evidence, here, there, way)
+    for a, b in _pairs_on_the_map(evidence, ties):
+        yield from _by_map(evidence, a, b)
+
+
+def _twins(
+    evidence: Evidence,
+    here: Picture,
+    there: Picture,
+    places: tuple[np.ndarray, np.ndarray],
+    reach: np.ndarray,
+) -> np.ndarray:
+    """`places` are the points of both in one frame, and `reach` is that of each point there."""
+    ours, theirs = (
+        np.column_stack([points, evidence.kind[picture.points] * _CLASSES_APART])
+        for points, picture in zip(places, (here, there), strict=True)
+    )
+    asked, known = (np.flatnonzero(np.isfinite(each).all(axis=1)) for each in (ours, theirs))
+    twin = np.full(len(ours), -1)
+    if len(asked) and len(known):
+        tree = KDTree(theirs[known], balanced_tree=False)
+        distances, nearest = tree.query(ours[asked], distance_upper_bound=reach[known].max())
+        nearest = known[np.minimum(nearest, len(known) - 1)]
+        twin[asked] = np.where(distances <= reach[nearest], nearest + there.points.start, -1)
+    return twin
+
+
+def _by_content(evidence: Evidence, here: Picture, there: Picture, ties: Ties) -> Comparison:
+    placed, ratios, away_px = ties.carry(evidence.px[here.points])
+    away = away_px / max(here.row.width_px, here.row.height_px)
+    inside = shapely.contains_xy(there.row.valid_px, *placed.T) & (away <= _MATCHED_WITHIN)
+    placed[~inside] = np.nan
+    slack = max(slack_px(there.row), slack_px(here.row) * float(np.median(ratios)))
+    reach = slack + _LINE_SLACK_PX + 0.6 * evidence.spacing_px[there.points]
+    twin = _twins(evidence, here, there, (placed, evidence.px[there.points]), reach)
+    fine = ratios >= evidence.needed_ratio[here.points]
+    return Comparison(here, there, twin, inside, inside & fine & (away <= _SHOWN_WITHIN))
+
+
+def _is_solved(picture: Picture) -> bool:
+    return picture.row.method in ("georeferenced", "poses_mesh", "poses_dsm", "poses_deck_height")
+
+
+def _pairs_on_the_map(
+    evidence: Evidence, ties: Mapping[tuple[int, int], Ties]
+) -> Iterator[tuple[Picture, Picture]]:
+    """For each image: its nearest in each survey, unless its content has tied it to that survey."""
+    pictures = evidence.pictures
+    tied = {(a, pictures[b].survey) for pair in ties for a, b in (pair, pair[::-1])}
+    placed = [each for each in pictures.values() if each.row.footprint]
+    reaches = [each.row.reach for each in placed]
+    near: dict[tuple[int, int], list[tuple[float, int]]] = {}
+    for pair in near_pairs(reaches, 0).T.tolist() if placed else []:
+        a, b = (placed[index] for index in pair)
+        mosaics = [each.row.method == "georeferenced" for each in (a, b)]
+        if a.survey == b.survey:  # Photos that overlap would be tied.
+            comparable = any(mosaics) or (_is_solved(a) and _is_solved(b))
+        else:
+            comparable = a.row.from_above and b.row.from_above
+        if not comparable or (min(a.row.id, b.row.id), max(a.row.id, b.row.id)) in ties:
+            continue
+        for here, there, mosaic in ((a, b, mosaics[1]), (b, a, mosaics[0])):
+            if mosaic or (here.row.id, there.survey) not in tied:
+                apart = here.row.aim.centroid.distance(there.row.footprint)
+                near.setdefault((here.row.id, there.survey), []).append((apart, there.row.id))
+    chosen = {
+        (min(image, other), max(image, other))
+        for (image, _), others in near.items()
+        for _, other in sorted(others)[:_NEAREST_ON_THE_MAP]
+    }
+    return ((pictures[a], pictures[b]) for a, b in sorted(chosen))
+
+
+def _by_map(evidence: Evidence, a: Picture, b: Picture) -> Iterator[Comparison]:
+    from_above = a.row.from_above and b.row.from_above
+    if not from_above and "georeferenced" in (a.row.method, b.row.method):
+        return  # On the map, a soffit lies under its deck.
+    axes, shift, doubt_m = 2 if from_above else 3, np.zeros(3), 0.0
+    if a.survey != b.survey or not (_is_solved(a) and _is_solved(b)):
+        found = find_shift(evidence, a.points, b.points, a.row.error_m + b.row.error_m)
+        if found is None:
+            doubt_m = float(np.hypot(a.row.error_m, b.row.error_m))
+        else:
+            shift[:2] = found
+    for here, there, offset in ((a, b, shift), (b, a, -shift)):
+        ours, theirs = evidence.world[here.points] + offset, evidence.world[there.points]
+        reach = _MAP_SLACK_M + 0.6 * (evidence.spacing_px * evidence.gsd_m)[there.points]
+        twin = _twins(evidence, here, there, (ours[:, :axes], theirs[:, :axes]), reach)
+        inside, shown = np.ones(len(twin), bool), np.zeros(len(twin), bool)
+        if from_above and len(twin):
+            ground = shapely.transform(there.row.footprint, evidence.metres)
+            inside = shapely.contains_xy(ground, *ours[:, :2].T) | (twin >= 0)
+            ratios = 1000 * evidence.gsd_m[here.points] / there.row.gsd_mm
+            sure = shapely.contains_xy(ground.buffer(-doubt_m), *ours[:, :2].T)
+            trusted = None not in (here.row.scale_error, there.row.scale_error)
+            shown = sure & (ratios >= evidence.needed_ratio[here.points]) & trusted
+        yield Comparison(here, there, twin, inside, shown)

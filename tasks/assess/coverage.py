@@ -1,0 +1,92 @@
+"""How much of an element a survey saw finely enough to count its cracks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from ...config.elements import FOOT_M, kind_of
+from ..ground import Frame
+from ..overlap.ties import Ties
+from .surveys import Row
+from .totals import Total, length_m
+
+_GRID = 12
+
+
+@dataclass(frozen=True)
+class Seen:
+    quantity: float
+    estimated: bool
+
+
+@dataclass(frozen=True)
+class Coverage:
+    asset: Row
+    totals: Mapping[str, Total]
+    ties: Mapping[tuple[int, int], Ties]
+    max_gsd_mm: float
+
+    def of(self, element: str, images: Sequence[Row]) -> Seen | None:
+        """None if nothing tells. Where the range is a guess, so is the ground that a photo took in."""
+        scaled = [image for image in images if image.gsd_mm and image.scale_error is not None]
+        total, mapped, loose = self.totals[element], [], []
+        for image in scaled:
+            on_map = image.footprint and image.from_above and (element == "deck" or total.outline)
+            if on_map and image.named_element in (element, None):
+                mapped.append(image)
+            elif image.named_element == element and kind_of(element).unit != "each":
+                loose.append(image)
+        ways = [self._on_the_map(element, mapped)] if mapped else []
+        ways += [self._by_content(element, loose)] if loose else []
+        return max(ways, key=lambda seen: seen.quantity, default=None)
+
+    def _on_the_map(self, element: str, images: Sequence[Row]) -> Seen:
+        frame, total = Frame.around(images[0].footprint), self.totals[element]
+        fine = [image.footprint for image in images if image.gsd_mm <= self.max_gsd_mm]
+        ground, whole = frame.metres(shapely.union_all(fine)), total.quantity or 0
+        if total.outline is None:
+            share = self._of_estimated_deck(ground, frame, whole * FOOT_M**2)
+            return Seen(whole * min(share, 1), estimated=True)
+        over = self.totals.get("deck", Total()).outline if element != "deck" else None
+        if over and not all(image.named_element for image in images):
+            ground -= frame.metres(over)
+        outline = frame.metres(total.outline)
+        return Seen(whole * min((ground & outline).area / outline.area, 1), estimated=False)
+
+    def _of_estimated_deck(self, ground: BaseGeometry, frame: Frame, area_m2: float) -> float:
+        if self.asset.geom is None:
+            return ground.area / area_m2
+        place, along_m = frame.metres(self.asset.geom), length_m(self.asset) or area_m2**0.5
+        across_m = self.asset.width_m or area_m2 / along_m
+        if place.length:
+            deck = place.buffer(across_m / 2, cap_style="flat")
+            return (ground & deck).area / deck.area
+        # The point is anywhere on a deck that lies any way. The pilot flew where it fits best.
+        corners = np.array([0, along_m, along_m + 1j * across_m, 1j * across_m])
+        starts = np.add.outer(np.linspace(0, along_m, 9), 1j * np.linspace(0, across_m, 5)).ravel()
+        turns = np.exp(1j * np.radians(np.arange(0, 180, 3)))
+        rings = np.multiply.outer(turns, corners - starts[:, None]).reshape(-1, 4)
+        decks = shapely.polygons(np.dstack([rings.real, rings.imag]) + place.centroid.coords[0])
+        covered = shapely.area(shapely.intersection(ground.simplify(across_m / 100), decks))
+        return float(np.max(covered)) / (along_m * across_m)
+
+    def _by_content(self, element: str, images: Sequence[Row]) -> Seen:
+        """Each photo adds what no earlier one that is tied to it shows."""
+        fine = {image.id: image for image in images if image.gsd_mm <= self.max_gsd_mm}
+        steps = (np.dstack(np.mgrid[:_GRID, :_GRID]).reshape(-1, 2) + 0.5) / _GRID
+        grids = {key: steps * (each.width_px, each.height_px) for key, each in fine.items()}
+        own = {key: shapely.contains_xy(fine[key].valid_px, *grids[key].T) for key in fine}
+        for (earlier, later), ties in self.ties.items():
+            if earlier in fine and later in fine:
+                placed = ties.reversed().carry(grids[later])[0]
+                own[later] &= ~shapely.contains_xy(fine[earlier].valid_px, *placed.T)
+        quantity = 0.0
+        for key, image in fine.items():
+            across, down = np.multiply(
+                (image.width_px, image.height_px), image.gsd_mm / 1000 / FOOT_M
+            )
+            quantity += own[key].mean() * across * (down if kind_of(element).unit == "ft2" else 1)
+        return Seen(min(float(quantity), self.totals[element].quantity or 0), estimated=True)

@@ -1,0 +1,92 @@
+"""What to do about an asset, what it costs, and how urgent it is."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from ...config.costs import Costs, Repair
+from .record import Record
+from .track import Observation
+
+
+def repair_of(defect: Observation, costs: Costs) -> tuple[Repair | None, float | None]:
+    """With its quantity, which is None without a scale."""
+    repair = None if defect.best.suspected else costs.repair(defect.best.defect_class, defect.state)
+    sizes = {"m": defect.length_m, "m2": defect.area_m2, "each": 1}
+    return repair, None if repair is None else sizes[repair.unit]
+
+
+def plan(
+    defects: Sequence[Observation],
+    record: Record,
+    elements: Sequence[Record],
+    asset: Any,  # noqa: ANN401
+    costs: Costs,
+) -> Record:
+    work, unpriced = _work(defects, record, costs)
+    priority, reasons = _priority(record, elements, asset, costs)
+    if unpriced:
+        reasons.append(f"the cost leaves out {_some(unpriced, 'repair')} with no scale")
+    reason = "; ".join(reasons)
+    return work | {"priority": priority, "reason": reason[0].upper() + reason[1:]}
+
+
+def _work(defects: Sequence[Observation], record: Record, costs: Costs) -> tuple[Record, int]:
+    sizes, prices, states, unpriced = {}, Counter[tuple[str, str]](), {}, 0
+    for defect in defects:
+        repair, size = repair_of(defect, costs)
+        if repair:
+            job = repair.action, repair.unit
+            sizes[job], unpriced = sizes.get(job, 0) + (size or 0), unpriced + (size is None)
+            prices[job] += (size or 0) * repair.rate  # pyright: ignore[reportArgumentType]
+            states[job] = max(states.get(job, 0), defect.state or 0)
+    work: Record = dict.fromkeys(("quantity", "unit", "work")) | {"currency": costs.currency}
+    if not sizes:
+        if record["review_count"] or (record["possible_state"] or 1) > 1:
+            return work | {"action": costs.inspection.action, "cost": costs.inspection.cost}, 0
+        return work | {"action": "Monitor", "cost": 0}, 0
+    jobs = sorted(sizes, key=lambda job: (-states[job], -prices[job], job))
+    work["work"] = "; ".join(f"{a}: {sizes[a, u]:,.2f} {u}" if sizes[a, u] else a for a, u in jobs)
+    work |= {"action": jobs[0][0], "unit": jobs[0][1], "quantity": sizes[jobs[0]] or None}
+    cost = round(costs.mobilisation + sum(prices.values())) if any(sizes.values()) else None
+    return work | {"cost": cost}, unpriced
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _priority(
+    record: Record,
+    elements: Sequence[Record],
+    asset: Any,  # noqa: ANN401
+    costs: Costs,
+) -> tuple[float, list[str]]:
+    weights, points = costs.priority, (0, *costs.priority.state)
+    worst, possible = record["worst_state"] or 0, record["possible_state"] or 0
+    extent = sum(each["cs2"] + 3 * each["cs3"] for each in elements)
+    score = points[worst] + weights.doubt * (points[max(possible, worst)] - points[worst])
+    score += weights.extent * math.log10(1 + extent)
+    score += weights.severe * bool(record["severe_count"])
+    score += weights.change * bool(record["worsened_count"])
+    importance = weights.traffic * math.log10(1 + (asset.traffic or 0) / 100)
+    importance += weights.detour * math.log10(1 + (asset.detour_km or 0))
+
+    count, coverage = record["defect_count"], record["coverage"]
+    at_worst = [each["element"] for each in elements if worst and each["worst_state"] == worst]
+    where = ", ".join(name.replace("_", " ") for name in at_worst if name != "unknown")
+    reasons = {
+        _some(count, "defect") if count else "no defect found": True,
+        f"the worst in CS{worst}{f' ({where})' * bool(where)}": worst,
+        f"may be CS{possible}": possible > worst,
+        _some(record["severe_count"], "severe crack"): record["severe_count"],
+        f"{record['worsened_count']:,} grew or appeared": record["worsened_count"],
+        f"{record['not_seen_count']:,} not seen again": record["not_seen_count"],
+        f"{record['suspected_count']:,} to be sounded": record["suspected_count"],
+        f"{asset.traffic or 0:,.0f} vehicles a day": asset.traffic,
+        f"a detour of {asset.detour_km or 0:g} km": asset.detour_km,
+        "coverage unknown": coverage is None,
+        f"only {coverage or 0:.0%} seen": coverage is not None and coverage < 0.9,
+    }
+    return round(score * (1 + importance), 2), [text for text, holds in reasons.items() if holds]

@@ -1,0 +1,156 @@
+"""Follows each defect from survey to survey, and says what has changed."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .evidence import Evidence
+from .merge import Merged
+from .surveys import Row
+from .units import units_taken
+
+_WHOLLY = 0.9  # Of a defect: its very ends may be cut off.
+_A_PART = 0.1
+# Two scans of an unchanged defect differ by up to this share of it, or this many pixels.
+_LINE_NOISE, _AREA_NOISE, _NOISE_PX = 0.2, 0.35, 100
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One defect in one survey."""
+
+    survey: int  # Its index.
+    findings: list[int]  # The best first.
+    best: Row
+    state: int | None
+    possible_state: int | None
+    length_m: float | None
+    area_m2: float | None
+    quantity: float | None  # In its element's unit.
+    change: str = "new"
+    change_note: str | None = None
+    worsened: bool = False
+
+
+@dataclass(frozen=True)
+class Defect:
+    observations: list[Observation]
+    missed: dict[int, str]  # "gone" or "not_seen_again", by the survey that has no finding of it.
+    now: Observation
+    gone_date: datetime.date | None
+
+
+class Tracker:
+    def __init__(self, evidence: Evidence, merged: Merged) -> None:
+        self._evidence, self._merged, self._rows = evidence, merged, evidence.rows
+        self._surveys, self._own = evidence.surveys, merged.own_share.tolist()
+        whole, free = units_taken(self._rows, evidence.pictures)
+        self._units, self._free = np.where(np.isnan(whole), None, whole).tolist(), free.tolist()
+        self._points = evidence.counts.tolist()
+        self._shown, self._absent = merged.shown_share.tolist(), merged.absent_share.tolist()
+        self._bundles = [{image.bundle for image in each.images} for each in self._surveys]
+
+    def defects(self) -> Iterator[Defect]:
+        for group in self._merged.groups:
+            by_survey: dict[int, list[int]] = {}
+            for index in group:
+                survey = self._evidence.pictures[self._rows[index].image].survey
+                by_survey.setdefault(survey, []).append(index)
+            yield self._follow(by_survey)
+
+    def _follow(self, by_survey: dict[int, list[int]]) -> Defect:
+        first = min(by_survey)
+        now = self._new(self._observe(first, by_survey[first]))
+        observations, missed, gone_date = [now], {}, None
+        for survey in range(first + 1, len(self._surveys)):
+            if survey in by_survey:
+                seen = self._changed(now, self._observe(survey, by_survey[survey]))
+                observations.append(seen)
+                now, gone_date = self._carried(now, seen), None
+            elif gone_date is None:
+                why = self._doubt(now, survey)
+                if not why and min(self._shown[survey][n] for n in self._parts(now)) < _WHOLLY:
+                    why = "Its place was not imaged, or not finely enough"
+                missed[survey] = "not_seen_again" if why else "gone"
+                now = replace(now, change=missed[survey], change_note=why)
+                gone_date = None if why else self._surveys[survey].date
+        return Defect(observations, missed, now, gone_date)
+
+    def _parts(self, seen: Observation) -> list[int]:
+        return [index for index in seen.findings if self._own[index] > _A_PART] or seen.findings
+
+    def _observe(self, survey: int, findings: list[int]) -> Observation:
+        rows, own = [self._rows[n] for n in findings], [self._own[n] for n in findings]
+
+        def total(sizes: Sequence[float | None], shares: Sequence[float] = own) -> float | None:
+            known = [x * share for x, share in zip(sizes, shares, strict=True) if x is not None]
+            return sum(known) if known else None
+
+        units = [self._units[index] for index in findings]
+        quantity = total(
+            units, [share * self._free[n] for n, share in zip(findings, own, strict=True)]
+        )
+        if quantity and (alone := total(units) or 1) < 1:
+            quantity /= alone  # However small, it takes a unit.
+        parts = [row for row, share in zip(rows, own, strict=True) if share > _A_PART]
+        possible = max(row.possible_state or 0 for row in (rows[0], *parts)) or None
+        sizes = (total([row.length_m for row in rows]), total([row.area_m2 for row in rows]))
+        return Observation(survey, findings, rows[0], rows[0].state, possible, *sizes, quantity)
+
+    def _mean(self, shares: Sequence[float], seen: Observation) -> float:
+        weights = [self._own[index] * self._points[index] + 1e-9 for index in seen.findings]
+        return sum(w * shares[n] for w, n in zip(weights, seen.findings, strict=True)) / sum(
+            weights
+        )
+
+    def _doubt(self, seen: Observation, other: int) -> str | None:
+        """Why no difference from another survey can be taken for a change in the structure."""
+        if self._surveys[seen.survey].date_assumed or self._surveys[other].date_assumed:
+            return "A date is assumed"
+        bundle = self._evidence.pictures[seen.best.image].row.bundle
+        return None if bundle in self._bundles[other] else "The model changed"
+
+    def _new(self, seen: Observation) -> Observation:
+        if not seen.survey:
+            return replace(seen, change_note="The first survey")
+        for earlier in range(seen.survey):
+            if not self._doubt(seen, earlier) and self._mean(self._shown[earlier], seen) >= _WHOLLY:
+                return replace(seen, worsened=True, change_note="Its place was sound before")
+        why = self._doubt(seen, seen.survey - 1) or "Its place was not imaged so finely before"
+        return replace(seen, change_note=why)
+
+    def _changed(self, before: Observation, seen: Observation) -> Observation:
+        if why := self._doubt(seen, before.survey):
+            return replace(seen, change="unchanged", change_note=why)
+        old, new, ways = before.best, seen.best, []
+        # Only where both surveys looked, so that a wider view is no growth.
+        gained = self._mean(self._absent[before.survey], seen)
+        gained -= self._mean(self._absent[seen.survey], before)
+        if new.line_px is None:
+            ways += ["larger"] * (gained > _AREA_NOISE)
+        else:
+            length_px = sum(self._own[n] * self._rows[n].line_px.length for n in seen.findings)
+            ways += ["longer"] * (gained > max(_LINE_NOISE, _NOISE_PX / max(length_px, 1)))
+            same_part = self._mean(self._shown[before.survey], seen) >= 0.5
+            if same_part and (new.width_low_mm or 0) > (old.width_high_mm or np.inf):
+                ways.append("wider")
+        note = f"It is {' and '.join(ways)}" if ways else None
+        change = "grown" if ways else "unchanged"
+        return replace(seen, change=change, change_note=note, worsened=bool(ways))
+
+    def _carried(self, before: Observation, seen: Observation) -> Observation:
+        """A coarser or partial look at a defect does not make it better or smaller."""
+        kept = {}
+        partial = self._mean(self._shown[seen.survey], before) < _WHOLLY
+        if (before.state or 0) > (seen.state or 0) and (
+            partial or (before.state or 0) <= (seen.possible_state or 0)
+        ):
+            possible = max(before.possible_state or 0, seen.possible_state or 0)
+            kept = {"state": before.state, "possible_state": possible}
+        for name in ("length_m", "area_m2", "quantity"):
+            old, new = getattr(before, name), getattr(seen, name)
+            if old is not None and (new is None or (partial and old > new)):
+                kept[name] = old
+        return replace(seen, **kept)

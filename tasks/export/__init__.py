@@ -1,0 +1,1 @@
+"""Published layers as files."""

@@ -1,0 +1,57 @@
+"""Element quantities as the NBI's element XML, which has no place for what was not seen."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import sqlalchemy as sa
+
+from .layer import replacing
+
+LEAST_COVERAGE = 0.95
+_QUERY = sa.text(
+    """SELECT q.*, (SELECT sum(e.cs4) FROM soffit.elements e
+                    WHERE (e.asset_id, e.number) = (q.asset_id, q.number)) AS cs4
+       FROM soffit.current_quantities q ORDER BY asset_id, number, element"""
+)
+
+
+def export_federal(connection: sa.Connection, path: Path) -> tuple[int, list[str]]:
+    """Returns how many elements it wrote, and why each other was left out."""
+    root, left_out = ElementTree.Element("FHWAELEMENT"), []
+    for row in connection.execute(_QUERY):
+        if why := _unfit(row):
+            left_out.append(f"{row.asset_id} {row.element}: {why}")
+            continue
+        key = re.fullmatch(r"(\d\d)-(.+)", row.asset_id)
+        state, number = key.groups() if key else ("", row.asset_id)
+        fields = {"STATE": state, "STRUCNUM": number, "EN": row.number}
+        record = ElementTree.SubElement(root, "FHWAED")
+        for name, value in (fields | whole_numbers(row)).items():
+            ElementTree.SubElement(record, name).text = re.sub(r"[\x00-\x1f]", " ", str(value))
+    ElementTree.indent(root)
+    with replacing(path) as draft:
+        ElementTree.ElementTree(root).write(draft, "utf-8", xml_declaration=True)
+    return len(root), left_out
+
+
+def _unfit(row: sa.Row[Any]) -> str | None:
+    if row.number is None or not row.total_quantity:
+        return "its number or its total is unknown"
+    if row.coverage is None or row.coverage < LEAST_COVERAGE:
+        return "its coverage is " + ("unknown" if row.coverage is None else f"{row.coverage:.0%}")
+    if row.health_index is None:
+        return "its surface is hidden, or no state is settled"
+    return "some defects have no scale" if row.unmeasured_count else None
+
+
+def whole_numbers(row: Any) -> dict[str, int]:  # noqa: ANN401
+    """They sum to the total. What is unseen or unsettled is in CS2, and an engineer's CS4 stays."""
+    total = max(round(row.total_quantity), 1)
+    cs4 = min(round(row.cs4 or 0), total)
+    cs3 = min(max(math.ceil(row.cs3 - 0.01) - cs4, 0), total - cs4)
+    doubtful = math.ceil(row.cs2 + row.unsettled + row.unseen - 0.01)
+    cs2 = min(doubtful, total - cs4 - cs3)
+    return {"TOTALQTY": total, "CS1": total - cs2 - cs3 - cs4, "CS2": cs2, "CS3": cs3, "CS4": cs4}

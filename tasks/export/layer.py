@@ -1,0 +1,93 @@
+"""Writes a published layer to a file, a page at a time, from one snapshot of the database."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from ...config.errors import BadInputError
+from ...config.progress import Progress
+from ...schemas.layers import PUBLISHED
+from ...schemas.tables import assets, source_columns
+from .. import status
+from ..budget import within_budget
+from .formats import WRITERS, Layer, Pages
+
+_PAGE = 20_000
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() not in WRITERS:
+        raise BadInputError(
+            f"Cannot tell a format from '{path.name}': end it in {', '.join(WRITERS)}"
+        )
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft, which takes the file's place only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".soffit-", dir=path.parent) as folder:
+        yield (draft := Path(folder) / path.name)
+        draft.replace(path)
+
+
+def export(
+    engine: sa.Engine, name: str, path: Path, progress: Progress, budget: float | None = None
+) -> int:
+    """Returns the number of rows."""
+    check_destination(path)
+    (write, as_text), view = WRITERS[path.suffix.lower()], f"{PUBLISHED}.{name}"
+    with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
+        described = sa.text(
+            "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute "
+            "WHERE attrelid = CAST(:view AS regclass) AND attnum > 0 ORDER BY attnum"
+        )
+        types = dict(connection.execute(described, {"view": view}).all())
+        geometry_type = types.pop("geom").removeprefix("geometry(").partition(",")[0]
+        table = sa.table(name, *map(sa.column, [*types, "geom"]), schema=PUBLISHED)
+        wanted = sa.true()
+        if budget is not None:
+            wanted = table.c.id.in_(
+                r["id"] for r in within_budget(status.worklist(connection), budget)
+            )
+        counting = sa.select(sa.func.count()).select_from(table).where(wanted)
+        count = connection.execute(counting).scalar_one()
+
+        extra = _source_columns(connection, types) if name == "assets" else {}
+        cells = (assets.c.attributes[column].astext for column in extra.values())
+        shape = (
+            sa.func.ST_AsText(table.c.geom, 9)
+            if as_text
+            else sa.func.ST_AsBinary(table.c.geom, type_=sa.LargeBinary)
+        )
+        query = sa.select(*table.c[*types], *cells, shape).select_from(table).where(wanted)
+        query = query.join(assets, assets.c.id == table.c.id) if extra else query
+        query = query.order_by(table.c["rank" if "rank" in types else "id"])
+        progress.stage(f"Writing {name}", count)
+
+        def pages() -> Pages:
+            for page in connection.execute(
+                query, execution_options={"yield_per": _PAGE}
+            ).partitions():
+                yield page
+                progress.advance(len(page))
+
+        layer = Layer(name, types | dict.fromkeys(extra, "text"), geometry_type, count, pages())
+        with replacing(path) as draft:
+            write(layer, draft, path)
+    return count
+
+
+def _source_columns(connection: sa.Connection, types: dict[str, str]) -> dict[str, str]:
+    """The inventories' own columns. In a GeoPackage, names must differ in more than case."""
+    taken, columns = {*types, "fid", "geom", "wkt"}, {}
+    for name in connection.scalars(sa.select(source_columns.c.name).order_by(source_columns.c.id)):
+        choices = chain([name, f"source_{name}"], (f"source_{name}_{n}" for n in range(2, 10_000)))
+        free = next(each for each in choices if each.casefold() not in taken)
+        taken.add(free.casefold())
+        columns[free] = name
+    return columns

@@ -1,0 +1,70 @@
+"""What a surface is made of, which decides how a crack in it is graded."""
+
+import re
+from functools import lru_cache
+from typing import Protocol
+
+from ..config.errors import BadInputError
+
+# "concrete" may be reinforced or prestressed.
+MATERIALS = ("concrete", "reinforced", "prestressed", "steel", "asphalt", "masonry", "timber")
+_NBI_CODES = {
+    "structurekind043a": {
+        "12": "reinforced",
+        "349": "steel",  # 9 is aluminium or iron.
+        "56": "prestressed",
+        "7": "timber",
+        "8": "masonry",
+    },
+    "deckstructuretype107": {"1": "reinforced", "2": "concrete", "34567": "steel", "8": "timber"},
+    # Concrete and epoxy overlays are graded as the deck is. Gravel hides it as asphalt does.
+    "surfacetype108a": {"68": "asphalt", "7": "timber"},
+}
+_WORDS = {
+    "prestressed": r"pre.?stress|post.?tension|pre.?tension|\bpsc?\b",
+    "reinforced": r"reinforced|\brc\b",
+    "asphalt": r"asphalt|bitum|tarmac",
+    "steel": r"steel|\biron\b",
+    "concrete": r"concrete",
+    "timber": r"timber|wood",
+    "masonry": r"masonry|stone|brick",
+}
+
+
+def plain_word(value: object) -> object:
+    return re.sub(r"[\s-]+", "_", value.strip().casefold()) if isinstance(value, str) else value
+
+
+def material_named(value: object) -> str:
+    name = str(plain_word(value)).removesuffix("_concrete")
+    if name not in MATERIALS:
+        raise BadInputError(f"The material '{value}' is not one of {', '.join(MATERIALS)}")
+    return name
+
+
+@lru_cache(4096)
+def material_in(column: str, text: str) -> str | None:
+    """From an inventory's cell. None if it names none that is known, or a mix."""
+    if column in _NBI_CODES:
+        return next((m for codes, m in _NBI_CODES[column].items() if text in list(codes)), None)
+    named = {name for name, words in _WORDS.items() if re.search(words, text, re.IGNORECASE)}
+    named -= {"concrete"} if named & {"prestressed", "reinforced", "asphalt"} else set()
+    return named.pop() if len(named) == 1 else None
+
+
+class Made(Protocol):
+    material: str | None
+    deck_material: str | None
+    surface_material: str | None
+
+
+def material_by_inventory(asset: Made, element: str | None, from_above: bool | None) -> str | None:
+    """`from_above` is None where the direction of view is unknown."""
+    # A deck is of its girders' kind only where those are of plain reinforced concrete.
+    throughout = asset.material if asset.material in ("reinforced", "concrete") else None
+    if element == "deck":
+        surface = None if from_above is False else asset.surface_material
+        return surface or asset.deck_material or throughout
+    if element in ("girder", "floor_beam", "bracing"):
+        return asset.material
+    return throughout

@@ -1,0 +1,1 @@
+"""Sizes in pixels, from the image itself."""

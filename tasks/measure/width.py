@@ -1,0 +1,111 @@
+"""A crack's width, from the darkness across it.
+
+A crack is taken for a dark band that the camera has blurred. Each stretch has its own width and
+darkness, and all share one blur. A fine black crack and a wider grey one can look the same, so the
+interval spans every blur that fits.
+"""
+
+import cv2
+import numpy as np
+from scipy.special import ndtr
+
+Interval = tuple[float, float, float]  # The best value, the least and the most.
+
+REACH_PX = 64  # How far a profile runs to each side.
+_STEP_PX = 0.5
+_OFFSETS = np.arange(0, REACH_PX + _STEP_PX, _STEP_PX, dtype=np.float32)
+_STRETCH_PX = 24
+_WIDTHS = np.geomspace(0.25, 1.5 * REACH_PX, 160, dtype=np.float32)
+_BLURS = np.geomspace(0.55, 4, 15, dtype=np.float32)
+_HALVES, _SPREADS = _WIDTHS[:, None] / 2, _BLURS[:, None, None]
+_BANDS = ndtr((_HALVES - _OFFSETS) / _SPREADS) - ndtr((-_HALVES - _OFFSETS) / _SPREADS)
+
+# Chosen on cracks drawn on the sound tiles of a training set.
+_USUAL_DARKNESS, _DARKNESS_PULL = 0.6, 2.0
+_NOISE = 0.012  # Of a profile's depth: no real one fits better.
+_AS_GOOD = 0.45  # In the mean logarithm of the misfit.
+_SLACK_PX, _SLACK_SHARE = 0.2, 0.04
+_GREATEST_PERCENTILE = 90  # The very widest places are pores and chipped edges.
+
+
+def _sample(
+    grey: np.ndarray, points: np.ndarray, tangents: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    line = points[:, None] + offsets[:, None] * (tangents[:, None, ::-1] * (-1, 1))
+    maps = line.astype(np.float32)
+    return cv2.remap(grey, maps, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)  # pyright: ignore
+
+
+def profiles_across(
+    grey: np.ndarray, points: np.ndarray, tangents: np.ndarray, half_px: np.ndarray
+) -> list[np.ndarray]:
+    """For each stretch: its brightness from the crack's middle outwards, NaN once well clear."""
+    grey = grey.astype(np.float32)
+    outwards = _OFFSETS[: int(np.percentile(half_px, 90) * 1.5 / _STEP_PX) + 14]
+    offsets, each = np.r_[-outwards[:0:-1], outwards], np.arange(len(points))
+    rough = _sample(cv2.GaussianBlur(grey, (0, 0), 0.8), points, tangents, offsets)
+    # The darker side, so that the edge of a shadow is not taken for a wide crack.
+    ends = len(offsets) // 5
+    sound = np.minimum(np.median(rough[:, :ends], 1), np.median(rough[:, -ends:], 1))
+    darkness = 1 - rough / np.maximum(sound, 1)[:, None]
+    darkest = np.where(np.abs(offsets) <= half_px[:, None] + 1, darkness, -np.inf).argmax(axis=1)
+    contrast = darkness[each, darkest]
+    depth = darkness - contrast[:, None] / 2
+    runs = np.cumsum(depth <= 0, axis=1)
+    valley = (depth > 0) & (runs == runs[each, darkest][:, None])
+    shift = (depth * valley) @ offsets / np.maximum((depth * valley).sum(axis=1), 1e-9)
+
+    middles = points + shift[:, None] * tangents[:, ::-1] * (-1, 1)
+    centred = _sample(grey, middles, tangents, offsets)
+    # Folding takes out a slope or a step in the light.
+    folded = (centred + centred[:, ::-1])[:, len(outwards) - 1 :] / 2
+    on_crack = np.flatnonzero(contrast >= max(0.6 * np.median(contrast), 0.02))
+    stretches = (points[on_crack] // _STRETCH_PX) @ (1, 2**16)
+    groups = [on_crack[stretches == stretch] for stretch in np.unique(stretches)]
+    profiles = []
+    for members in (group for group in groups if 3 * len(group) >= max(map(len, groups))):
+        reach = min(int(np.median(valley[members].sum(axis=1)) * 0.8) + 7, len(outwards))
+        profiles.append(np.full(len(_OFFSETS), np.nan, np.float32))
+        profiles[-1][:reach] = folded[members, :reach].mean(axis=0)
+    return profiles
+
+
+def widths(profiles: list[np.ndarray]) -> tuple[Interval, Interval] | None:
+    """The typical width and the greatest."""
+    if not profiles:
+        return None
+    pages = [_fit(np.array(profiles[n : n + 200])) for n in range(0, len(profiles), 200)]
+    width, misfit, oddness = np.concatenate(pages, axis=2)
+    misfit, oddness = misfit.mean(axis=1), oddness.mean(axis=1)
+    best = int((misfit + _DARKNESS_PULL * oddness).argmin())
+    fitting = misfit <= misfit[best] + _AS_GOOD
+
+    def interval(by_blur: np.ndarray) -> Interval:
+        slack = _SLACK_PX + _SLACK_SHARE * by_blur[best]
+        low, high = by_blur[fitting].min() - slack, by_blur[fitting].max() + slack
+        return float(by_blur[best]), max(float(low), 0.0), float(high)
+
+    typical, greatest = np.percentile(width, [50, _GREATEST_PERCENTILE], axis=1)
+    return interval(typical), interval(greatest)
+
+
+def _fit(profiles: np.ndarray) -> np.ndarray:
+    """By blur and stretch: the best width, its log misfit, and how unusual its darkness is."""
+    known = np.isfinite(profiles)
+    reach = int(known.sum(axis=1).max())
+    shares = (known / known.sum(axis=1, keepdims=True))[:, :reach].astype(np.float32)
+    seen, bands = np.nan_to_num(profiles[:, :reach]), _BANDS[..., :reach]
+    level = (seen * shares).sum(axis=1)
+    seen = seen / np.maximum(level, 1)[:, None] - 1
+
+    # Least squares of "sound, less a depth times the band", for every blur and width at once.
+    mean = bands @ shares.T
+    spread = np.maximum(bands**2 @ shares.T - mean**2, 1e-7)
+    together, whole = -bands @ (seen * shares).T, (seen**2 * shares).sum(axis=1)
+    depth = np.clip(together / spread, 0, 1 / np.maximum(1 - mean, 1e-3))  # No darker than black.
+    left = np.maximum(whole - 2 * depth * together + depth**2 * spread, 0)
+
+    best = left.argmin(axis=1)
+    left, depth, mean = (np.take_along_axis(a, best[:, None], 1)[:, 0] for a in (left, depth, mean))
+    misfit = np.log(left + _NOISE**2 * 8 * whole + 1e-9)
+    return np.stack([_WIDTHS[best], misfit, (depth / (1 + depth * mean) - _USUAL_DARKNESS) ** 2])

@@ -1,0 +1,1 @@
+"""Which images show the same surface, told from their content."""

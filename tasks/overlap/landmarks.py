@@ -1,0 +1,52 @@
+"""An image's distinctive spots. They are stored, so that matching it later needs no pixels."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ...models.scan import Pixels
+from ...models.windows import Box
+
+SIDE_PX = 720  # Of the copy that they are found in.
+_MAX_SIDE_PX = 12_000  # In a larger mosaic they would be too coarse to tell two cracks apart.
+_COUNT = 1000
+_WORDS_EACH, _WORD_BITS = 4, 22
+# Stored words are compared with new ones, so these planes must never change.
+_PLANES = np.random.RandomState(0).standard_normal((128, _WORDS_EACH * _WORD_BITS))
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """Named as the columns of `landmarks`."""
+
+    points: bytes  # (x, y) in the image's own pixels, as float32.
+    descriptors: bytes  # RootSIFT, 128 bytes each.
+    words: bytes  # Hashes of the descriptors as uint32: images that overlap share many.
+
+
+def find_landmarks(pixels: Pixels) -> Landmarks | None:
+    if max(pixels.size) > _MAX_SIDE_PX or min(pixels.size) < 64:
+        return None
+    width, height = np.ceil(np.multiply(pixels.size, min(SIDE_PX / max(pixels.size), 1)))
+    rgb, valid = pixels.read(Box(0, 0, *pixels.size), (int(width), int(height)))
+    # With contrast evened out, plain concrete gets its share beside the trees and the graffiti.
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    detail = grey - cv2.blur(grey, (31, 31))
+    even = cv2.convertScaleAbs(
+        np.clip(40 * detail / (cv2.blur(abs(detail), (61, 61)) + 1) + 128, 0, 255)
+    )
+    mask = None if valid is None else cv2.erode(valid.view(np.uint8), np.ones((15, 15), np.uint8))
+    sift = cv2.SIFT.create(_COUNT, contrastThreshold=0.06, enable_precise_upscale=True)
+    spots, described = sift.detectAndCompute(even, mask)
+    if described is None:
+        return None
+    points = (np.array([spot.pt for spot in spots]) + 0.5) * pixels.size / (width, height)
+    roots = np.sqrt(described / np.maximum(described.sum(axis=1, keepdims=True), 1))
+    sides = ((roots - roots.mean(axis=0)) @ _PLANES > 0).reshape(-1, _WORDS_EACH, _WORD_BITS)
+    words = sides @ (1 << np.arange(_WORD_BITS)) + (np.arange(_WORDS_EACH) << _WORD_BITS)
+    return Landmarks(
+        points.astype("<f4").tobytes(),
+        cv2.convertScaleAbs(roots, alpha=512).tobytes(),
+        np.unique(words).astype("<u4").tobytes(),
+    )
