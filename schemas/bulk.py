@@ -39,7 +39,7 @@ def insert(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
 def update(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
     """Each row names its `id`."""
     statement = "UPDATE {table} t SET ({names}) = ROW({new}) FROM {source} WHERE t.id = n.id"
-    _run(connection, table, rows, statement + " AND t.id = ANY(%(ids)s::integer[])")
+    _run(connection, table, rows, statement)
 
 
 def new_ids(connection: sa.Connection, table: sa.Table, count: int) -> list[int]:
@@ -62,8 +62,7 @@ def _run(connection: sa.Connection, table: sa.Table, rows: Rows, template: str) 
         page = rows[start : start + _PAGE]
         columns = [_as_json(table.c[name], [row[name] for row in page]) for name in names]
         records = [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
-        ids = "{" + ",".join(str(row.get("id")) for row in page) + "}"
-        connection.exec_driver_sql(statement, {"rows": json.dumps(records), "ids": ids})
+        connection.exec_driver_sql(statement, {"rows": json.dumps(records)})
 
 
 def _as_json(column: sa.Column[Any], values: list[Any]) -> list[Any]:

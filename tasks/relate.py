@@ -73,9 +73,9 @@ def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> Non
 def _graded(
     row: Row,
     image: Row,
-    asset: Any,
+    asset: Any,  # noqa: ANN401
     members: Sequence[Row],
-    profile: Profile,  # noqa: ANN401
+    profile: Profile,
 ) -> dict[str, Any]:
     # What the user says outranks the element layer, and that the inventory and the model.
     on_deck = row.method == "georeferenced" or (image.from_above and not row.apparent_element)

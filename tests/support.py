@@ -14,8 +14,9 @@ import rasterio
 import sqlalchemy as sa
 import trimesh
 
-from soffit.config.profile import load_profile
 from soffit.config.progress import Progress
+from soffit.config.rules import Rules
+from soffit.config.settings import Settings
 from soffit.models.bundle import Bundle, open_bundle
 from soffit.models.runtimes import Runtime
 from soffit.schemas.values import Stated
@@ -31,6 +32,7 @@ SOFFIT = Path(sys.executable).with_name("soffit")
 UTM = "EPSG:32615"
 EAST, NORTH = 500_000, 5_000_000
 GEOD = pyproj.Geod(ellps="WGS84")
+RULES = Rules.of(Settings())
 to_degrees = pyproj.Transformer.from_crs(UTM, 4326, always_xy=True).transform
 
 
@@ -167,10 +169,10 @@ def write_pier(folder, form):
 class DarkIsCrack(Runtime):
     """A network whose answer is known, to test the steps around it: dark pixels are cracks."""
 
-    def __init__(self, levels=("full",), name="crack", darker_than=100):
+    def __init__(self, levels=("full",), name="crack", darker_than=100, version="dark"):
         manifest = open_bundle().manifest
         heads = {"cracks": replace(manifest.heads["cracks"], levels=levels, classes=(name,))}
-        super().__init__(Bundle(Path(), replace(manifest, heads=heads), "dark"), "dark", 2, 1)
+        super().__init__(Bundle(Path(), replace(manifest, heads=heads), version), "dark", 2, 1)
         self.windows, self.darker_than = 0, darker_than
 
     def forward(self, windows, heads):
@@ -180,7 +182,7 @@ class DarkIsCrack(Runtime):
         return [(cells.min(axis=(3, 5)) < self.darker_than).astype(np.float32)]
 
 
-def take_folder(engine, folder, runtime=None, update=False, profile=None, source=None, **stated):
+def take_folder(engine, folder, runtime=None, update=False, rules=None, source=None, **stated):
     """The steps of a run, as the plain functions that they are without Prefect."""
     runtime, stated, source = runtime or DarkIsCrack(), Stated(**stated), source or Folder(folder)
     with ledger.run_record(engine, source.uri, runtime.bundle.id, None) as run:
@@ -193,5 +195,5 @@ def take_folder(engine, folder, runtime=None, update=False, profile=None, source
             taker.take(file_id)
         situate_images(engine, source, listing.documents, run, folder.parent, Progress())
         with engine.begin() as connection:
-            publish(connection, profile or load_profile(), 7)
+            publish(connection, rules or RULES, Progress())
     return listing

@@ -3,6 +3,7 @@
 import csv
 
 import geopandas
+import openpyxl
 import pyogrio
 import pytest
 from support import plain, rows, save, save_mosaic, take_folder
@@ -10,8 +11,8 @@ from support import plain, rows, save, save_mosaic, take_folder
 from soffit.config.errors import BadInputError
 from soffit.config.progress import Progress
 from soffit.schemas.layers import LAYERS
-from soffit.tasks import export as exporting
-from soffit.tasks.export import export
+from soffit.tasks.export import layer as exporting
+from soffit.tasks.export.layer import export
 
 LINES = [((x, 50), (x, 350)) for x in (100, 200, 300)]
 
@@ -48,24 +49,35 @@ def test_empty_layers_share_one_geopackage(engine, tmp_path):
     assert "asset_id" in geopandas.read_file(tmp_path / "all.gpkg", layer="findings")
 
 
-def test_a_file_holds_what_the_database_holds_over_several_pages(filled, tmp_path, monkeypatch):
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".parquet"])
+def test_a_file_holds_what_the_database_holds(suffix, filled, tmp_path, monkeypatch):
     monkeypatch.setattr(exporting, "_PAGE", 2)
-    for _ in range(2):  # A second export replaces the first.
-        export(filled, "findings", tmp_path / "a.gpkg", Progress())
-    written = geopandas.read_file(tmp_path / "a.gpkg")
+    path = tmp_path / f"a{suffix}"
+    read = geopandas.read_parquet if suffix == ".parquet" else geopandas.read_file
+    for layer in (*LAYERS, "findings"):  # A second export replaces the first.
+        count = export(filled, layer, path, Progress())
+        assert len(read(path, layer=layer) if suffix == ".gpkg" else read(path)) == count
+    written = read(path, layer="findings") if suffix == ".gpkg" else read(path)
     stored = geopandas.read_postgis("SELECT * FROM soffit.findings ORDER BY id", filled)
-    assert (len(written), written.crs, set(written.asset_id)) == (5, "EPSG:4326", {"=1+1"})
+    assert (len(written), set(written.asset_id)) == (5, {"=1+1"})
+    assert written.crs.equals("EPSG:4326", ignore_axis_order=True)
     for column in ("id", "length_m", "condition_state"):
         assert list(written[column]) == pytest.approx(list(stored[column]), nan_ok=True)
     assert list(written.geometry.isna()) == [False] * 3 + [True] * 2
-    assert written.geometry[0].equals_exact(stored.geom[0], 1e-9)
-    assert str(written.date[0].date()) == str(stored.date[0])
+    assert written.geometry[0].hausdorff_distance(stored.geom[0]) < 1e-9
+    assert str(written.date[0])[:10] == str(stored.date[0])
 
 
 def test_text_stays_text_in_a_spreadsheet(filled, tmp_path):
     export(filled, "worklist", tmp_path / "a.csv", Progress())
     (row,) = csv.DictReader((tmp_path / "a.csv").open())
     assert (row["asset_id"], row["defect_count"]) == ("'=1+1", "5")
+    export(filled, "worklist", tmp_path / "a.xlsx", Progress())
+    names, cells = openpyxl.load_workbook(tmp_path / "a.xlsx")["worklist"].rows
+    row = {
+        name.value: (cell.value, cell.data_type) for name, cell in zip(names, cells, strict=True)
+    }
+    assert (row["asset_id"], row["defect_count"], row["date"][1]) == (("=1+1", "s"), (5, "n"), "d")
 
 
 def test_a_file_that_is_not_a_geopackage_is_left_alone(engine, tmp_path):

@@ -15,8 +15,9 @@ from soffit.tasks.shapes import as_multipolygon
 PROFILE = load_profile()
 
 
-def crack(low_px, high_px, looks="light", box=(0, 0, 1000, 6)):
-    size = CrackSize(1000, (low_px + high_px) / 2, (low_px + high_px) / 2, low_px, high_px)
+def crack(low_px, high_px, looks="light", box=(0, 0, 1000, 6), spacing_px=None):
+    line = shapely.MultiLineString([[(0, 0), (1000, 0) if box[2] > box[3] else (0, 1000)]])
+    size = CrackSize(line, *[(low_px + high_px) / 2, low_px, high_px] * 2, spacing_px)
     return Finding("crack", 0.9, as_multipolygon(shapely.box(*box)), None, looks, size)
 
 
@@ -90,3 +91,33 @@ def test_pixels_that_are_not_square_on_the_ground_give_true_lengths():
     )
     assert (across.length_m, across.width_mm) == pytest.approx((1, 8), rel=0.01)
     assert (down.length_m, down.width_mm) == pytest.approx((2, 4), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("material", "states", "flagged"),
+    [
+        ("reinforced", (2, 2), False),
+        ("prestressed", (3, 3), True),
+        (None, (2, 3), False),
+        ("asphalt", (None, None), False),
+        ("steel", (None, None), True),
+    ],
+)
+def test_the_material_picks_the_limits(material, states, flagged):
+    result = grade(crack(5, 6), scale(0.1), PROFILE, material)
+    assert ((result.state, result.possible_state), bool(result.review_because)) == (states, flagged)
+    assert ("material" in (result.unsettled_because or "")) == (material is None)
+
+
+def test_pixels_that_cannot_settle_a_grade_say_how_close_to_fly():
+    result = grade(crack(0.1, 1.1, "medium"), scale(2), PROFILE, "reinforced", focal_px=4000)
+    assert (result.state, result.possible_state) == (1, 3)
+    assert "cannot tell" in result.unsettled_because
+    assert "looks medium" in result.review_because
+    assert result.fly_distance_m == pytest.approx(1.6, abs=0.11)  # 1.2 mm across three pixels.
+
+
+@pytest.mark.parametrize(("spacing_mm", "state"), [(200, 3), (600, 2), (1200, 1)])
+def test_map_cracking_is_graded_by_its_spacing_however_fine(spacing_mm, state):
+    finding = crack(1, 2, spacing_px=spacing_mm * 10)
+    assert grade(finding, scale(0.1), PROFILE, "reinforced").state == state

@@ -62,7 +62,7 @@ def test_the_demo_from_a_wheel_finds_what_was_drawn(repository, soffit, tmp_path
     engine = soffit.engine()
     ranked = rows(engine, "SELECT asset_id, defect_count > 0 FROM soffit.worklist ORDER BY rank")
     assert ranked == [("DEMO-1", True), ("DEMO-2", True), ("DEMO-3", False)]
-    installed("export", "defects", tmp_path / "a.gpkg")
+    installed("export", "observations", tmp_path / "a.gpkg")
     defects = geopandas.read_file(tmp_path / "a.gpkg")
     for bridge in survey.BRIDGES:
         for visit, date in enumerate(survey.DATES):

@@ -71,7 +71,7 @@ def test_a_crack_as_black_as_nodata_is_still_found(tmp_path):
     rgb = plain(600, 500)
     rgb[100:400, 300:303] = 0
     (finding,), _ = findings_of(save_mosaic(tmp_path / "a.tif", rgb, nodata=0))
-    assert finding.crack.length_px == pytest.approx(300, rel=0.04)
+    assert finding.crack.line_px.length == pytest.approx(300, rel=0.04)
 
 
 @pytest.mark.parametrize("form", ["tiled.tif", "strips.tif", "a.png", "a.jpg"])

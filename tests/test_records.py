@@ -2,6 +2,7 @@
 
 import datetime
 import json
+from dataclasses import replace
 
 import pytest
 import shapely
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from support import (
     EAST,
     NORTH,
+    RULES,
     DarkIsCrack,
     plain,
     rows,
@@ -19,8 +21,8 @@ from support import (
     to_degrees,
 )
 
-from soffit.config.profile import load_profile
-from soffit.tasks.assess import group_dates
+from soffit.config.progress import Progress
+from soffit.tasks.assess.surveys import group_dates
 from soffit.tasks.demo.files import write_photo
 from soffit.tasks.inventory.load import load_inventory, read_inventory
 from soffit.tasks.publish import publish
@@ -61,7 +63,7 @@ def inventory(engine, tmp_path):
         path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
         with engine.begin() as connection:
             loaded = load_inventory(connection, read_inventory(path))
-            publish(connection, load_profile(), 7)
+            publish(connection, RULES, Progress())
         return loaded
 
     return load
@@ -178,17 +180,17 @@ def test_a_later_flight_that_finds_nothing_does_not_clear_a_bad_bridge(engine, t
         )
     found = rows(
         engine,
-        "SELECT asset_id, worst_state, earlier_worst_state FROM soffit.worklist ORDER BY rank",
+        "SELECT asset_id, worst_state, not_seen_count FROM soffit.worklist ORDER BY rank",
     )
-    assert found == [("bad", None, 3), ("fair", 2, None), ("clean", None, None)]
+    assert found == [("bad", 3, 1), ("fair", 2, 0), ("clean", None, 0)]
 
 
 def test_an_edited_profile_grades_again(engine, folder):
     save(folder / "a.png", plain(500, 400, upright_lines(100)))
     take_folder(engine, folder, asset_id="A", gsd_mm=1)
     assert rows(engine, "SELECT worst_state FROM soffit.condition") == [(3,)]
-    lenient = load_profile().model_copy(update={"crack_state_mm": {"any": (1, 20)}})
-    take_folder(engine, folder, profile=lenient)
+    lenient = RULES.profile.model_copy(update={"crack_state_mm": {"any": (1, 20)}})
+    take_folder(engine, folder, rules=replace(RULES, profile=lenient))
     assert rows(engine, "SELECT worst_state FROM soffit.condition") == [(2,)]
 
 

@@ -11,7 +11,7 @@ from support import DarkIsCrack, plain
 from soffit.models.scan import ArrayPixels
 from soffit.models.windows import MAX_WINDOW_PX, plan_windows
 from soffit.tasks.examine import examine
-from soffit.tasks.measure import measure_crack
+from soffit.tasks.measure.crack import measure_crack
 from soffit.tasks.shapes import as_multipolygon, without_holes
 
 sides = st.integers(1, 3500)
@@ -54,7 +54,7 @@ def test_a_sliver_of_an_image_is_scanned(shape, runtime):
 def test_a_crack_across_windows_is_one_finding_and_its_neighbour_another(levels):
     lines = [((100, 100), (2100, 1600)), ((1500, 300), (1600, 300))]
     found = found_in(plain(2200, 1700, lines, thickness=6), levels=levels)
-    short, long = sorted(finding.crack.length_px for finding in found)
+    short, long = sorted(finding.crack.line_px.length for finding in found)
     assert long == pytest.approx(2500, rel=0.02)
     assert short == pytest.approx(100, abs=8)
 
@@ -70,8 +70,8 @@ def test_length_and_width_of_a_drawn_line_at_any_angle(angle, width_px):
     # The outline is wider than the crack, as a model's is.
     outline = as_multipolygon(line.buffer(width_px / 2 + 3))
     size = measure_crack(outline, ArrayPixels(cv2.merge([grey] * 3)))
-    assert size.length_px == pytest.approx(300, rel=0.04)
-    assert size.width_px == pytest.approx(width_px, abs=0.7)
+    assert size.line_px.length == pytest.approx(300, rel=0.04)
+    assert size.width_px == pytest.approx(width_px, abs=0.4)
     assert size.max_width_low_px <= width_px <= size.max_width_high_px
 
 

@@ -30,7 +30,7 @@ class Coverage:
     max_gsd_mm: float
 
     def of(self, element: str, images: Sequence[Row]) -> Seen | None:
-        """None if nothing tells. Where the range is a guess, so is the ground that a photo took in."""
+        """None if nothing tells. Where the range is a guess, so is the ground in a photo."""
         scaled = [image for image in images if image.gsd_mm and image.scale_error is not None]
         total, mapped, loose = self.totals[element], [], []
         for image in scaled:

@@ -72,7 +72,7 @@ def _amounts(defects: Sequence[Observation]) -> Amounts:
 
 
 def _pieces(defects: Sequence[Observation], places: Mapping[int, int]) -> Amounts:
-    """A piece is an outline of the element layer, or else what a set of overlapping photos shows."""
+    """A piece is an outline of the element layer, or else what overlapping photos show."""
     worst: dict[object, tuple[int, int]] = {}
     for each in defects:
         piece = each.best.member or -places[each.best.image]

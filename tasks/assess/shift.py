@@ -42,8 +42,8 @@ def find_shift(
     side = 2 * int(within_m / cell_m) + 5
     # A vote goes to each square of 2 x 2 cells that holds it, and a voter has one in each square.
     squares = ((shifts // cell_m).astype(int)[:, None] + _CORNERS + side // 2) @ (side, 1)
-    cast = np.unique(squares * len(voters) + pairs["i"][:, None]) // len(voters)
-    keys, tally = np.unique(cast, return_counts=True)
+    cast = np.sort(squares * len(voters) + pairs["i"][:, None], axis=None)
+    keys, tally = np.unique(cast[np.diff(cast, prepend=-1) > 0] // len(voters), return_counts=True)
     away = np.hypot(*(np.array(np.divmod(keys, side)) - side // 2))
     backing = (squares == keys[np.lexsort((away, -tally))[0]]).any(axis=1)
 

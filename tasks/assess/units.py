@@ -29,7 +29,7 @@ def units_taken(
         by_length = kind_of(element).unit == "ft" and not pictures[image].row.from_above
         measure = _stretches if by_length else _patches
         shapes, whole[indices] = measure([rows[index] for index in indices])
-        free[indices] = _free_shares(shapes)
+        free[indices] = free_shares(shapes)
     return whole, free
 
 
@@ -52,7 +52,7 @@ def _stretches(rows: Sequence[Row]) -> tuple[np.ndarray, np.ndarray]:
     return np.asarray(shapely.box(middle - half, 0, middle + half, 1)), 2 * half / foot_px
 
 
-def _free_shares(shapes: np.ndarray) -> np.ndarray:
+def free_shares(shapes: np.ndarray) -> np.ndarray:
     """Of each shape, the share that none before it covers."""
     shares = np.ones(len(shapes))
     later, earlier = shapely.STRtree(shapes).query(shapes, "intersects")

@@ -15,7 +15,8 @@ _LEAST_PANELS = 3
 
 def skeleton(mask: np.ndarray, core: Box) -> tuple[np.ndarray, np.ndarray]:
     """The (x, y) pixels of the mask's middle within `core`, and its unit direction at each."""
-    line = np.asarray(skeletonize(mask.view(bool)))
+    # The default method eats the ends of a diagonal line.
+    line = np.asarray(skeletonize(mask.view(bool), method="lee"))
     rows, columns = np.nonzero(line[core.slices])
     rows, columns = rows + core.top, columns + core.left
     radius = _TANGENT_RADIUS_PX
@@ -59,6 +60,9 @@ def pattern_spacing_px(line: MultiLineString) -> float | None:
 
 
 def steps_of(line: MultiLineString) -> np.ndarray:
+    if shapely.get_num_geometries(line) == 1:
+        points = shapely.get_coordinates(line)
+        return points[1:] - points[:-1]
     points, parts = shapely.get_coordinates(shapely.get_parts(line), return_index=True)
     return np.diff(points, axis=0)[np.diff(parts) == 0]
 

@@ -21,7 +21,8 @@ _HALVES, _SPREADS = _WIDTHS[:, None] / 2, _BLURS[:, None, None]
 _BANDS = ndtr((_HALVES - _OFFSETS) / _SPREADS) - ndtr((-_HALVES - _OFFSETS) / _SPREADS)
 
 # Chosen on cracks drawn on the sound tiles of a training set.
-_USUAL_DARKNESS, _DARKNESS_PULL = 0.6, 2.0
+_USUAL_DARKNESS, _LEAST_DARKNESS, _DARKNESS_PULL = 0.6, 0.45, 2.0
+_RESOLVED_PX = 3.2
 _NOISE = 0.012  # Of a profile's depth: no real one fits better.
 _AS_GOOD = 0.45  # In the mean logarithm of the misfit.
 _SLACK_PX, _SLACK_SHARE = 0.2, 0.04
@@ -75,22 +76,26 @@ def widths(profiles: list[np.ndarray]) -> tuple[Interval, Interval] | None:
     if not profiles:
         return None
     pages = [_fit(np.array(profiles[n : n + 200])) for n in range(0, len(profiles), 200)]
-    width, misfit, oddness = np.concatenate(pages, axis=2)
-    misfit, oddness = misfit.mean(axis=1), oddness.mean(axis=1)
+    width, misfit, darkness = np.concatenate(pages, axis=2)
+    misfit, oddness = misfit.mean(axis=1), ((darkness - _USUAL_DARKNESS) ** 2).mean(axis=1)
     best = int((misfit + _DARKNESS_PULL * oddness).argmin())
     fitting = misfit <= misfit[best] + _AS_GOOD
 
-    def interval(by_blur: np.ndarray) -> Interval:
-        slack = _SLACK_PX + _SLACK_SHARE * by_blur[best]
-        low, high = by_blur[fitting].min() - slack, by_blur[fitting].max() + slack
-        return float(by_blur[best]), max(float(low), 0.0), float(high)
+    def interval(percentile: float) -> Interval:
+        by_blur = np.percentile(width, percentile, axis=1)
+        value, low, high = by_blur[best], by_blur[fitting].min(), by_blur[fitting].max()
+        if value < max(_RESOLVED_PX, 2 * _BLURS[best]):
+            # Its edges cannot be seen, but it is no narrower than a black line as dark in sum.
+            ink_px, sure_px = np.percentile(width[best] * darkness[best], [percentile, 50])
+            value, low = min(value, ink_px / _LEAST_DARKNESS), min(low, 0.85 * sure_px)
+        slack = _SLACK_PX + _SLACK_SHARE * value
+        return float(value), max(float(low - slack), 0.0), float(high + slack)
 
-    typical, greatest = np.percentile(width, [50, _GREATEST_PERCENTILE], axis=1)
-    return interval(typical), interval(greatest)
+    return interval(50), interval(_GREATEST_PERCENTILE)
 
 
 def _fit(profiles: np.ndarray) -> np.ndarray:
-    """By blur and stretch: the best width, its log misfit, and how unusual its darkness is."""
+    """By blur and stretch: the best width, its log misfit, and its darkness."""
     known = np.isfinite(profiles)
     reach = int(known.sum(axis=1).max())
     shares = (known / known.sum(axis=1, keepdims=True))[:, :reach].astype(np.float32)
@@ -108,4 +113,4 @@ def _fit(profiles: np.ndarray) -> np.ndarray:
     best = left.argmin(axis=1)
     left, depth, mean = (np.take_along_axis(a, best[:, None], 1)[:, 0] for a in (left, depth, mean))
     misfit = np.log(left + _NOISE**2 * 8 * whole + 1e-9)
-    return np.stack([_WIDTHS[best], misfit, (depth / (1 + depth * mean) - _USUAL_DARKNESS) ** 2])
+    return np.stack([_WIDTHS[best], misfit, depth / (1 + depth * mean)])

@@ -39,7 +39,7 @@ def find_landmarks(pixels: Pixels) -> Landmarks | None:
     mask = None if valid is None else cv2.erode(valid.view(np.uint8), np.ones((15, 15), np.uint8))
     sift = cv2.SIFT.create(_COUNT, contrastThreshold=0.06, enable_precise_upscale=True)
     spots, described = sift.detectAndCompute(even, mask)
-    if described is None:
+    if not spots:
         return None
     points = (np.array([spot.pt for spot in spots]) + 0.5) * pixels.size / (width, height)
     roots = np.sqrt(described / np.maximum(described.sum(axis=1, keepdims=True), 1))

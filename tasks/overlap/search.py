@@ -42,7 +42,9 @@ def tie_images(
     waiting = ours & ~landmarks.c.tied_for.contains([asset])
     if new := set(connection.scalars(sa.select(landmarks.c.image).where(waiting))):
         words = connection.execute(sa.select(*landmarks.c["image", "words"]).where(ours)).all()
-        tied = set(connection.execute(sa.select(*ties.c["image", "other"]).where(known)).tuples())
+        tied = set(
+            map(tuple, connection.execute(sa.select(*ties.c["image", "other"]).where(known)))
+        )
         pairs = sorted(set(_candidates(sorted(words), new, by_id, surveys)) - tied)
         progress.stage("Matching images", len(pairs))
         for start in range(0, len(pairs), _PAGE):

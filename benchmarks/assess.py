@@ -1,0 +1,101 @@
+"""Times grading and assessing one asset, at two sizes, on a real embedded PostGIS.
+
+The findings are generated: two surveys of one deck, each of overlapping mosaics, the second half a
+metre out of place. Every defect is in both, and over a quarter are in two mosaics of each.
+"""
+
+import argparse
+import datetime
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import shapely
+import sqlalchemy as sa
+
+from soffit.config.progress import Progress
+from soffit.config.rules import Rules
+from soffit.config.settings import Settings
+from soffit.infra.database import open_database
+from soffit.infra.postgres import EmbeddedPostgres
+from soffit.models.drawing import crack_path
+from soffit.schemas.tables import assets, defects, files
+from soffit.schemas.values import CrackSize, Finding, Georeference, ImageFacts, Outcome, Stated
+from soffit.tasks import ledger, store
+from soffit.tasks.discover import SourceFile
+from soffit.tasks.publish import publish
+from soffit.tasks.shapes import as_multipolygon
+from soffit.tasks.situate import situate_images
+from soffit.tasks.sources import Folder
+
+GSD_M, CELL_PX, ROWS, COLUMNS, STEP = 0.002, 500, 20, 25, 19  # A defect in each cell of a mosaic.
+
+
+def finding(row: int, column: int, first_column: int) -> Finding:
+    rng = np.random.default_rng([row, column])
+    start, end = (
+        rng.uniform(60, CELL_PX - 60, (2, 2)) + np.array([column - first_column, row]) * CELL_PX
+    )
+    if rng.random() < 0.2:
+        return Finding("spalling", 0.9, as_multipolygon(shapely.Point(start).buffer(50, 4)))
+    line = shapely.MultiLineString(
+        [shapely.LineString(crack_path(rng, start, end, 0.15)).simplify(1)]
+    )
+    size = CrackSize(line, *(rng.uniform(1, 5) + np.array([0, -0.5, 0.5] * 2)).tolist())
+    return Finding("crack", 0.9, as_multipolygon(line.buffer(4, 1)), None, "light", size)
+
+
+def fill(engine: sa.Engine, folder: Path, asset_id: str, count: int) -> None:
+    size = (COLUMNS * CELL_PX, ROWS * CELL_PX)
+    with ledger.run_record(engine, str(folder), "benchmark", None) as run:
+        for mosaic in range(count // (2 * ROWS * COLUMNS)):
+            first = mosaic * STEP
+            found = [finding(r, first + c, first) for r, c in np.ndindex(ROWS, COLUMNS)]
+            for year in (2025, 2026):
+                east = 500_000 + first * CELL_PX * GSD_M + (year - 2025) / 2
+                place = Georeference("EPSG:32615", (GSD_M, 0, east, 0, -GSD_M, 5_000_000))
+                date, uri = datetime.date(year, 5, 1), f"{folder}/{asset_id}-{year}-{mosaic}.tif"
+                file, frame = SourceFile(uri, "1", date, Outcome.DONE), shapely.box(0, 0, *size)
+                about = (Stated(asset_id), ImageFacts(*size, date, place), as_multipolygon(frame))
+                with engine.begin() as connection:
+                    image = store.add_image(
+                        connection, (uri, "benchmark"), file, *about, found, None
+                    )
+                    row = {"uri": uri, "stem": uri, "sidecars": [], "modified_on": date}
+                    connection.execute(files.insert().values(image=image, outcome="done", **row))
+        situate_images(engine, Folder(folder), [], run, folder, Progress())
+
+
+def timed_publish(engine: sa.Engine, rules: Rules) -> float:
+    start = time.perf_counter()
+    with engine.begin() as connection:
+        publish(connection, rules, Progress())
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("counts", type=int, nargs="*", default=[5000, 50_000], help="of findings")
+    for count in parser.parse_args().counts:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder).chmod(0o755)
+            settings = Settings(home=Path(folder))
+            try:
+                with open_database(settings) as engine:
+                    fill(engine, Path(folder), "A", count)
+                    first = timed_publish(engine, Rules.of(settings))
+                    with engine.begin() as connection:
+                        connection.execute(assets.update().values(stale=True))
+                        merged = connection.scalar(sa.select(sa.func.count(defects.c.id)))
+                    again = timed_publish(engine, Rules.of(settings))
+            finally:
+                EmbeddedPostgres(settings).stop()
+        print(
+            f"{count:,} findings, {merged:,} defects: grading and assessing {first:.1f} s, ", end=""
+        )
+        print(f"assessing alone {again:.1f} s")
+
+
+if __name__ == "__main__":
+    main()

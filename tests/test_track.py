@@ -1,0 +1,151 @@
+"""One defect counts once in a survey, and keeps its id from one survey to the next."""
+
+import datetime
+
+import cv2
+import numpy as np
+import pytest
+from support import EAST, DarkIsCrack, concrete, rows, save, save_mosaic, take_folder
+
+from soffit.models.drawing import crack_path
+
+YEARS = (datetime.date(2025, 5, 1), datetime.date(2026, 5, 1), datetime.date(2027, 1, 1))
+ENDS = {
+    "grown": ((400, 300), (500, 1100)),
+    "repaired": ((900, 400), (1000, 900)),
+    "new": ((1400, 350), (1450, 950)),
+    "same": ((700, 1150), (1300, 1100)),
+    "beyond": ((2500, 400), (2600, 900)),
+}
+PATHS = {
+    name: crack_path(np.random.default_rng(seed), *map(np.array, ends), 0.2)
+    for seed, (name, ends) in enumerate(ENDS.items())
+}
+
+
+def deck(shares, seed=0, width=4):
+    """`shares` gives how much of each crack is there."""
+    rgb = concrete(3000, 1500, seed=seed).clip(110)
+    for name, share in shares.items():
+        points = PATHS[name][: int(share * len(PATHS[name]))]
+        cv2.polylines(rgb, [points.astype(np.int32)], False, (30, 30, 30), width)
+    return rgb
+
+
+def warped(rgb, rng, box, scale=1.0):
+    """A view of about this (left, top, right, bottom), from a little to one side."""
+    left, top, right, bottom = box
+    corners = np.float32([(left, top), (right, top), (right, bottom), (left, bottom)])
+    size = np.int32(scale * np.array([right - left, bottom - top]))
+    moved = corners + np.float32(rng.uniform(-0.04, 0.04, (4, 2)) * size / scale)
+    matrix = cv2.getPerspectiveTransform(moved, np.float32([(0, 0), (1, 0), (1, 1), (0, 1)] * size))
+    return cv2.warpPerspective(
+        rgb, matrix, size.tolist(), None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
+    )
+
+
+def changes(engine):
+    return rows(engine, "SELECT id, change, date, worsened FROM soffit.defects ORDER BY id")
+
+
+BEFORE = {"grown": 0.55, "repaired": 1, "beyond": 1}
+AFTER = {"grown": 1, "new": 1, "beyond": 1}
+
+
+@pytest.mark.parametrize("form", ["mosaics", "mosaics of another look", "photos with no position"])
+def test_grown_repaired_new_and_out_of_view_are_told_apart(form, engine, tmp_path):
+    before, after = deck(BEFORE), deck(AFTER, seed=int(form == "mosaics of another look"))[:, :2000]
+    if form.startswith("mosaics"):
+        save_mosaic(tmp_path / "a/a.tif", before)
+        save_mosaic(tmp_path / "b/a.tif", after, east=EAST + 1)  # A metre out of place.
+    else:
+        save(tmp_path / "a/a.png", before)
+        save(tmp_path / "b/a.png", warped(after, np.random.default_rng(0), (80, 80, 1900, 1400)))
+    take_folder(engine, tmp_path / "a", asset_id="A", date=YEARS[0], gsd_mm=2)
+    query = "SELECT defect_id FROM soffit.findings ORDER BY ST_XMin(outline_px::geometry)"
+    grown, repaired, beyond = (row[0] for row in rows(engine, query))
+    take_folder(engine, tmp_path / "b", asset_id="A", date=YEARS[1], gsd_mm=2)
+
+    found = {first: tuple(rest) for first, *rest in changes(engine)}
+    assert found.pop(grown) == ("grown", YEARS[1], True)
+    assert found.pop(repaired) == ("gone", YEARS[0], False)
+    assert found.pop(beyond) == ("not_seen_again", YEARS[0], False)
+    assert list(found.values()) == [("new", YEARS[1], True)]
+    counts = "defect_count, new_count, grown_count, gone_count, not_seen_count, worst_state"
+    assert rows(engine, f"SELECT {counts} FROM soffit.worklist") == [(3, 1, 1, 1, 1, 3)]
+    assert rows(engine, f"SELECT {counts} FROM soffit.condition ORDER BY date") == [
+        (3, 3, 0, 0, 0, 3),
+        (2, 1, 1, 1, 1, 3),
+    ]
+
+
+@pytest.mark.parametrize("why", ["The model changed", "A date is assumed"])
+def test_nothing_grows_or_goes_while_the_surveys_cannot_be_compared(why, engine, tmp_path):
+    save(tmp_path / "a/a.png", deck(BEFORE))
+    save(tmp_path / "b/a.png", deck(AFTER))
+    take_folder(engine, tmp_path / "a", asset_id="A", date=YEARS[0], gsd_mm=2)
+    second = {"runtime": DarkIsCrack(version="other"), "date": YEARS[1]} if "model" in why else {}
+    take_folder(engine, tmp_path / "b", asset_id="A", gsd_mm=2, **second)
+    found = rows(engine, "SELECT change, change_note, worsened FROM soffit.defects ORDER BY 1")
+    names = ("new", "not_seen_again", "unchanged", "unchanged")
+    assert found == [(change, why, False) for change in names]
+
+
+def test_a_wider_view_is_no_growth_and_a_wider_crack_is(engine, tmp_path):
+    views = [deck({"same": 1})[:, :1000], deck({"same": 1}), deck({"same": 1}, width=9)]
+    for year, rgb in zip(YEARS, views, strict=True):
+        path = save(tmp_path / f"{year}/a.png", rgb)
+        take_folder(engine, path.parent, asset_id="A", date=year, gsd_mm=1)
+    found = rows(
+        engine, "SELECT defect_id, change, change_note FROM soffit.observations ORDER BY date"
+    )
+    assert [row[1:] for row in found[1:]] == [("unchanged", None), ("grown", "It is wider")]
+    assert len({row[0] for row in found}) == 1
+
+
+def test_a_coarser_flight_neither_clears_a_crack_nor_lowers_its_state(engine, tmp_path):
+    fine = deck({"same": 1, "new": 1})
+    save(tmp_path / "a/a.png", fine)
+    coarse = cv2.resize(deck({"same": 1}), None, None, 1 / 3, 1 / 3, cv2.INTER_AREA)
+    save(tmp_path / "b/a.png", coarse)
+    take_folder(engine, tmp_path / "a", asset_id="A", date=YEARS[0], gsd_mm=0.35)
+    take_folder(engine, tmp_path / "b", asset_id="A", date=YEARS[1], gsd_mm=1.05)
+    assert rows(engine, "SELECT change, condition_state FROM soffit.defects ORDER BY 1") == [
+        ("not_seen_again", 3),
+        ("unchanged", 3),
+    ]
+    assert rows(engine, "SELECT worst_state FROM soffit.condition ORDER BY date") == [(3,), (2,)]
+
+
+def test_a_crack_that_no_photo_shows_whole_has_its_whole_length_once(engine, tmp_path):
+    rgb, rng = deck({"grown": 1, "new": 1}), np.random.default_rng(1)
+    save(tmp_path / "whole/a.png", rgb)
+    for top in range(100, 701, 50):  # More photos than each is tried against.
+        save(tmp_path / f"views/{top}.png", warped(rgb, rng, (150, top, 1150, top + 600)))
+    save(tmp_path / "views/elsewhere.png", deck({"grown": 1}, seed=5)[100:700, 150:1150][::-1])
+    for name in ("whole", "views"):
+        take_folder(engine, tmp_path / name, asset_id=name, date=YEARS[0], gsd_mm=1)
+    query = (
+        "SELECT length_m, finding_count FROM soffit.defects WHERE asset_id = '{}' ORDER BY 1 DESC"
+    )
+    (whole, _), (merged, other) = (rows(engine, query.format(n)) for n in ("whole", "views"))
+    assert merged.length_m == pytest.approx(whole.length_m, rel=0.06)
+    assert (merged.finding_count, other.finding_count) == (13, 1)
+
+
+def test_warped_views_of_a_real_photo_give_what_the_whole_photo_gives(
+    engine, runtime, data, tmp_path
+):
+    (path,) = (data / "labelled/field_cracks/test/images").glob("*0000639*")
+    rgb, rng = cv2.imread(str(path))[..., ::-1], np.random.default_rng(0)
+    save(tmp_path / "whole/a.jpg", rgb)
+    size = np.tile(rgb.shape[1::-1], 2)
+    for number, (x, y) in enumerate([(0, 0), (0.35, 0), (0, 0.35), (0.35, 0.35), (0.17, 0.17)]):
+        save(tmp_path / f"views/{number}.jpg", warped(rgb, rng, size * (x, y, x + 0.65, y + 0.65)))
+    for name in ("whole", "views"):
+        take_folder(engine, tmp_path / name, runtime, asset_id=name, date=YEARS[0], gsd_mm=0.2)
+    views, whole = rows(engine, "SELECT * FROM soffit.condition ORDER BY asset_id")
+    assert rows(engine, "SELECT max(finding_count) FROM soffit.defects")[0][0] >= 3
+    assert views.crack_length_m == pytest.approx(whole.crack_length_m, rel=0.1)
+    assert views.crack_count == pytest.approx(whole.crack_count, rel=0.1)
+    assert views.worst_state == whole.worst_state
