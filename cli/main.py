@@ -11,6 +11,7 @@ from .arguments import build_parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     """0: all done. 1: some files failed and the rest are stored. 2: nothing could run."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
     arguments = build_parser().parse_args(argv)
     from ..config.settings import load_settings
 

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Protocol
 
+from ..config.elements import KINDS
 from ..config.errors import BadInputError
 
 # "concrete" may be reinforced or prestressed.
@@ -32,7 +33,10 @@ _WORDS = {
 
 
 def plain_word(value: object) -> object:
-    return re.sub(r"[\s-]+", "_", value.strip().casefold()) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    word = re.sub(r"[\s-]+", "_", value.strip(" .").casefold())
+    return word.removesuffix("s") if word.removesuffix("s") in KINDS else word
 
 
 def material_named(value: object) -> str:

@@ -9,6 +9,7 @@ from pyproj.exceptions import CRSError
 
 from ...config.errors import BadInputError
 from ..ground import Grid
+from ..numbers import read_number
 from ..place.camera import from_omega_phi_kappa, from_yaw_pitch_roll
 from .odm import camera_name
 from .shots import DEGREES, PoseFile, Shot, by_stem
@@ -82,10 +83,12 @@ def read_table(text: str) -> PoseFile | None:
     for line in lines[number + 1 :]:
         if line.startswith("#") or (cells := _row(line, roles, columns)) is None:
             continue
-        try:
-            values = np.array([cells[column].replace(",", ".") for column in columns], float)
-        except ValueError as error:
-            raise BadInputError(f"The row of '{cells[label]}' has {error}") from error
+        if cells[label].casefold() in ("", "total", "total error"):
+            continue
+        read = {cells[column]: read_number(cells[column]) for column in columns}
+        if bad := [text for text in read if read[text] is None and text.casefold() != "nan"]:
+            raise BadInputError(f"The row of '{cells[label]}' has '{bad[0]}' for a number")
+        values = np.array([read[cells[column]] for column in columns], float)
         a, b, c = values[3:].tolist()
         rotation = from_yaw_pitch_roll(a, b, c, True) if by_yaw else from_omega_phi_kappa(a, b, c)
         camera = camera_name(cells[roles.index("camera")]) if "camera" in roles else None

@@ -1,6 +1,5 @@
 """Turns an inventory's rows into assets. A row with a bad position is kept, and flagged."""
 
-import math
 import re
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M
 from ..materials import material_in
+from ..numbers import read_number
 from .columns import Columns, plain
 from .table import Row, in_degrees
 
@@ -44,7 +44,7 @@ class Asset:
 
 
 def asset_id_of(row: Row, columns: Columns) -> str:
-    own = row.cells[columns.id]
+    own = row.cells[columns.id] if re.search(r"\w", row.cells[columns.id]) else ""  # Not a rule.
     return (
         f"{row.cells[columns.state].zfill(2)}-{own}"
         if own and columns.state and columns.is_nbi
@@ -56,7 +56,8 @@ def is_heading_or_total(row: Row, columns: Columns, is_first: bool) -> bool:
     """Such as a row of units, or of the same names in another language."""
     position = [row.cells[name] for name in (columns.lon, columns.lat) if name]
     if re.fullmatch(r"(?i)(grand |sub-?)?(total|sum)s?:?", row.cells[columns.id]):
-        return not any(position) and row.shape is None
+        named = columns.name and row.cells[columns.name]  # Its position may be a sum too.
+        return row.shape is None and not (named and any(position))
     words = [
         text for text in position if _degrees(text) is None and re.search(r"[^\W\d]{2}|°", text)
     ]
@@ -90,8 +91,8 @@ def asset_from(row: Row, columns: Columns, crs: str | None = None) -> Asset | No
     width_m = _size_m(cell(columns.width_m), 1) or _size_m(cell(columns.width_ft), FOOT_M)
     name = cell(columns.name) or None
     # A count has no decimals, so a mark before three digits is between thousands.
-    traffic = _number(re.sub(r"[,.\s'](?=\d{3}(\D|$))", "", cell(columns.traffic)))
-    detour_km = _number(cell(columns.detour_km))
+    traffic = read_number(re.sub(r"[,.\s'](?=\d{3}(\D|$))", "", cell(columns.traffic)))
+    detour_km = read_number(cell(columns.detour_km))
     importance = (None if each is None or each < 0 else each for each in (traffic, detour_km))
     materials = (
         material_in(plain(column), cell(column)) if column else None
@@ -125,36 +126,21 @@ def _is_on_earth(geom: BaseGeometry) -> bool:
     )
 
 
-def _number(text: str) -> float | None:
-    """With a decimal point or a decimal comma, and any marks between its thousands."""
-    if re.fullmatch(
-        r"-?\d{1,3}([ ,.'\u00a0\u202f])\d{3}(\1\d{3})*(?!\1)[.,]\d+"
-        r"|-?\d{1,3}([ ,.])\d{3}(\3\d{3})+",
-        text,
-    ):
-        text = text.replace(re.sub(r"[-\d]", "", text)[0], "")
-    try:
-        number = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
-
-
 def _size_m(text: str, unit_m: float) -> float | None:
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):  # Thousands or decimals: leave it unknown.
         return None
-    size = _number(text.removesuffix("m" if unit_m == 1 else "ft"))
+    size = read_number(text.removesuffix("m" if unit_m == 1 else "ft"))
     return size * unit_m if size and 0 < size < _MAX_SIZE_M else None
 
 
 def _degrees(text: str) -> float | None:
     """Decimal, or as degrees, minutes and seconds; with a sign or a hemisphere."""
-    if (number := _number(text)) is not None:
+    if (number := read_number(text)) is not None:
         return number
     if not (written := _ANGLE.fullmatch(text.upper().replace("\N{MINUS SIGN}", "-"))):
         return None
     before, sign, *parts, after = written.groups()
-    degrees, minutes, seconds = (_number(part or "0") or 0 for part in parts)
+    degrees, minutes, seconds = (read_number(part or "0") or 0 for part in parts)
     if minutes >= 60 or seconds >= 60:
         return None
     negative = sign == "-" or (before or after) in ("S", "W")
