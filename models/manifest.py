@@ -55,6 +55,11 @@ class HeadSpec:
         return self.role != "presence" and (self.role != "defects" or self.on_patches)
 
     @property
+    def heeds_presence(self) -> bool:
+        """A mask head was trained beside the presence head, and its thresholds allow for that."""
+        return self.role == "defects" and not self.on_patches
+
+    @property
     def defect_classes(self) -> tuple[str, ...]:
         return tuple(c for c in self.classes if self.role == "defects" and c != BACKGROUND)
 

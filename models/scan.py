@@ -56,17 +56,21 @@ class Tile:
     patches: tuple[np.ndarray, np.ndarray] = (np.empty(0), np.empty(0))
 
     def sureness(self, index: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Of one class at some cells: the mean log-odds of the mask and of the patch around.
-
-        A mask alone is surest on any sharp line. The patch tells a joint or a cable from a crack.
-        """
+        """Of one class, at some cells."""
         own = self.scores[index, rows, columns].astype(float)
         if index not in self.presence:
             return own
-        around = self.presence[index][self.patches[0][rows], self.patches[1][columns]]
-        both = np.clip([own, around], 1e-4, 1 - 1e-4)
-        odds = np.sqrt((both / (1 - both)).prod(axis=0))
-        return odds / (1 + odds)
+        return agreed(own, self.presence[index][self.patches[0][rows], self.patches[1][columns]])
+
+
+def agreed(own: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """The mean log-odds of a mask's score and that of the patch around it.
+
+    A mask alone is surest on any sharp line. The patch tells a joint or a cable from a crack.
+    """
+    both = np.clip([own, around], 1e-4, 1 - 1e-4)
+    odds = np.sqrt((both / (1 - both)).prod(axis=0))
+    return odds / (1 + odds)
 
 
 def scan(
@@ -109,7 +113,7 @@ def scan(
                 around = {
                     index: presence[each]
                     for index, each in enumerate(head.classes)
-                    if each in presence and head.role == "defects" and not head.training
+                    if each in presence and head.heeds_presence
                 }
                 rows, columns = (np.r_[part] * stride // PATCH_STRIDE_PX for part in local.slices)
                 yield Tile(name, scores[:, *local.slices], cells, cell_px, around, (rows, columns))

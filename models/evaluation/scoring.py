@@ -14,6 +14,7 @@ from ..datasets.dataset import Sample
 from ..manifest import BACKGROUND, Manifest
 from ..network import best_device
 from ..patch_heads import PatchHead
+from ..scan import agreed
 from ..training.features import plain_batches
 
 
@@ -72,9 +73,15 @@ class Scorer:
     def _score(self, windows: Tensor) -> Tensor:
         """By patch and class: the score, and the same again if it reaches its threshold."""
         scores = torch.zeros(len(windows), len(self.classes), 2, device=windows.device)
-        for spec, maps in zip(self._specs, self._network(windows, self.heads), strict=True):
+        present = self.manifest.role_classes("presence")
+        backing = [name for name, spec in self.manifest.heads.items() if spec.role == "presence"]
+        outputs = self._network(windows, dict.fromkeys([*self.heads, *backing[:1]]))
+        for spec, maps in zip(self._specs, outputs, strict=False):
             whole = maps.mean((2, 3)) if spec.exclusive else maps.amax((2, 3))
             for name, score in zip(spec.classes, whole.T, strict=True):
+                if name in present and spec.heeds_presence:
+                    around = outputs[-1][:, present.index(name)].flatten().cpu().numpy()
+                    score = torch.from_numpy(agreed(score.cpu().numpy(), around)).to(score)
                 if name in self.classes:
                     passes = score >= (spec.threshold(name) if self._finds_defects else 0)
                     column = scores[:, self.classes.index(name)]
