@@ -57,10 +57,11 @@ def fill(engine: sa.Engine, folder: Path, asset_id: str, count: int) -> None:
                 place = Georeference("EPSG:32615", (GSD_M, 0, east, 0, -GSD_M, 5_000_000))
                 date, uri = datetime.date(year, 5, 1), f"{folder}/{asset_id}-{year}-{mosaic}.tif"
                 file, frame = SourceFile(uri, "1", date, Outcome.DONE), shapely.box(0, 0, *size)
-                about = (Stated(asset_id), ImageFacts(*size, date, place), as_multipolygon(frame))
+                facts = ImageFacts(*size, date, place)
+                scanned = store.Scanned(facts, as_multipolygon(frame), found, [], b"", None)
                 with engine.begin() as connection:
                     image = store.add_image(
-                        connection, (uri, "benchmark"), file, *about, found, None
+                        connection, (uri, "benchmark"), file, Stated(asset_id), scanned
                     )
                     row = {"uri": uri, "stem": uri, "sidecars": [], "modified_on": date}
                     connection.execute(files.insert().values(image=image, outcome="done", **row))

@@ -38,6 +38,12 @@ def _money(text: str) -> float:
     return float(text)
 
 
+def _port(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,5}", text) or int(text) > 65535:
+        raise ArgumentTypeError(f"'{text}' is not a port")
+    return int(text)
+
+
 def _date(text: str) -> datetime.date:
     try:
         return datetime.date.fromisoformat(text)
@@ -69,7 +75,7 @@ def build_parser() -> ArgumentParser:
         return command
 
     demo = add(commands, "demo", "demo.demo", "run the pipeline on a generated survey")
-    demo.add_argument("--no-serve", action="store_true", help="exit when done, as it always does")
+    demo.add_argument("--no-serve", action="store_true", help="exit when done, and serve no map")
 
     run = add(commands, "run", "run.run", "take new imagery into PostGIS")
     run.add_argument("source", metavar="SOURCE", help="s3://bucket/prefix or a folder")
@@ -79,6 +85,15 @@ def build_parser() -> ArgumentParser:
     run.add_argument(
         "--update", action="store_true", help="apply the options to earlier images too"
     )
+
+    run.add_argument("--rescan", action="store_true", help="also what another bundle scanned")
+
+    serve = add(commands, "serve", "serve.serve", "serve the map, the review queue and the API")
+    serve.add_argument("--host", metavar="ADDRESS", help="any but loopback needs sign-in")
+    serve.add_argument("--port", type=_port, metavar="N")
+    report = add(commands, "report", "report.report", "write an asset's inspection report")
+    report.add_argument("asset", type=_asset_id, metavar="ASSET", help="its id")
+    report.add_argument("file", type=Path, metavar="FILE", help="a .pdf or .html file")
 
     predict = add(
         commands, "predict", "predict.predict", "scan files into COCO JSON, with no database"
@@ -163,5 +178,16 @@ def build_parser() -> ArgumentParser:
     )
     add(actions, "url", "database.url", "start the database if need be, and print its URL")
     add(actions, "stop", "database.stop", "stop the embedded database")
+    gis = add(actions, "gis", "database.gis", "let QGIS read the embedded database")
+    gis.add_argument("--port", type=_port, default=5470, metavar="N", help="on loopback")
+    gis.add_argument("--off", action="store_true", help="close that port again")
+
+    actions = add(commands, "users", "users.show", "who may sign in").add_subparsers(
+        metavar="ACTION"
+    )
+    adding = add(actions, "add", "users.add", "add a user, or set a new password and role")
+    adding.add_argument("--role", choices=("viewer", "reviewer"), default="viewer")
+    for command in (adding, add(actions, "remove", "users.remove", "remove a user")):
+        command.add_argument("name", metavar="NAME")
     add_workbench(commands, add)
     return parser

@@ -17,8 +17,12 @@ from .terminal import plural, say, say_some, show_progress, table
 _FEW_PHOTOS = 10
 
 
-def dataset(arguments: Namespace, _: Settings) -> int:
+def _check_source(arguments: Namespace) -> None:
     source, out = arguments.source, arguments.out
+    if bool(source) == arguments.reviews:
+        raise BadInputError("Give either a SOURCE of labelled images, or --reviews")
+    if arguments.reviews:
+        return
     if out.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(
         out.resolve()
     ):
@@ -27,12 +31,23 @@ def dataset(arguments: Namespace, _: Settings) -> int:
         raise BadInputError(
             "Give a folder with both images and labels, or a map layer with --ortho"
         )
+
+
+def dataset(arguments: Namespace, settings: Settings) -> int:
+    _check_source(arguments)
+    source, out = arguments.source, arguments.out
     rename = {class_name(old): class_name(new) for old, new in arguments.rename}
     only = tuple(map(class_name, arguments.only))
     options = Options(rename, only, arguments.reduce, arguments.limit or None, arguments.seed)
     with show_progress() as progress, ExitStack() as stack:
         progress.stage("Listing files")
-        if arguments.ortho:
+        if arguments.reviews:
+            from ..infra.database import open_database
+            from ..tasks.review.patches import reviewed_patches
+
+            with open_database(settings) as engine, engine.connect() as connection:
+                kind, images = "patches of reviewed findings", reviewed_patches(connection)
+        elif arguments.ortho:
             from ..tasks.drawn import open_drawn
 
             drawn = open_drawn(source, arguments.ortho, arguments.class_column, arguments.reduce)

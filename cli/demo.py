@@ -1,5 +1,6 @@
 """`soffit demo`."""
 
+import sys
 from argparse import Namespace
 
 from ..config.settings import Settings
@@ -15,7 +16,7 @@ from .summary import say_surveys, say_where, say_worklist
 from .terminal import counts, say, show_progress
 
 
-def demo(_: Namespace, settings: Settings) -> int:
+def demo(arguments: Namespace, settings: Settings) -> int:
     with show_progress() as progress:
         progress.stage("Opening the database")
         settings = _away_from_real_records(settings)
@@ -38,6 +39,10 @@ def demo(_: Namespace, settings: Settings) -> int:
     say()
     say_worklist(worklist)
     say_where(settings)
+    if sys.stdout.isatty() and not arguments.no_serve:
+        from .serve import serve
+
+        serve(arguments, settings)
     return 1 if failures else 0
 
 

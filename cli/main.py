@@ -8,6 +8,8 @@ from importlib import import_module
 from ..config.errors import SoffitError
 from .arguments import build_parser
 
+_SETTINGS = ("home", "bundle", "device", "host", "port")
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """0: all done. 1: some files failed and the rest are stored. 2: nothing could run."""
@@ -16,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from ..config.settings import load_settings
 
     try:
-        flags = {name: getattr(arguments, name, None) for name in ("home", "bundle", "device")}
+        flags = {name: getattr(arguments, name, None) for name in _SETTINGS}
         settings = load_settings(getattr(arguments, "config", None), **flags)
         # Each command imports only what it needs, so that the light ones start at once.
         module, function = arguments.handler.split(".")

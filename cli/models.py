@@ -2,13 +2,15 @@
 
 import shlex
 from argparse import Namespace
+from pathlib import Path
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..models import shelf
 from ..models.bundle import Bundle, work_folder
+from ..models.manifest import BACKGROUND
 from ..models.shelf import Heads, Shelf
-from .terminal import say, table
+from .terminal import say, show_progress, table
 
 
 def _in_use(settings: Settings) -> Bundle:
@@ -55,7 +57,34 @@ def add(arguments: Namespace, settings: Settings) -> int:
 def swap(arguments: Namespace, settings: Settings) -> int:
     source = Shelf(settings.home).find(arguments.source)
     heads = shelf.swapped(_in_use(settings), arguments.old, source, arguments.head)
+    if not arguments.force:
+        _require_no_worse(_in_use(settings), arguments.old, *heads[arguments.old], arguments.data)
     return _apply(heads, arguments, settings)
+
+
+def _require_no_worse(base: Bundle, old: str, source: Bundle, new: str, data: Path | None) -> None:
+    """A head for other classes is no rival, and a shipped head names no data to be scored on."""
+    before, after = base.manifest.heads[old], source.manifest.heads[new]
+    data = data or (Path(after.training["dataset"]) if "dataset" in after.training else None)
+    if data is None or not set(before.classes) & set(after.classes) - {BACKGROUND}:
+        return
+    if not data.is_dir():
+        raise BadInputError(f"To score both heads, give --data: {data} is gone. Or give --force")
+    from ..models.datasets.dataset import open_dataset
+    from ..models.evaluation.metrics import measure
+    from ..models.evaluation.scoring import Scorer
+
+    samples = open_dataset(data).split("test")
+    labels = {sample.label for sample in samples}
+    rivals = [Scorer(base, labels, old), Scorer(source, labels, new)]
+    samples = [each for each in samples if all(each.label in rival.classes for rival in rivals)]
+    if len({each.label for each in samples}) < 2:
+        raise BadInputError(f"{data} has too few classes in 'test' to score them: give --force")
+    with show_progress() as progress:
+        ours, theirs = (measure(r.answer(samples, progress)).balanced_accuracy for r in rivals)
+    say(f"Balanced accuracy on {len(samples):,} test patches: {ours:.2f} in use, {theirs:.2f} new")
+    if theirs < ours:
+        raise BadInputError(f"The new head scores lower, so '{old}' stays. --force swaps it anyway")
 
 
 def remove(arguments: Namespace, settings: Settings) -> int:

@@ -29,7 +29,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
             from ..flows.inspection import inspect_source
 
             loaded = inventory and store_inventory(site.engine, settings, inventory, progress)
-            result = inspect_source(source.uri, stated, arguments.update)
+            result = inspect_source(source.uri, stated, arguments.update, arguments.rescan)
             with site.engine.connect() as connection:
                 outcomes = status.outcomes(connection, result.run)
                 failures = status.failures(connection, result.run)

@@ -4,26 +4,9 @@ import shlex
 
 from ..config.settings import Settings, load_settings
 from ..infra.database import printable_url
+from ..tasks import wording
 from ..tasks.status import Record
 from .terminal import counts, plural, say, table
-
-
-def _state(record: Record) -> str:
-    worst, possible = record["worst_state"], record["possible_state"]
-    if worst is None:
-        if record["defect_count"]:
-            return "ungraded"
-        aside = record["uncounted_count"] or record["suspected_count"]
-        return "none counted" if aside else "none found"
-    return f"CS{worst}" if possible == worst else f"CS{worst} to CS{possible}"
-
-
-def _date(record: Record) -> str:
-    return f"{record['date']}{' (assumed)' if record['date_assumed'] else ''}"
-
-
-def _coverage(record: Record) -> str:
-    return "unknown" if record["coverage"] is None else f"{record['coverage']:.0%}"
 
 
 def say_surveys(surveys: list[Record]) -> None:
@@ -35,10 +18,10 @@ def say_surveys(surveys: list[Record]) -> None:
         (
             (
                 s["asset_id"],
-                _date(s),
+                wording.date(s),
                 s["image_count"],
-                _coverage(s),
-                _state(s),
+                wording.percent(s["coverage"]),
+                wording.state(s),
                 counts(s["classes"]),
             )
             for s in surveys
@@ -54,20 +37,20 @@ def say_surveys(surveys: list[Record]) -> None:
         say(f"{plural(count, 'finding')} kept but not counted: see the findings layer for why")
 
 
-def _work(row: Record) -> str:
-    return row["action"] + (f", {row['quantity']:,.2f} {row['unit']}" if row["quantity"] else "")
-
-
-def _cost(row: Record) -> str:
-    return "unknown" if row["cost"] is None else f"{row['cost']:,.0f} {row['currency']}"
-
-
 def say_worklist(worklist: list[Record]) -> None:
     say("Worklist")
     table(
         ("#", "Asset", "Name", "State", "Work", "Cost", "Why"),
         (
-            (r["rank"], r["asset_id"], r["name"], _state(r), _work(r), _cost(r), r["reason"])
+            (
+                r["rank"],
+                r["asset_id"],
+                r["name"],
+                wording.state(r),
+                wording.work(r),
+                wording.cost(r),
+                r["reason"],
+            )
             for r in worklist
         ),
     )
@@ -78,6 +61,7 @@ def say_where(settings: Settings) -> None:
     command = f"soffit --home {shlex.quote(str(settings.home))}" if elsewhere else "soffit"
     say()
     say(f"Results: schema 'soffit' in {printable_url(settings)}")
+    say(f"To see them on a map: {command} serve")
     say(f"To open them in a GIS: {command} export defects defects.gpkg")
     if settings.database_url is None:
         say(f"The database runs until: {command} db stop")

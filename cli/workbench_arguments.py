@@ -60,10 +60,12 @@ def _dataset(command: ArgumentParser) -> None:
     option(
         "source",
         type=Path,
+        nargs="?",
         metavar="SOURCE",
         help="class folders, YOLO, COCO, masks, or a map layer",
     )
     option("--out", type=Path, required=True, metavar="DIR", help="for the dataset")
+    option("--reviews", action="store_true", help="take the reviews in the database, not SOURCE")
     option("--ortho", type=Path, metavar="FILE", help="the orthomosaic under a map layer")
     option("--class-column", metavar="NAME", help="the map layer's column of classes")
     many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
@@ -142,6 +144,8 @@ def _models(command: ArgumentParser, add: AddCommand) -> None:
         each.add_argument(
             "--head", metavar="NAME", help="which of BUNDLE's heads, if it has several"
         )
+    swap.add_argument("--data", type=Path, metavar="DATASET", help="to score both heads on")
+    swap.add_argument("--force", action="store_true", help="even if the new head scores lower")
     for each in (attach, swap, remove):
         each.add_argument(
             "--out", type=Path, metavar="DIR", help="write it here, and do not use it"

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, Va
 
 from .errors import BadInputError
 
+_OPEN_STREET_MAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 _PREFIX = "SOFFIT_"
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
@@ -39,6 +40,10 @@ class Settings(BaseModel):
     profile: AbsolutePath | None = None
     costs: AbsolutePath | None = None
     survey_days: int = Field(default=7, ge=0)
+    host: str = "127.0.0.1"
+    port: int = Field(default=8470, ge=0, le=65535)
+    public_url: str | None = Field(default=None, pattern=r"^https?://[\w.:\[\]-]+/?$")
+    base_map_url: str = Field(default=_OPEN_STREET_MAP, pattern=r"^$|^https?://[\w.:-]+/")
 
     @property
     def cache(self) -> Path:

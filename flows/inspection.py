@@ -77,7 +77,9 @@ _RUNNER: Any = ThreadPoolTaskRunner(max_workers=files_at_once())
 
 
 @flow(name="soffit-inspection", task_runner=_RUNNER, persist_result=False)
-def inspect_source(source: str, stated: Stated, update: bool = False) -> RunResult:
+def inspect_source(
+    source: str, stated: Stated, update: bool = False, rescan: bool = False
+) -> RunResult:
     site = current_site.get()
     origin = open_source(source, site.settings)
     with ledger.run_record(site.engine, origin.uri, site.bundle.id, flow_run.get_id()) as run:
@@ -86,9 +88,11 @@ def inspect_source(source: str, stated: Stated, update: bool = False) -> RunResu
             named = [stated.asset_id] if stated.asset_id else []
             created = [each for each in named if ledger.add_asset(connection, each)]
         site.progress.stage("Listing files")
+        if rescan:
+            ledger.reopen(site.engine, origin.uri, site.bundle.id)
         listing = discover_files(origin, run, stated, update)
         if listing.pending:
-            _take_pending(origin, run, listing.pending, stated, update)
+            _take_pending(origin, run, listing.pending, stated, update, rescan)
         documents: Any = quote(listing.documents)  # Prefect need not walk through them.
         created += place_files(origin, documents, run)
         publish_records()
@@ -100,11 +104,13 @@ def _scratch() -> Path:
     return folder
 
 
-def _take_pending(source: Source, run: int, count: int, stated: Stated, update: bool) -> None:
+def _take_pending(
+    source: Source, run: int, count: int, stated: Stated, update: bool, rescan: bool
+) -> None:
     site = current_site.get()
     site.progress.stage("Loading the model")
     runtime = open_runtime(site.bundle, site.settings.device, site.settings.cache)
-    taker = Taker(site.engine, source, runtime, stated, update, _scratch())
+    taker = Taker(site.engine, source, runtime, stated, update, _scratch(), rescan)
 
     site.progress.stage(f"Scanning with {runtime.name}", count)
     running: deque[tuple[int, FileProgress, PrefectFuture[None]]] = deque()

@@ -22,11 +22,12 @@ LOCK = Path(__file__).with_name("postgis.lock")
 _USER = "soffit"
 _DATABASES = ("soffit", "prefect")
 _MAX_SOCKET_FOLDER_BYTES = 93
+_ACCESS = "local all all trust\nhost soffit soffit_reader 127.0.0.1/32 scram-sha-256\n"
 _ELSEWHERE = "or name an outside PostGIS with SOFFIT_DATABASE_URL"
 
 
 class EmbeddedPostgres:
-    """Listens only on a socket in a folder that no other user can enter."""
+    """Listens on a socket in a folder that no other user can enter."""
 
     def __init__(self, settings: Settings) -> None:
         self.home, self.cache = settings.home, settings.cache
@@ -34,13 +35,32 @@ class EmbeddedPostgres:
         self.folder = self.home / "postgres"
         self.data = self.folder / "data"
         self.log = self.folder / "server.log"
+        self._port_file = self.home / "postgres.port"
         self.socket = self.folder
         if not re.fullmatch(rf"[\w/.-]{{1,{_MAX_SOCKET_FOLDER_BYTES}}}", str(self.socket), re.A):
             digest = hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]
             self.socket = Path("/tmp") / f"soffit-{digest}"
 
+    @property
+    def port(self) -> int | None:
+        """On loopback, for a GIS. None unless `listen` was asked for one."""
+        return int(self._port_file.read_text()) if self._port_file.exists() else None
+
     def url(self, database: str = "soffit") -> str:
-        return f"postgresql://{_USER}@/{database}?host={self.socket}"
+        port = f"&port={self.port}" if self.port else ""
+        return f"postgresql://{_USER}@/{database}?host={self.socket}{port}"
+
+    def listen(self, port: int | None) -> None:
+        """Restart, so that the read-only role may also connect on loopback, with its password."""
+        self.stop()
+        self._port_file.unlink(missing_ok=True)
+        if port:
+            self._port_file.write_text(str(port))
+        try:
+            self.start()
+        except PassingFaultError:
+            self._port_file.unlink(missing_ok=True)  # Or a busy port would keep it down for good.
+            raise
 
     def start(self) -> None:
         if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
@@ -111,8 +131,11 @@ class EmbeddedPostgres:
                 # After a crash or reboot the number may be another process's, or a zombie's,
                 # and PostgreSQL would refuse to start. It still detects its own live workers.
                 pid_file.unlink()
-                (self.socket / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
-        options = f"-c listen_addresses='' -c jit=off -k {self.socket}"
+                for lock in self.socket.glob(".s.PGSQL.*.lock"):
+                    lock.unlink()
+        (self.data / "pg_hba.conf").write_text(_ACCESS)
+        tcp = f"listen_addresses=127.0.0.1 -p {self.port}" if self.port else "listen_addresses=''"
+        options = f"-c {tcp} -c jit=off -k {self.socket}"
         self._run("pg_ctl", "start", "-D", self.data, "-l", self.log, "-o", options, "-t", "300")
 
     def _create_databases(self) -> None:

@@ -25,6 +25,10 @@ class Box:
         return self.bottom - self.top
 
     @property
+    def edges(self) -> list[int]:
+        return [self.left, self.top, self.right, self.bottom]
+
+    @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
@@ -37,8 +41,7 @@ class Box:
 
     def cells(self, stride_px: int) -> "Box":
         """The cells of a grid whose first pixel is in this box."""
-        edges = (self.left, self.top, self.right, self.bottom)
-        return Box(*(math.ceil(edge / stride_px) for edge in edges))
+        return Box(*(math.ceil(edge / stride_px) for edge in self.edges))
 
 
 @dataclass(frozen=True)

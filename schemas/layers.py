@@ -3,5 +3,5 @@
 PUBLISHED = "soffit"
 LAYERS = (
     *("assets", "elements", "images", "findings", "observations", "defects", "cracks"),
-    *("condition", "quantities", "current_quantities", "worklist"),
+    *("condition", "quantities", "current_quantities", "worklist", "reviews"),
 )

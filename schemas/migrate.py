@@ -7,13 +7,15 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from ..config.errors import BadInputError
+from .gis import COMMENTS, STYLES, prepare_for_gis
 from .layers import PUBLISHED
 from .locks import Lock, hold
 from .tables import STORE
 
 HEAD = "0001"
 _VIEWS = files(__package__ or "").joinpath("views.sql").read_text("utf-8")
-_VIEWS_MARK = f"Soffit's published layers ({hashlib.sha256(_VIEWS.encode()).hexdigest()[:12]})"
+_DIGEST = hashlib.sha256(f"{_VIEWS}{COMMENTS}{STYLES}".encode()).hexdigest()
+_VIEWS_MARK = f"Soffit's published layers ({_DIGEST[:12]})"
 
 
 def _state(connection: sa.Connection) -> tuple[str | None, str | None]:
@@ -43,5 +45,6 @@ def migrate(connection: sa.Connection) -> None:
     config.set_main_option("script_location", scripts.replace("%", "%%"))
     command.upgrade(config, HEAD)
     connection.execute(sa.text(_VIEWS))
+    prepare_for_gis(connection)
     connection.execute(sa.text(f"COMMENT ON SCHEMA {PUBLISHED} IS :mark"), {"mark": _VIEWS_MARK})
     connection.commit()

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import (
     Boolean,
     Column,
+    Computed,
     Date,
     DateTime,
     Double,
@@ -54,6 +55,7 @@ assets = _table(
     Column("in_inventory", Boolean, nullable=False, server_default=false()),
     Column("attributes", JSONB),  # Every column of the inventory.
     _geometry("geom", "GEOMETRY"),
+    Column("point", Shape("POINT", 4326), Computed("ST_PointOnSurface(geom)", persisted=True)),
     # The outline, or around a point or a line all the ground that the asset may cover.
     _geometry("reach", "GEOMETRY"),
     Column("stale", Boolean, nullable=False, server_default=false()),  # Needs assessing.
@@ -102,6 +104,7 @@ images = _table(
     *_columns(Text, "method", "remark"),
     *_columns(Double, "error_m", "gsd_mm", "scale_error", "focal_px"),
     Column("from_above", Boolean),
+    Column("grid", LargeBinary),  # Where a grid of its pixels lies, to place what a reviewer draws.
     _geometry("footprint", "MULTIPOLYGON"),
     _geometry("reach", "GEOMETRY"),  # The ground that it may show,
     _geometry("aim", "GEOMETRY"),  # and that its middle may.
@@ -120,6 +123,10 @@ landmarks = _table(
     *_columns(LargeBinary, "points", "descriptors", "words", required=True),
     # The assets among whose images it has been matched.
     Column("tied_for", ARRAY(Integer), nullable=False, server_default="{}"),
+)
+
+previews = _table(
+    "previews", _link("image", "images", required=True), Column("jpeg", LargeBinary, nullable=False)
 )
 
 # Spots that two images share.
@@ -187,6 +194,7 @@ plans = _table(
     *_record(),
     *_columns(Double, "priority", "quantity", "cost"),
     *_columns(Text, "action", "unit", "currency", "work", "reason", "rules"),
+    Column("kinds", ARRAY(Text)),  # Each mix of class, severity, state and review that it has.
 )
 
 # One element in one survey; or, with no survey, as it stands.
@@ -223,6 +231,10 @@ findings = _table(
     *_columns(Double, "max_width_px", "max_width_low_px", "max_width_high_px"),
     Column("samples_px", LargeBinary, nullable=False),  # (x, y) as float32.
     Column("sample_spacing_px", Double, nullable=False),
+    Column("added", Boolean, nullable=False, server_default=false()),  # By a reviewer.
+    *_columns(Text, "review", "reviewed_severity"),  # Confirmed, rejected or replaced.
+    Column("reviewed_state", Integer),
+    Column("reviewed_at", DateTime(timezone=True)),
     # These are worked out again whenever the image is placed,
     Column("method", Text),
     *_columns(Double, "error_m", "lon", "lat", "height_m", "low_m", "high_m", "scale_error"),
@@ -245,15 +257,51 @@ findings = _table(
     Column("defect", Integer, index=True),  # No key: it hands a defect's id on to its next row.
 )
 
+crops = _table(
+    "crops",
+    _link("finding", "findings", required=True),
+    Column("jpeg", LargeBinary, nullable=False),
+    Column("box", ARRAY(Integer), nullable=False),
+    Column("detail", LargeBinary),
+    Column("detail_box", ARRAY(Integer)),
+)
+
+# All that reviewers have said. What stands is in the findings.
+reviews = _table(
+    "reviews",
+    _link("asset", "assets", required=True),
+    _link("finding", "findings"),
+    Column("defect", Integer, nullable=False, index=True),
+    *_columns(Text, "reviewer", "action", required=True),
+    *_columns(Text, "value", "note"),
+    Column("at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+)
+
+users = _table(
+    "users",
+    Column("name", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("password", LargeBinary, nullable=False),  # A salt, and its scrypt hash.
+)
+
+sessions = _table(
+    "sessions",
+    _link("account", "users", required=True),
+    Column("token", Text, nullable=False, unique=True),  # Its hash.
+    Column("ends_at", DateTime(timezone=True), nullable=False),
+)
+
 
 def _observed() -> list[Column[Any]]:
     return [
         _link("survey", "surveys", required=True),
-        Column("best_finding", Integer, nullable=False),  # The one that it is measured from.
+        Column(
+            "best_finding", Integer, nullable=False, index=True
+        ),  # The one that it is measured from.
         *_columns(Integer, "finding_count", "state", "possible_state"),
         *_columns(Double, "length_m", "area_m2", "quantity"),
-        *_columns(Text, "change", "change_note"),
-        Column("worsened", Boolean),
+        *_columns(Text, "change", "change_note", "review"),
+        *_columns(Boolean, "worsened", "suspected"),
     ]
 
 
@@ -266,8 +314,18 @@ defects = _table(
     *_observed(),
     *_columns(Date, "first_date", "gone_date"),
     Column("action", Text),
-    Column("cost", Double),
+    *_columns(Double, "cost", "consequence"),  # The latter orders the review queue.
+    Column("asset", Integer, nullable=False),
 )
+Index("ix_defects_asset", defects.c.asset, defects.c.consequence, defects.c.id)
+_waiting = defects.c.review.is_(None) & defects.c.gone_date.is_(None)
+Index("ix_defects_queue", defects.c.consequence, defects.c.id, postgresql_where=_waiting)
 
-for _column in (assets.c.reach, images.c.reach, images.c.footprint, findings.c.geom):
+for _column in (
+    assets.c.point,
+    assets.c.reach,
+    images.c.reach,
+    images.c.footprint,
+    findings.c.geom,
+):
     Index(f"ix_{_column.table.name}_{_column.name}", _column, postgresql_using="gist")

@@ -5,7 +5,7 @@ CREATE OR REPLACE VIEW soffit.assets AS
 SELECT a.id, a.asset_id, a.name, a.state, a.structure_number, a.in_inventory, a.flag,
        a.length_m, a.width_m, a.traffic, a.detour_km,
        a.material, a.deck_material, a.surface_material, ST_Dimension(a.geom) < 2 AS outline_estimated,
-       ST_PointOnSurface(a.geom)::geometry(Point, 4326) AS geom
+       a.point AS geom
 FROM soffit_store.assets a;
 
 CREATE OR REPLACE VIEW soffit.asset_attributes AS
@@ -41,12 +41,14 @@ SELECT n.id, a.asset_id, s.survey AS survey_id, n.defect AS defect_id, f.id AS i
        n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
        n.orientation_deg, n.orientation_from, n.spacing_mm,
        n.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.height_m,
-       n.defect IS NOT NULL AND NOT n.suspected AS counted, n.uncounted_because,
+       n.defect IS NOT NULL AND NOT n.suspected AND d.review IS DISTINCT FROM 'rejected' AS counted,
+       n.uncounted_because, n.review, n.added,
        ST_AsText(n.outline_px, 1) AS outline_px, ST_AsText(n.line_px, 1) AS line_px,
        n.geom::geometry(MultiPolygon, 4326) AS geom
 FROM soffit_store.findings n
 JOIN soffit_store.images i ON i.id = n.image AND i.date IS NOT NULL
 LEFT JOIN soffit_store.assets a ON a.id = n.asset
+LEFT JOIN soffit_store.defects d ON d.id = n.defect
 LEFT JOIN soffit_store.sightings s ON s.image = n.image AND s.asset = n.asset
 LEFT JOIN LATERAL (
     SELECT id, uri FROM soffit_store.files WHERE image = n.image
@@ -56,7 +58,7 @@ LEFT JOIN LATERAL (
 CREATE OR REPLACE VIEW soffit.observations AS
 SELECT d.id, n.asset_id, d.defect AS defect_id, d.survey AS survey_id, s.date,
        d.change, d.change_note, d.worsened, d.finding_count, n.id AS finding_id, n.uri,
-       n.class, n.suspected, n.score, n.element, n.material, n.severity, n.severity_basis,
+       n.class, d.suspected, d.review, n.score, n.element, n.material, n.severity, n.severity_basis,
        d.state AS condition_state, d.possible_state, d.quantity,
        n.review_because, n.unsettled_because, n.fly_distance_m,
        d.length_m, n.width_mm, n.width_low_mm, n.width_high_mm,
@@ -66,12 +68,13 @@ SELECT d.id, n.asset_id, d.defect AS defect_id, d.survey AS survey_id, s.date,
        n.geom
 FROM soffit_store.observations d
 JOIN soffit.findings n ON n.id = d.best_finding
-JOIN soffit_store.surveys s ON s.id = d.survey;
+JOIN soffit_store.surveys s ON s.id = d.survey
+WHERE d.review IS DISTINCT FROM 'rejected';
 
 CREATE OR REPLACE VIEW soffit.defects AS
 SELECT d.id, n.asset_id, d.survey AS survey_id, s.date,
        d.change, d.change_note, d.worsened, d.finding_count, n.id AS finding_id, n.uri,
-       n.class, n.suspected, n.score, n.element, n.material, n.severity, n.severity_basis,
+       n.class, d.suspected, d.review, n.score, n.element, n.material, n.severity, n.severity_basis,
        d.state AS condition_state, d.possible_state, d.quantity,
        n.review_because, n.unsettled_because, n.fly_distance_m,
        d.length_m, n.width_mm, n.width_low_mm, n.width_high_mm,
@@ -81,7 +84,8 @@ SELECT d.id, n.asset_id, d.survey AS survey_id, s.date,
        d.first_date, d.gone_date, d.action, d.cost, n.geom
 FROM soffit_store.defects d
 JOIN soffit.findings n ON n.id = d.best_finding
-JOIN soffit_store.surveys s ON s.id = d.survey;
+JOIN soffit_store.surveys s ON s.id = d.survey
+WHERE d.review IS DISTINCT FROM 'rejected';
 
 CREATE OR REPLACE VIEW soffit.cracks AS
 SELECT d.id, d.asset_id, d.date, d.change, d.severity, d.condition_state, d.possible_state,
@@ -130,3 +134,11 @@ SELECT a.id, a.asset_id,
 FROM soffit_store.plans r
 JOIN soffit.assets a ON a.id = r.asset
 JOIN soffit_store.surveys s ON s.id = r.survey;
+
+CREATE OR REPLACE VIEW soffit.reviews AS
+SELECT r.id, a.asset_id, coalesce(n.defect, r.defect) AS defect_id, r.finding AS finding_id,
+       r.reviewer, r.at AS reviewed_at, r.action, r.value, r.note,
+       n.geom::geometry(MultiPolygon, 4326) AS geom
+FROM soffit_store.reviews r
+JOIN soffit_store.assets a ON a.id = r.asset
+LEFT JOIN soffit_store.findings n ON n.id = r.finding;

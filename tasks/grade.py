@@ -55,10 +55,12 @@ def grade(
     profile: Profile,
     material: str | None = None,
     focal_px: float | None = None,
+    confirmed: bool = False,
 ) -> Grade:
     rule, crack = profile.rule(finding.defect_class), finding.crack
-    result = Grade(suspected=rule.suspected, review_because=rule.review)
-    result.state, result.possible_state = rule.states or (None, None)
+    result = Grade(suspected=rule.suspected and not confirmed, review_because=rule.review)
+    if rule.states and not result.suspected:
+        result.state, result.possible_state = rule.states
     if scale:
         _size(result, finding, scale)
     error = scale.error if scale else None
@@ -72,7 +74,7 @@ def grade(
         if error is None:
             result.unsettled_because = _GUESSED_SCALE if scale else _NO_SCALE
 
-    if error is not None and (result.gsd_mm or 0) > rule.max_gsd_mm:
+    if error is not None and (result.gsd_mm or 0) > rule.max_gsd_mm and not confirmed:
         why = f"The pixels are too coarse: this class needs {rule.max_gsd_mm:g} mm or finer"
         result.state, result.possible_state, result.uncounted_because = None, None, why
         result.fly_distance_m = _distance_m(rule.max_gsd_mm, focal_px)

@@ -101,6 +101,14 @@ def enter(
     return Listing(**counts, documents=tuple(documents))
 
 
+def reopen(engine: sa.Engine, source: str, bundle: str) -> None:
+    """Forget the versions of the source's files that another bundle scanned, so that they are new."""
+    inside = (files.c.uri == source) | files.c.uri.startswith(f"{source}/", autoescape=True)
+    older = files.c.image.in_(sa.select(images.c.id).where(images.c.bundle != bundle))
+    with engine.begin() as connection:
+        connection.execute(files.update().where(inside, older).values(version=None))
+
+
 def _row(file: SourceFile, run: int) -> dict[str, object]:
     kept = {name: value for name, value in asdict(file).items() if name != "size"}
     return kept | {"stem": stem_of(file.uri), "sidecars": list(file.sidecars), "run": run}

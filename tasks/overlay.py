@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from ..models.scan import Pixels
 from ..models.windows import Box
@@ -24,20 +25,21 @@ _COLOURS = {
 _OTHER = (80, 220, 80)
 
 
+def draw_outline(picture: np.ndarray, outline: BaseGeometry, name: str, weight: int) -> None:
+    """A little outside it, so that the defect itself stays in view."""
+    rings = shapely.get_rings(shapely.get_parts(outline.buffer(2 * weight, 2)))
+    lines = [np.rint(shapely.get_coordinates(ring) - 0.5).astype(np.int32) for ring in rings]
+    cv2.polylines(picture, lines, True, _COLOURS.get(name, _OTHER), weight, cv2.LINE_AA)
+
+
 def write_overlay(pixels: Pixels, findings: Sequence[Finding], path: Path) -> None:
     factor = min(_MAX_SIDE_PX / max(pixels.size), 1)
     size = (max(1, round(pixels.size[0] * factor)), max(1, round(pixels.size[1] * factor)))
     picture = pixels.read(Box(0, 0, *pixels.size), size)[0].copy()
     weight = max(1, round(max(size) / 1200))
     for finding in findings:
-        # Drawn a little outside, so that the defect itself stays in view.
-        around = shapely.transform(finding.outline, lambda points: points * factor).buffer(
-            2 * weight, 2
-        )
-        rings = shapely.get_rings(shapely.get_parts(around))
-        lines = [np.rint(shapely.get_coordinates(ring) - 0.5).astype(np.int32) for ring in rings]
-        colour = _COLOURS.get(finding.defect_class, _OTHER)
-        cv2.polylines(picture, lines, True, colour, weight, cv2.LINE_AA)
+        outline = shapely.transform(finding.outline, lambda points: points * factor)
+        draw_outline(picture, outline, finding.defect_class, weight)
 
     for row, name in enumerate(sorted({finding.defect_class for finding in findings})):
         style = (cv2.FONT_HERSHEY_SIMPLEX, 0.5 * weight)

@@ -69,9 +69,9 @@ def open_image(path: Path, name: str) -> Iterator[Image]:
             raise BadInputError(f"The file is cut short or damaged: {_cause(error)}") from error
 
 
-def open_raster(path: Path) -> DatasetReader:
-    # A file's own overviews may be stale or crudely resampled.
-    return DatasetReader(path, driver=_DRIVERS, OVERVIEW_LEVEL="NONE")
+def open_raster(path: Path | str, overviews: bool = False) -> DatasetReader:
+    """A file's own overviews may be stale or crudely resampled: they are only fit to look at."""
+    return DatasetReader(path, driver=_DRIVERS, **({} if overviews else {"OVERVIEW_LEVEL": "NONE"}))
 
 
 def _cause(error: BaseException) -> str:

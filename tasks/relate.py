@@ -87,7 +87,18 @@ def _graded(
         from_above = image.from_above if image.footprint else None
         material = material_by_inventory(asset, element, from_above)
     scale = Scale(np.reshape(row.mm_per_px, (2, 2)), row.scale_error) if row.mm_per_px else None
-    graded = grade(store.finding_from(row), scale, profile, material, image.focal_px)
+    graded = grade(
+        store.finding_from(row), scale, profile, material, image.focal_px, row.review == "confirmed"
+    )
+    if row.review:
+        graded.review_because = None
+    if row.review == "replaced":
+        graded.uncounted_because = "A reviewer gave it another class"
+    if row.reviewed_severity:
+        graded.severity, graded.severity_basis = row.reviewed_severity, "review"
+    if row.reviewed_state:
+        graded.state = graded.possible_state = row.reviewed_state
+        graded.unsettled_because = graded.fly_distance_m = None
     if row.line and image.from_above:
         graded.orientation_deg = direction(steps_of(row.line) * metres_per_degree(row.lat))
         graded.orientation_from = "north"

@@ -21,6 +21,7 @@ from .documents.context import Context
 from .documents.kinds import Document, identify, unreadable
 from .documents.library import Library
 from .documents.nearby import documents_near
+from .place.remembered import grid_of
 from .place.spot import Spot, View
 from .sources import Source
 
@@ -139,9 +140,11 @@ def _situate(
     facts, stated = store.facts_from(row)
     situated = context.situate(uri, facts, stated)
     notes, remarks, versions = situated.notes, situated.remarks, context.versions(uri)
+    grid = None
     try:
+        grid = grid_of(situated.placement, (facts.width_px, facts.height_px))
         view = situated.placement.view(row.valid_px)
-        spots = [situated.placement.spot(each.outline_px, _points_px(each)) for each in found]
+        spots = [situated.placement.spot(each.outline_px, points_to_place(each)) for each in found]
     except Exception as error:  # noqa: BLE001 - One photo's absurd tags must not stop the rest.
         view, spots, remarks = (
             View(),
@@ -150,7 +153,7 @@ def _situate(
         )
 
     hold(connection, Lock.ASSESS)
-    bulk.update(connection, findings, list(map(_columns, found, spots)))
+    bulk.update(connection, findings, list(map(spot_columns, found, spots)))
     middle = view.middle
     connection.execute(
         images.update()
@@ -172,6 +175,7 @@ def _situate(
             scale_error=middle.scale and middle.scale.error,
             focal_px=facts.focal_px,
             from_above=view.from_above,
+            grid=grid,
             footprint=view.footprint,
             reach=view.reach,
             aim=middle.sight or middle.position,
@@ -181,12 +185,12 @@ def _situate(
     return notes.asset
 
 
-def _points_px(finding: sa.Row[Any]) -> np.ndarray:
+def points_to_place(finding: sa.Row[Any]) -> np.ndarray:
     samples = np.frombuffer(finding.samples_px, "<f4").reshape(-1, 2)
     return np.vstack([shapely.get_coordinates(finding.line_px), samples])
 
 
-def _columns(finding: sa.Row[Any], spot: Spot) -> dict[str, Any]:
+def spot_columns(finding: sa.Row[Any], spot: Spot) -> dict[str, Any]:
     low_m, high_m = spot.heights_m or (None, None)
     line = samples = None
     if spot.points is not None:

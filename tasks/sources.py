@@ -41,6 +41,10 @@ class Source(Protocol):
     def fetch(self, uri: str, to: Path) -> None:
         """Make the file readable at `to`."""
 
+    def for_gdal(self, uri: str) -> str:
+        """A name by which GDAL reads parts of the file. It may hold a signature: never show it."""
+        ...
+
 
 def open_source(text: str, settings: Settings) -> Source:
     scheme, marker, rest = text.partition("://")
@@ -99,6 +103,9 @@ class Folder:
     def fetch(self, uri: str, to: Path) -> None:
         to.symlink_to(uri)
 
+    def for_gdal(self, uri: str) -> str:
+        return uri
+
 
 def _entry(path: Path, problem: str | None = None) -> Entry:
     uri = os.fsencode(path).decode(errors="backslashreplace")
@@ -136,7 +143,11 @@ class Bucket:
         self.bucket, _, prefix = location.partition("/")
         self.prefix = prefix.rstrip("/")
         self.uri = f"s3://{self.bucket}/{self.prefix}".rstrip("/")
-        config = Config(connect_timeout=5, retries={"mode": "standard", "total_max_attempts": 3})
+        config = Config(
+            signature_version="s3v4",
+            connect_timeout=5,
+            retries={"mode": "standard", "total_max_attempts": 3},
+        )
         try:
             with self._explained(self.uri):
                 session = boto3.Session()
@@ -183,6 +194,11 @@ class Bucket:
     def fetch(self, uri: str, to: Path) -> None:
         with self._explained(uri):
             self._client.download_file(self.bucket, uri.split("/", 3)[3], str(to))
+
+    def for_gdal(self, uri: str) -> str:
+        names = {"Bucket": self.bucket, "Key": uri.split("/", 3)[3]}
+        with self._explained(uri):
+            return f"/vsicurl/{self._client.generate_presigned_url('get_object', names)}"
 
     @contextmanager
     def _explained(self, uri: str) -> Iterator[None]:

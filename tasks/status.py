@@ -94,7 +94,8 @@ def surveys_of_run(connection: sa.Connection, run: int) -> list[Record]:
     classes = (
         sa.select(observations.c.survey, findings.c.defect_class, sa.func.count())
         .join(findings, findings.c.id == observations.c.best_finding)
-        .where(observations.c.survey.in_(by_id), ~findings.c.suspected)
+        .where(observations.c.survey.in_(by_id), ~observations.c.suspected)
+        .where(observations.c.review.is_distinct_from("rejected"))
         .group_by(observations.c.survey, findings.c.defect_class)
         .order_by(sa.func.count().desc(), findings.c.defect_class)
     )

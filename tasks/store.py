@@ -1,6 +1,6 @@
 """Images and findings, to and from their rows."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,18 +9,34 @@ from shapely import MultiPolygon
 from sqlalchemy.dialects.postgresql import insert
 
 from ..schemas import bulk
-from ..schemas.tables import assets, files, findings, images, landmarks, sightings
+from ..schemas.tables import assets, crops, files, findings, images, landmarks, previews, sightings
 from ..schemas.values import CrackSize, Finding, ImageFacts, Outcome, Stated
 from .discover import SourceFile
+from .evidence.pictures import Crop
 from .measure.samples import samples_of
 from .overlap.landmarks import Landmarks
+from .review.carry import carry_reviews
 
 _FACTS = TypeAdapter(ImageFacts)
 _CRACK_COLUMNS = [field.name for field in fields(CrackSize)]
 
 
-def find_image(connection: sa.Connection, sha256: str) -> int | None:
-    return connection.scalar(sa.select(images.c.id).where(images.c.sha256 == sha256))
+@dataclass(frozen=True)
+class Scanned:
+    """All that is kept of an image's pixels."""
+
+    facts: ImageFacts
+    valid_px: MultiPolygon
+    found: list[Finding]
+    crops: list[Crop]
+    preview: bytes
+    landmarks: Landmarks | None
+
+
+def find_image(connection: sa.Connection, sha256: str, bundle: str | None) -> int | None:
+    """With no bundle named, that of any will do."""
+    query = sa.select(images.c.id).filter_by(sha256=sha256).order_by(images.c.id.desc())
+    return connection.scalar(query.filter_by(bundle=bundle) if bundle else query)
 
 
 def add_image(
@@ -28,17 +44,14 @@ def add_image(
     key: tuple[str, str],
     file: SourceFile,
     stated: Stated,
-    facts: ImageFacts,
-    valid_px: MultiPolygon,
-    found: list[Finding],
-    marks: Landmarks | None,
+    scanned: Scanned,
 ) -> int:
     """Store an image under its (content hash, bundle), unless a twin got there first."""
     row = {f"stated_{name}": value for name, value in asdict(stated).items()} | {
         "sha256": key[0],
         "bundle": key[1],
-        "facts": _FACTS.dump_python(facts, mode="json"),
-        "valid_px": valid_px,
+        "facts": _FACTS.dump_python(scanned.facts, mode="json"),
+        "valid_px": scanned.valid_px,
         "file_date": file.modified_on,
     }
     image = connection.scalar(
@@ -48,10 +61,22 @@ def add_image(
         return connection.execute(
             sa.select(images.c.id).filter_by(sha256=key[0], bundle=key[1])
         ).scalar_one()
-    bulk.insert(connection, findings, [_finding_row(image, finding) for finding in found])
-    if marks:
-        connection.execute(landmarks.insert().values(image=image, **vars(marks)))
+    add_findings(connection, image, scanned.found, scanned.crops)
+    connection.execute(previews.insert().values(image=image, jpeg=scanned.preview))
+    if scanned.landmarks:
+        connection.execute(landmarks.insert().values(image=image, **vars(scanned.landmarks)))
     return image
+
+
+def add_findings(
+    connection: sa.Connection, image: int, found: list[Finding], pictures: list[Crop]
+) -> list[int]:
+    ids = bulk.new_ids(connection, findings, len(found))
+    rows = [_finding_row(image, each) | {"id": key} for key, each in zip(ids, found, strict=True)]
+    bulk.insert(connection, findings, rows)
+    if rows := [vars(crop) | {"finding": key} for key, crop in zip(ids, pictures, strict=False)]:
+        connection.execute(crops.insert(), rows)
+    return ids
 
 
 def _finding_row(image: int, finding: Finding) -> dict[str, Any]:
@@ -114,17 +139,18 @@ def link_file(connection: sa.Connection, file_id: int, image: int) -> Outcome:
     values = {"image": image, "outcome": outcome, "reason": original and f"The same as {original}"}
     connection.execute(files.update().where(files.c.id == file_id).values(values))
     if before not in (None, image):
-        _release(connection, before)
+        _release(connection, before, image)
     return outcome
 
 
-def _release(connection: sa.Connection, image: int) -> None:
+def _release(connection: sa.Connection, image: int, successor: int) -> None:
     """An image lasts while any file holds it."""
     holders = connection.execute(
         sa.select(files).where(files.c.image == image).order_by("id")
     ).all()
     if not holders:
         mark_assets_stale(connection, image)
+        carry_reviews(connection, image, successor)
         connection.execute(images.delete().where(images.c.id == image))
     elif all(holder.outcome == Outcome.DUPLICATE for holder in holders):
         for holder in holders:

@@ -13,6 +13,7 @@ from ..schemas.locks import Lock, hold
 from ..schemas.values import Outcome, Stated
 from . import ledger, store
 from .discover import SourceFile, stage
+from .evidence.pictures import crop_of, encode, preview_of
 from .examine import OnProgress, examine
 from .overlap.landmarks import find_landmarks
 from .read import NotImageryError, open_image
@@ -27,6 +28,7 @@ class Taker:
     stated: Stated
     update: bool
     scratch: Path
+    rescan: bool = False
 
     def take(self, file_id: int, on_progress: OnProgress | None = None) -> None:
         """Record the file's outcome, unless a passing fault is raised."""
@@ -47,21 +49,26 @@ class Taker:
         sha256 = _content_hash(path)
         with self.engine.begin() as connection:
             hold(connection, Lock.ASSESS)
-            if (known := store.find_image(connection, sha256)) is not None:
+            if (
+                known := store.find_image(
+                    connection, sha256, self.runtime.bundle.id if self.rescan else None
+                )
+            ) is not None:
                 store.link_file(connection, file_id, known)
                 ledger.restate(connection, [known], self.stated, self.update)
                 return
         with open_image(path, PurePosixPath(file.uri).name) as image:
             valid_px = image.pixels.valid_region()
             found = examine(image.pixels, self.runtime, on_progress)
-            marks = find_landmarks(image.pixels)
+            crops = [crop_of(each.outline, image.pixels) for each in found]
+            rgb, valid = preview_of(image.pixels)
+        marks = find_landmarks(image.pixels.size, rgb, valid)
+        scanned = store.Scanned(image.facts, valid_px, found, crops, encode(rgb, 75), marks)
         with self.engine.begin() as connection:
             hold(connection, Lock.ASSESS)
             stated = store.stated_before(connection, file_id, image.facts, self.stated)
             key = (sha256, self.runtime.bundle.id)
-            added = store.add_image(
-                connection, key, file, stated, image.facts, valid_px, found, marks
-            )
+            added = store.add_image(connection, key, file, stated, scanned)
             store.link_file(connection, file_id, added)
 
 

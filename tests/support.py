@@ -182,15 +182,19 @@ class DarkIsCrack(Runtime):
         return [(cells.min(axis=(3, 5)) < self.darker_than).astype(np.float32)]
 
 
-def take_folder(engine, folder, runtime=None, update=False, rules=None, source=None, **stated):
+def take_folder(
+    engine, folder, runtime=None, update=False, rules=None, source=None, rescan=False, **stated
+):
     """The steps of a run, as the plain functions that they are without Prefect."""
     runtime, stated, source = runtime or DarkIsCrack(), Stated(**stated), source or Folder(folder)
     with ledger.run_record(engine, source.uri, runtime.bundle.id, None) as run:
         if stated.asset_id:
             with engine.begin() as connection:
                 ledger.add_asset(connection, stated.asset_id)
+        if rescan:
+            ledger.reopen(engine, source.uri, runtime.bundle.id)
         listing = ledger.enter(engine, run, discover(source.entries()), stated, update)
-        taker = Taker(engine, source, runtime, stated, update, folder.parent)
+        taker = Taker(engine, source, runtime, stated, update, folder.parent, rescan)
         for file_id in ledger.pending(engine, run):
             taker.take(file_id)
         situate_images(engine, source, listing.documents, run, folder.parent, Progress())

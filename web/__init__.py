@@ -1,1 +1,1 @@
-"""The place of the map and the API in the import order. It holds no code yet."""
+"""The map, the review pages and the API."""

@@ -179,6 +179,7 @@ def train_classifier(
     accuracy = float(np.mean([(scores[truth == c].argmax(1) == c).mean() for c in set(truth)]))
     record = {
         "recipe": asdict(job.recipe),
+        "dataset": str(dataset.folder.resolve()),
         "patches": dict(zip(spec.classes, job.train_labels.bincount().tolist(), strict=True)),
         "trained_trunk_parameters": sum(
             p.numel() for p in job.network.trunk.parameters() if p.requires_grad

@@ -31,7 +31,7 @@ from .plan import plan
 from .record import Record, by_element, condition
 from .surveys import Row, Survey, settle_surveys
 from .totals import totals_of
-from .track import Tracker
+from .track import Observation, Tracker
 from .write import replace_rows, write_defects
 
 _SIZE = [images.c.facts[name].as_integer().label(name) for name in ("width_px", "height_px")]
@@ -54,7 +54,8 @@ def assess_asset(connection: sa.Connection, asset: Row, rules: Rules, progress: 
     found = bulk.read(connection, query.order_by(findings.c.image, findings.c.id))
     evidence = Evidence(visits, [row for row in found if row.uncounted_because is None])
     tracked = list(Tracker(evidence, merge(evidence, comparisons(evidence, ties))).defects())
-    write_defects(connection, evidence, tracked, rules.costs)
+    write_defects(connection, asset, evidence, tracked, rules.costs)
+    kinds = sorted({_kind(each.now) for each in tracked if not each.gone_date})
 
     query = sa.select(elements).filter_by(asset=asset.id).order_by("id")
     totals = totals_of(asset, connection.execute(query).all())
@@ -67,9 +68,8 @@ def assess_asset(connection: sa.Connection, asset: Row, rules: Rules, progress: 
     records, amounts = [], []
     for index, visit in enumerate(visits):
         observed = [o for each in tracked for o in each.observations if o.survey == index]
-        missed = [
-            d.missed[index] for d in tracked if index in d.missed and not d.now.best.suspected
-        ]
+        observed = [each for each in observed if each.review != "rejected"]
+        missed = [d.missed[index] for d in tracked if index in d.missed and _counts(d.now)]
         parts = by_element(observed, totals, seen[index], places, _named(materials, visit))
         amounts += [part | {"survey": visit.id} for part in parts]
         about = _about(visit) | {"uncounted_count": uncounted[visit.id]}
@@ -78,6 +78,7 @@ def assess_asset(connection: sa.Connection, asset: Row, rules: Rules, progress: 
     bulk.update(connection, surveys, records)
 
     standing = [each.now for each in tracked if each.gone_date is None]
+    standing = [each for each in standing if each.review != "rejected"]
     ever = {
         name: max(filter(None, (s[name] for s in seen)), key=lambda s: s.quantity, default=None)
         for name in totals
@@ -86,9 +87,19 @@ def assess_asset(connection: sa.Connection, asset: Row, rules: Rules, progress: 
     amounts += [part | {"survey": None} for part in parts]
     record = condition(standing, ["gone"] * records[-1]["gone_count"], parts, rules.profile)
     record |= plan(standing, record, parts, asset, rules.costs)
-    record |= {"survey": visits[-1].id, "rules": rules.label}
+    record |= {"survey": visits[-1].id, "rules": rules.label, "kinds": kinds}
     replace_rows(connection, quantities, asset.id, amounts, ("survey", "element"))
     replace_rows(connection, plans, asset.id, [record], ())
+
+
+def _counts(seen: Observation) -> bool:
+    return not seen.suspected and seen.review != "rejected"
+
+
+def _kind(seen: Observation) -> str:
+    """For the map's filters."""
+    parts = (seen.best.defect_class, seen.best.severity, seen.state, seen.review)
+    return "|".join(str(part or "") for part in parts)
 
 
 def _places(ids: list[int], tied: list[tuple[int, int]]) -> dict[int, int]:

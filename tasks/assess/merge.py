@@ -68,7 +68,15 @@ def _of_one_defect(evidence: Evidence, comparison: Comparison, pairs: np.ndarray
 
 
 def _merit(evidence: Evidence, index: int) -> tuple[object, ...]:
-    """The worst state that is sure; then a scale; then the most pixels, which is near and whole."""
+    """A reviewer's word; the worst sure state; a scale; the most pixels, which is near and whole."""
     row = evidence.rows[index]
     pixels = evidence.counts[index] * row.sample_spacing_px ** (1 if row.line_px else 2)
-    return row.state or 0, row.scale_error is not None, row.gsd_mm is not None, pixels, -row.id
+    confirmed = row.review == "confirmed"
+    return (
+        confirmed,
+        row.state or 0,
+        row.scale_error is not None,
+        row.gsd_mm is not None,
+        pixels,
+        -row.id,
+    )

@@ -12,7 +12,8 @@ from .track import Observation
 
 def repair_of(defect: Observation, costs: Costs) -> tuple[Repair | None, float | None]:
     """With its quantity, which is None without a scale."""
-    repair = None if defect.best.suspected else costs.repair(defect.best.defect_class, defect.state)
+    counts = not defect.suspected and defect.review != "rejected"
+    repair = costs.repair(defect.best.defect_class, defect.state) if counts else None
     sizes = {"m": defect.length_m, "m2": defect.area_m2, "each": 1}
     return repair, None if repair is None else sizes[repair.unit]
 
@@ -53,6 +54,24 @@ def _work(defects: Sequence[Observation], record: Record, costs: Costs) -> tuple
     return work | {"cost": cost}, unpriced
 
 
+def _importance(asset: Any, costs: Costs) -> float:  # noqa: ANN401
+    traffic = costs.priority.traffic * math.log10(1 + (asset.traffic or 0) / 100)
+    return 1 + traffic + costs.priority.detour * math.log10(1 + (asset.detour_km or 0))
+
+
+def consequence(defect: Observation, asset: Any, costs: Costs) -> float:  # noqa: ANN401
+    """How much hangs on whether it is real: the priority of an asset with only this defect."""
+    weights, points = costs.priority, (0, *costs.priority.state)
+    sure, possible = (
+        points[defect.state or 0],
+        points[defect.possible_state or 2 * defect.suspected],
+    )
+    score = sure + weights.doubt * max(possible - sure, 0) + weights.change * defect.worsened
+    score += weights.severe * (defect.best.severity == "severe")
+    score += weights.extent * math.log10(1 + (defect.quantity or 0)) + defect.best.score
+    return round(score * _importance(asset, costs), 4)
+
+
 def _some(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -70,8 +89,6 @@ def _priority(
     score += weights.extent * math.log10(1 + extent)
     score += weights.severe * bool(record["severe_count"])
     score += weights.change * bool(record["worsened_count"])
-    importance = weights.traffic * math.log10(1 + (asset.traffic or 0) / 100)
-    importance += weights.detour * math.log10(1 + (asset.detour_km or 0))
 
     count, coverage = record["defect_count"], record["coverage"]
     at_worst = [each["element"] for each in elements if worst and each["worst_state"] == worst]
@@ -89,4 +106,6 @@ def _priority(
         "coverage unknown": coverage is None,
         f"only {coverage or 0:.0%} seen": coverage is not None and coverage < 0.9,
     }
-    return round(score * (1 + importance), 2), [text for text, holds in reasons.items() if holds]
+    return round(score * _importance(asset, costs), 2), [
+        text for text, holds in reasons.items() if holds
+    ]

@@ -23,10 +23,10 @@ def _total(sizes: Sequence[float | None]) -> float | None:
 
 
 def _states(defects: Sequence[Observation]) -> Record:
-    sure = [each for each in defects if not each.best.suspected]
+    sure = [each for each in defects if not each.suspected]
     return {
         "defect_count": len(sure),
-        "review_count": sum(bool(each.best.review_because) for each in defects),
+        "review_count": sum(bool(each.best.review_because and not each.review) for each in defects),
         "worst_state": max(_known(each.state for each in sure), default=None),
         "possible_state": max(_known(each.possible_state for each in sure), default=None),
     }
@@ -48,7 +48,7 @@ def by_element(
         total, kind = totals.get(name, Total()), kind_of(name)
         made_of = {each.best.material for each in group} or {materials.get(name)}
         by_material = kind.by_material.get(next(iter(made_of)) or "") if len(made_of) == 1 else None
-        graded = [each for each in group if each.possible_state and not each.best.suspected]
+        graded = [each for each in group if each.possible_state and not each.suspected]
         amounts = _pieces(graded, places) if kind.unit == "each" else _amounts(graded)
         record = _states(group) | _shares(amounts, total, seen.get(name), "asphalt" in made_of)
         unmeasured = 0 if kind.unit == "each" else sum(each.quantity is None for each in graded)
@@ -119,7 +119,7 @@ def condition(
             weights
         )
 
-    sure = [each for each in defects if not each.best.suspected]
+    sure = [each for each in defects if not each.suspected]
     cracks = [each for each in sure if each.best.defect_class == "crack"]
     patches = [each for each in sure if each.best.defect_class != "crack" and each.state]
     changes = Counter([*missed, *(each.change for each in sure)])

@@ -29,6 +29,8 @@ class Observation:
     length_m: float | None
     area_m2: float | None
     quantity: float | None  # In its element's unit.
+    suspected: bool
+    review: str | None
     change: str = "new"
     change_note: str | None = None
     worsened: bool = False
@@ -67,6 +69,7 @@ class Tracker:
         for survey in range(first + 1, len(self._surveys)):
             if survey in by_survey:
                 seen = self._changed(now, self._observe(survey, by_survey[survey]))
+                seen = _judged_as_before(now, seen)
                 observations.append(seen)
                 now, gone_date = self._carried(now, seen), None
             elif gone_date is None:
@@ -97,7 +100,13 @@ class Tracker:
         parts = [row for row, share in zip(rows, own, strict=True) if share > _A_PART]
         possible = max(row.possible_state or 0 for row in (rows[0], *parts)) or None
         sizes = (total([row.length_m for row in rows]), total([row.area_m2 for row in rows]))
-        return Observation(survey, findings, rows[0], rows[0].state, possible, *sizes, quantity)
+        judged = max(
+            (row for row in rows if row.review), key=lambda row: row.reviewed_at, default=None
+        )
+        if (best := rows[0]).reviewed_state:
+            possible = best.reviewed_state
+        verdict = (best.suspected, judged.review if judged else None)
+        return Observation(survey, findings, best, best.state, possible, *sizes, quantity, *verdict)
 
     def _mean(self, shares: Sequence[float], seen: Observation) -> float:
         weights = [self._own[index] * self._points[index] + 1e-9 for index in seen.findings]
@@ -144,8 +153,10 @@ class Tracker:
         """A coarser or partial look at a defect does not make it better or smaller."""
         kept = {}
         partial = self._mean(self._shown[seen.survey], before) < _WHOLLY
-        if (before.state or 0) > (seen.state or 0) and (
-            partial or (before.state or 0) <= (seen.possible_state or 0)
+        if (
+            (before.state or 0) > (seen.state or 0)
+            and not seen.best.reviewed_state
+            and (partial or (before.state or 0) <= (seen.possible_state or 0))
         ):
             possible = max(before.possible_state or 0, seen.possible_state or 0)
             kept = {"state": before.state, "possible_state": possible}
@@ -154,3 +165,15 @@ class Tracker:
             if old is not None and (new is None or (partial and old > new)):
                 kept[name] = old
         return replace(seen, **kept)
+
+
+def _judged_as_before(before: Observation, seen: Observation) -> Observation:
+    """A verdict holds in later surveys, until the defect grows and needs another look."""
+    if seen.review or not before.review:
+        return seen
+    if seen.suspected and before.review == "confirmed":
+        states = {"state": before.state, "possible_state": before.possible_state}
+        seen = replace(seen, suspected=False, quantity=before.quantity, **states)
+    elif before.best.reviewed_state and seen.change == "unchanged":
+        seen = replace(seen, state=before.state, possible_state=before.possible_state)
+    return seen if seen.change == "grown" else replace(seen, review=before.review)

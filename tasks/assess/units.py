@@ -21,7 +21,7 @@ def units_taken(
     whole, free = np.full(len(rows), np.nan), np.ones(len(rows))
     together = defaultdict(list)
     for index, row in enumerate(rows):
-        counts = row.possible_state and not row.suspected
+        counts = row.possible_state and row.review != "rejected"
         if counts and row.gsd_mm and kind_of(row.element).unit != "each":
             together[row.image, row.element].append(index)
     for (image, element), indices in together.items():

@@ -8,7 +8,7 @@ from ...config.costs import Costs
 from ...schemas import bulk
 from ...schemas.tables import defects, findings, observations
 from .evidence import Evidence
-from .plan import repair_of
+from .plan import consequence, repair_of
 from .record import Record
 from .surveys import Row
 from .track import Defect, Observation
@@ -28,11 +28,17 @@ def replace_rows(
 
 
 def write_defects(
-    connection: sa.Connection, evidence: Evidence, tracked: Sequence[Defect], costs: Costs
+    connection: sa.Connection,
+    asset: Row,
+    evidence: Evidence,
+    tracked: Sequence[Defect],
+    costs: Costs,
 ) -> None:
     def columns(seen: Observation) -> Record:
-        names = ("state", "possible_state", "length_m", "area_m2", "quantity", "worsened")
-        return {name: getattr(seen, name) for name in (*names, "change", "change_note")} | {
+        names = ("state", "possible_state", "length_m", "area_m2", "quantity", "worsened", "review")
+        return {
+            name: getattr(seen, name) for name in (*names, "suspected", "change", "change_note")
+        } | {
             "survey": evidence.surveys[seen.survey].id,
             "best_finding": seen.best.id,
             "finding_count": len(seen.findings),
@@ -47,6 +53,7 @@ def write_defects(
         first_date = evidence.surveys[defect.observations[0].survey].date
         row = {"id": key, "first_date": first_date, "gone_date": defect.gone_date}
         row |= {"action": repair and repair.action, "cost": repair and size and size * repair.rate}
+        row |= {"asset": asset.id, "consequence": consequence(defect.now, asset, costs)}
         now.append(row | columns(defect.now))
         for seen in defect.observations:
             first = min(evidence.rows[index].id for index in seen.findings)

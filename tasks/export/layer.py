@@ -64,7 +64,8 @@ def export(
             if as_text
             else sa.func.ST_AsBinary(table.c.geom, type_=sa.LargeBinary)
         )
-        query = sa.select(*table.c[*types], *cells, shape).select_from(table).where(wanted)
+        columns = (_in_utc(table.c[n]) if "time" in types[n] else table.c[n] for n in types)
+        query = sa.select(*columns, *cells, shape).select_from(table).where(wanted)
         query = query.join(assets, assets.c.id == table.c.id) if extra else query
         query = query.order_by(table.c["rank" if "rank" in types else "id"])
         progress.stage(f"Writing {name}", count)
@@ -80,6 +81,11 @@ def export(
         with replacing(path) as draft:
             write(layer, draft, path)
     return count
+
+
+def _in_utc(moment: sa.ColumnElement[object]) -> sa.ColumnElement[str]:
+    """As text, since a spreadsheet has no time zones."""
+    return sa.func.to_char(sa.func.timezone("UTC", moment), 'YYYY-MM-DD"T"HH24:MI:SS"Z"')
 
 
 def _source_columns(connection: sa.Connection, types: dict[str, str]) -> dict[str, str]:

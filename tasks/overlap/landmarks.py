@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...models.scan import Pixels
-from ...models.windows import Box
+from ...models.scan import Size, resize
 
 SIDE_PX = 720  # Of the copy that they are found in.
 _MAX_SIDE_PX = 12_000  # In a larger mosaic they would be too coarse to tell two cracks apart.
@@ -25,11 +24,13 @@ class Landmarks:
     words: bytes  # Hashes of the descriptors as uint32: images that overlap share many.
 
 
-def find_landmarks(pixels: Pixels) -> Landmarks | None:
-    if max(pixels.size) > _MAX_SIDE_PX or min(pixels.size) < 64:
+def find_landmarks(size: Size, rgb: np.ndarray, valid: np.ndarray | None) -> Landmarks | None:
+    """From a reduced copy of an image of `size`."""
+    if max(size) > _MAX_SIDE_PX or min(size) < 64:
         return None
-    width, height = np.ceil(np.multiply(pixels.size, min(SIDE_PX / max(pixels.size), 1)))
-    rgb, valid = pixels.read(Box(0, 0, *pixels.size), (int(width), int(height)))
+    width, height = np.ceil(np.multiply(size, min(SIDE_PX / max(size), 1)))
+    rgb = resize(rgb, small := (int(width), int(height)))
+    valid = None if valid is None else resize(valid.view(np.uint8), small) > 0
     # With contrast evened out, plain concrete gets its share beside the trees and the graffiti.
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
     detail = grey - cv2.blur(grey, (31, 31))
@@ -41,7 +42,7 @@ def find_landmarks(pixels: Pixels) -> Landmarks | None:
     spots, described = sift.detectAndCompute(even, mask)
     if not spots:
         return None
-    points = (np.array([spot.pt for spot in spots]) + 0.5) * pixels.size / (width, height)
+    points = (np.array([spot.pt for spot in spots]) + 0.5) * size / (width, height)
     roots = np.sqrt(described / np.maximum(described.sum(axis=1, keepdims=True), 1))
     sides = ((roots - roots.mean(axis=0)) @ _PLANES > 0).reshape(-1, _WORDS_EACH, _WORD_BITS)
     words = sides @ (1 << np.arange(_WORD_BITS)) + (np.arange(_WORDS_EACH) << _WORD_BITS)

@@ -39,6 +39,10 @@ class Mosaic:
     def degrees(self, points_px: np.ndarray) -> np.ndarray:
         return self.grid.degrees(points_px @ self.affine[:, :2].T + self.affine[:, 2])
 
+    def pixels(self, degrees: np.ndarray) -> np.ndarray:
+        shifted = self.grid.coordinates(degrees) - self.affine[:, 2]
+        return np.linalg.solve(self.affine[:, :2], shifted.T).T
+
     def spot(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Spot:
         at = shapely.get_coordinates(shape_px.centroid)
         lonlat = self.degrees(at + np.array([[0, 0], [8, 0], [0, 8]]))

@@ -1,0 +1,51 @@
+"""Places a shape from what is stored of its image, with none of the files that placed it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import shapely
+from scipy.interpolate import RegularGridInterpolator
+from shapely import MultiPolygon, Point
+
+from ..ground import metres_per_degree
+from ..shapes import as_multipolygon
+from .spot import Placement, Scale, Spot
+
+_SIDE = 9
+_THINNEST_DEGREES = 5e-8
+
+
+def _axes(size: tuple[int, int]) -> list[np.ndarray]:
+    return [np.linspace(0, side, _SIDE) for side in size]
+
+
+def grid_of(placement: Placement, size: tuple[int, int]) -> bytes | None:
+    """Longitude, latitude and height over the image."""
+    grid = np.dstack(np.meshgrid(*_axes(size), indexing="ij")).reshape(-1, 2)
+    points = placement.spot(as_multipolygon(shapely.box(0, 0, *size)), grid).points
+    return None if points is None else points.astype("<f8").tobytes()
+
+
+def remembered_spot(image: Any, shape_px: MultiPolygon, points_px: np.ndarray) -> Spot:  # noqa: ANN401
+    scale = image.gsd_mm and Scale(np.eye(2) * image.gsd_mm, image.scale_error)
+    spot = Spot(image.method, image.error_m, image.aim and image.aim.centroid, scale=scale)
+    if image.grid is None:
+        return spot
+    axes = _axes((image.facts["width_px"], image.facts["height_px"]))
+    values = np.frombuffer(image.grid, "<f8").reshape(_SIDE, _SIDE, 3).copy()
+    world: Any = RegularGridInterpolator(axes, values, bounds_error=False, fill_value=None)  # pyright: ignore
+    middle, *beside = world(shapely.get_coordinates(shape_px.centroid) + np.eye(3, 2, -1))
+    steps_mm = 1000 * (np.array(beside) - middle) * (*metres_per_degree(middle[1]), 1)
+    outline = shapely.transform(shape_px, lambda points: world(points)[:, :2])
+    return replace(
+        spot,
+        position=Point(middle[:2]),
+        height_m=None if image.method == "georeferenced" else float(middle[2]),
+        scale=Scale(
+            np.linalg.cholesky(steps_mm @ steps_mm.T + 1e-12 * np.eye(2)), image.scale_error
+        ),
+        outline=as_multipolygon(shapely.make_valid(outline))
+        or as_multipolygon(outline.convex_hull.buffer(_THINNEST_DEGREES)),
+        points=world(points_px),
+    )

@@ -1,0 +1,1 @@
+"""The inspection report of one asset."""

@@ -1,0 +1,1 @@
+"""What people say of defects. They outrank the model."""

@@ -1,0 +1,46 @@
+"""What every route works with."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import jinja2
+import sqlalchemy as sa
+from fastapi import Depends, Request
+from fastapi import Path as InPath
+from fastapi.responses import HTMLResponse
+
+from ..config.settings import Settings
+from ..tasks import wording
+from ..tasks.browse import Filters
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals["w"] = wording  # pyright: ignore[reportArgumentType]
+
+
+def _connection(request: Request) -> Iterator[sa.Connection]:
+    """One snapshot, so that a page never mixes the records of before and after a run."""
+    with request.app.state.engine.connect() as connection:
+        yield connection.execution_options(isolation_level="REPEATABLE READ")
+
+
+def _settings(request: Request) -> Settings:
+    return request.app.state.settings
+
+
+Reader = Annotated[sa.Connection, Depends(_connection, scope="function")]
+Site = Annotated[Settings, Depends(_settings)]
+Filtered = Annotated[Filters, Depends()]
+Key = Annotated[int, InPath(ge=0, lt=2**31)]
+
+
+def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
+    about = {"user": getattr(request.state, "user", None), "guarded": request.app.state.guarded}
+    text = _TEMPLATES.get_template(template).render(values | about, path=request.url.path)
+    return HTMLResponse(text, status)

@@ -1,0 +1,77 @@
+"""OGC API Features over the published layers, through tipg."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+from typing import Any
+from urllib.parse import urlencode
+
+import sqlalchemy as sa
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from tipg.collections import register_collection_catalog
+from tipg.database import close_db_connection, connect_to_db
+from tipg.errors import DEFAULT_STATUS_CODES, add_exception_handlers
+from tipg.factory import OGCFeaturesFactory
+from tipg.settings import DatabaseSettings
+
+from ..schemas.gis import reader_role
+from ..schemas.layers import LAYERS, PUBLISHED
+
+
+class Features:
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+        self.app = FastAPI(title="Soffit", openapi_url="/api", docs_url=None, redoc_url=None)
+        self.app.include_router(OGCFeaturesFactory(title="Soffit", with_common=True).router)
+        add_exception_handlers(self.app, DEFAULT_STATUS_CODES)
+        self.app.middleware("http")(_as_data)
+
+    @asynccontextmanager
+    async def lifespan(self, _: FastAPI) -> AsyncIterator[None]:
+        url = self._engine.url.set(drivername="postgresql").difference_update_query(
+            ["connect_timeout"]
+        )
+        pool: Any = SimpleNamespace(
+            database_url=url.render_as_string(hide_password=False),
+            db_min_conn_size=1,
+            db_max_conn_size=4,
+            db_max_queries=50_000,
+            db_max_inactive_conn_lifetime=300,
+        )
+        session = {"statement_timeout": "60s"} | self._as_reader()
+        await connect_to_db(self.app, schemas=[PUBLISHED], settings=pool, server_settings=session)
+        # Extents would read every row of every layer before the first answer.
+        listed = DatabaseSettings(
+            schemas=[PUBLISHED],
+            tables=[f"{PUBLISHED}.{name}" for name in LAYERS],
+            functions=[],
+            exclude_function_schemas=[PUBLISHED, "pg_temp"],
+            spatial_extent=False,
+            datetime_extent=False,
+        )
+        await register_collection_catalog(self.app, listed)
+        yield
+        await close_db_connection(self.app)
+
+    def _as_reader(self) -> dict[str, str]:
+        """Where it may, so that no query of the API can reach more than the layers."""
+        query = sa.text("SELECT pg_has_role(oid, 'MEMBER') FROM pg_roles WHERE rolname = :role")
+        with self._engine.connect() as connection:
+            role = reader_role(connection)
+            return {"role": role} if connection.scalar(query, {"role": role}) else {}
+
+
+async def _as_data(request: Request, call: Callable[[Request], Awaitable[Response]]) -> Response:
+    """tipg's HTML pages load scripts from outside, so a browser gets JSON too."""
+    asked = [pair for pair in request.query_params.multi_items() if pair != ("f", "html")]
+    request.scope["query_string"] = urlencode(asked).encode()
+    request.scope["headers"] = [
+        (name, value)
+        for name, value in request.scope["headers"]
+        if name != b"accept" or b"html" not in value
+    ]
+    if request.query_params.get("f") == "csv" or "text/csv" in request.headers.get("accept", ""):
+        # It would write users' text as a spreadsheet's formulas.
+        return JSONResponse({"detail": "For CSV, use `soffit export`"}, 406)
+    return await call(request)

@@ -1,0 +1,102 @@
+"""The pages."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+
+from ..schemas.styles import STATE_COLOURS
+from ..tasks import browse, status
+from ..tasks.grade import SEVERITIES
+from .context import Filtered, Key, Reader, Site, page
+
+router = APIRouter()
+_PER_PAGE = 48
+Number = Annotated[int, Query(ge=1, lt=10**7)]
+OptionalKey = Annotated[int | None, Query(ge=0, lt=2**31)]
+
+
+def _classes(request: Request) -> list[str]:
+    return list(request.app.state.rules.profile.classes)
+
+
+@router.get("/")
+def map_page(request: Request, reader: Reader, settings: Site) -> HTMLResponse:
+    overview = browse.overview(reader)
+    config = {
+        "bounds": overview["bounds"],
+        "colours": STATE_COLOURS,
+        "baseMap": settings.base_map_url,
+    }
+    choices = {"classes": _classes(request), "severities": SEVERITIES}
+    return page(request, "map.html", overview=overview, config=config, **choices)
+
+
+@router.get("/worklist")
+def worklist(
+    request: Request, reader: Reader, filters: Filtered, q: str = "", count: Number = 50
+) -> HTMLResponse:
+    rows = browse.worklist(reader, filters, q, min(count, 2000) + 1)
+    return page(request, "worklist.html", rows=rows[:count], more=len(rows) > count)
+
+
+@router.get("/assets/{key}")
+def asset_page(request: Request, reader: Reader, key: Key, number: Number = 1) -> HTMLResponse:
+    defects = browse.defects_of(reader, key, (number - 1) * _PER_PAGE, _PER_PAGE)
+    about = {"asset": browse.asset(reader, key), "defects": defects}
+    return page(request, "asset.html", number=number, per_page=_PER_PAGE, **about)
+
+
+@router.get("/assets/{key}/card")
+def asset_card(request: Request, reader: Reader, key: Key) -> HTMLResponse:
+    return page(request, "asset_card.html", asset=browse.asset(reader, key))
+
+
+@router.get("/assets/{key}/images")
+def images_page(request: Request, reader: Reader, key: Key, number: Number = 1) -> HTMLResponse:
+    images = browse.images_of(reader, key, (number - 1) * _PER_PAGE, _PER_PAGE)
+    about = {"asset": browse.asset(reader, key), "images": images}
+    return page(request, "images.html", number=number, per_page=_PER_PAGE, **about)
+
+
+@router.get("/images/{key}")
+def image_page(request: Request, reader: Reader, key: Key) -> HTMLResponse:
+    return page(request, "image.html", image=browse.image(reader, key), classes=_classes(request))
+
+
+@router.get("/defects/{key}")
+def defect_page(
+    request: Request, reader: Reader, key: Key, queue: OptionalKey = None
+) -> HTMLResponse:
+    """`queue` is the asset whose queue is being worked, or 0 for all."""
+    defect, after = browse.defect(reader, key), None
+    if queue is not None:
+        following = browse.queue(reader, 1, queue, key)
+        after = (
+            f"/defects/{following[0]['id']}?queue={queue}"
+            if following
+            else f"/review?asset={queue}"
+        )
+    choices = {"classes": _classes(request), "severities": SEVERITIES}
+    return page(request, "defect.html", defect=defect, after=after, **choices)
+
+
+@router.get("/defects/{key}/card")
+def defect_card(request: Request, reader: Reader, key: Key) -> HTMLResponse:
+    return page(request, "defect_card.html", defect=browse.defect(reader, key))
+
+
+@router.get("/review")
+def review_page(
+    request: Request, reader: Reader, asset: OptionalKey = 0, start: bool = False
+) -> Response:
+    waiting = browse.queue(reader, _PER_PAGE, asset)
+    if start and waiting:
+        return RedirectResponse(f"/defects/{waiting[0]['id']}?queue={asset}", 303)
+    return page(request, "review.html", defects=waiting, asset=asset)
+
+
+@router.get("/runs")
+def runs_page(request: Request, reader: Reader) -> HTMLResponse:
+    lists = {"failures": status.failures(reader), "unassigned": status.unassigned(reader)}
+    return page(request, "runs.html", runs=status.recent_runs(reader, 20), **lists)

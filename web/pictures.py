@@ -1,0 +1,50 @@
+"""Evidence, the view from above, and the report."""
+
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Query, Response
+
+from ..models.windows import Box
+from ..tasks import browse
+from ..tasks.evidence.marked import marked_crop, marked_image
+from ..tasks.report.plan_view import plan_view
+from ..tasks.report.render import FORMATS, render_report
+from .context import Key, Reader, Site
+
+router = APIRouter()
+Width = Annotated[int, Query(ge=64, le=2000)]
+
+
+@router.get("/findings/{key}/crop.jpg")
+def crop(reader: Reader, key: Key, width: Width = 1024, outline: bool = True) -> Response:
+    lasting = {"Cache-Control": "private, max-age=600"}
+    return Response(marked_crop(reader, key, width, outline), 200, lasting, "image/jpeg")
+
+
+@router.get("/images/{key}/picture.jpg")
+def picture(
+    reader: Reader,
+    settings: Site,
+    key: Key,
+    width: Width = 2000,
+    box: Annotated[str | None, Query(pattern=r"^[0-9]{1,7}(,[0-9]{1,7}){3}$")] = None,
+    finding: Annotated[int | None, Query(ge=0, lt=2**31)] = None,
+) -> Response:
+    part = Box(*map(int, box.split(","))) if box else None
+    return Response(
+        marked_image(reader, key, settings, part, width, finding), media_type="image/jpeg"
+    )
+
+
+@router.get("/assets/{key}/plan.jpg")
+def from_above(reader: Reader, settings: Site, key: Key) -> Response:
+    jpeg = plan_view(reader, key, [], settings)
+    return Response(jpeg, 200 if jpeg else 204, media_type="image/jpeg")
+
+
+@router.get("/assets/{key}/report.{kind}")
+def report(reader: Reader, settings: Site, key: Key, kind: Literal["pdf", "html"]) -> Response:
+    name = quote(f"{browse.asset(reader, key)['asset_id']}.{kind}", safe="")
+    headers = {"Content-Disposition": f"inline; filename*=UTF-8''{name}"}
+    return Response(render_report(reader, key, kind, settings), 200, headers, FORMATS[kind])

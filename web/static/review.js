@@ -1,0 +1,33 @@
+import { find, post } from "./common.js";
+
+find("#outline").addEventListener("click", ({ currentTarget: button }) => {
+  const shown = button.ariaPressed !== "true";
+  button.ariaPressed = shown;
+  for (const crop of document.querySelectorAll(".crop")) crop.src = `${crop.src.split("?")[0]}?outline=${shown}`;
+});
+
+const form = find("#review");
+const SAID = { confirm: "Confirmed", reject: "Rejected", undo: "Cleared the verdict on" };
+
+async function judge(action, value) {
+  if (form.inert) return; // A second key must not judge the same defect again.
+  form.inert = true;
+  const answer = await post(`/defects/${form.dataset.defect}/review`, { action, value, note: form.note.value });
+  if (!answer) return (form.inert = false);
+  const here = `/defects/${answer.defect}${location.search}`;
+  const next = ["confirm", "reject"].includes(action) && form.dataset.after;
+  const link = next ? { href: here, textContent: "Go back" } : undefined;
+  sessionStorage.setItem("toast", JSON.stringify([`${SAID[action] ?? "Changed"} defect ${answer.defect}.`, link]));
+  location.assign(next || here);
+}
+
+form?.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-action]");
+  if (button) judge(button.dataset.action, button.dataset.action === "class" ? form.kind.value : button.value);
+});
+form?.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.target.matches("button")) return;
+  event.preventDefault();
+  event.target === form.kind ? judge("class", form.kind.value) : event.target.blur();
+});
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
