@@ -8,7 +8,7 @@ demo: $(READY)
 	$(BIN)/soffit demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -18,6 +18,8 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/assess.py
+	$(BIN)/python benchmarks/web.py
 
 # Pins what .venv holds. Torch's GPU libraries differ by platform, and torch pins them itself.
 lock:

@@ -32,6 +32,27 @@ def draw_outline(picture: np.ndarray, outline: BaseGeometry, name: str, weight: 
     cv2.polylines(picture, lines, True, _COLOURS.get(name, _OTHER), weight, cv2.LINE_AA)
 
 
+def draw_scale_bar(picture: np.ndarray, px_per_m: float) -> tuple[int, int]:
+    """In the bottom left corner. Returns the middle of its right edge."""
+    sizes = (first * 10.0**power for power in range(-3, 6) for first in (1, 2, 5))
+    metres = max((m for m in sizes if m * px_per_m < picture.shape[1] / 6), default=0.001)
+    end, y = 24 + round(metres * px_per_m), len(picture) - 32
+    label = f"{metres:g} m" if metres >= 1 else f"{1000 * metres:g} mm"
+    cv2.rectangle(picture, (12, y - 20), (end + 105, y + 20), (255, 255, 255), -1)
+    cv2.line(picture, (24, y), (end, y), (40, 48, 60), 3)
+    cv2.putText(
+        picture,
+        label,
+        (end + 10, y + 7),
+        cv2.FONT_HERSHEY_SIMPLEX,
+        0.7,
+        (40, 48, 60),
+        1,
+        cv2.LINE_AA,
+    )
+    return end + 105, y
+
+
 def write_overlay(pixels: Pixels, findings: Sequence[Finding], path: Path) -> None:
     factor = min(_MAX_SIDE_PX / max(pixels.size), 1)
     size = (max(1, round(pixels.size[0] * factor)), max(1, round(pixels.size[1] * factor)))

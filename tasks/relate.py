@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import shapely
 import sqlalchemy as sa
 from shapely.geometry.base import BaseGeometry
 
@@ -21,6 +22,7 @@ from .place.spot import Scale
 
 Row = sa.Row[Any]
 _NEEDED = [column for column in findings.c if not column.name.startswith("samples")]
+_RIM = 0.08  # Of a spall's size: how far its outline may be off.
 _FINE_ENOUGH_M = 1.0  # With a larger error, a finding's place does not tell its element.
 
 
@@ -48,11 +50,17 @@ def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> Non
     theirs = made_of.where(assets.c.id.in_([asset.id for asset in assignment.assets]))
     owners = {row.id: row for row in connection.execute(theirs)}
     changes = []
-    for row in bulk.read(connection, sa.select(*_NEEDED).where(findings.c.image == image.id)):
+    found = bulk.read(connection, sa.select(*_NEEDED).where(findings.c.image == image.id))
+    rims = _rims_of_spalls(found)
+    for row in found:
         asset, why = assignment.of_finding(row.sight or row.geom, row.error_m or 0)
         members = [each for each in outlines if each.asset == asset]
         graded = _graded(row, image, owners.get(asset), members, profile)
-        why = why or graded["uncounted_because"]
+        why = (
+            why
+            or graded["uncounted_because"]
+            or ("It is part of a spall" if row.id in rims else None)
+        )
         defect = row.defect if asset == row.asset and not why else None
         changes.append(graded | {"asset": asset, "uncounted_because": why, "defect": defect})
     bulk.update(connection, findings, changes)
@@ -68,6 +76,18 @@ def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> Non
             unassigned_because=assignment.unassigned_because,
         )
     )
+
+
+def _rims_of_spalls(found: Sequence[Row]) -> set[int]:
+    """A spall's shaded edge looks like a wide crack. Patching the spall mends it either way."""
+    spalls = [r for r in found if r.defect_class == "spalling" and r.review in (None, "confirmed")]
+    cracks = [row for row in found if row.line_px is not None and not row.review and not row.added]
+    if not (spalls and cracks):
+        return set()
+    outlines = np.array([row.outline_px for row in spalls])
+    around = shapely.buffer(outlines, _RIM * np.sqrt(shapely.area(outlines)), quad_segs=2)
+    inside = shapely.STRtree([row.line_px for row in cracks]).query(around, "contains")
+    return {cracks[c].id for s, c in inside.T if spalls[s].score > cracks[c].score}
 
 
 def _graded(

@@ -49,10 +49,17 @@ def data():
     return folder
 
 
+def _in_memory():
+    """Where there is room: on some disks, making and removing databases takes minutes."""
+    found = Path("/dev/shm").is_dir() and os.statvfs("/dev/shm")
+    roomy = found and found.f_bavail * found.f_frsize > 8 * 2**30
+    return "/dev/shm" if roomy and not found.f_flag & os.ST_NOEXEC else None
+
+
 @pytest.fixture(scope="session")
 def open_folder():
     """A folder that `nobody` can enter, which pytest's own are not."""
-    folder = Path(tempfile.mkdtemp(prefix="soffit-test-"))
+    folder = Path(tempfile.mkdtemp(prefix="soffit-test-", dir=_in_memory()))
     folder.chmod(0o755)
     os.environ["SOFFIT_CACHE_DIR"] = str(folder / "cache")
     yield folder
@@ -108,6 +115,12 @@ def database_url(server):
 def engine(database_url, home):
     with open_database(Settings(home=home, database_url=database_url)) as opened:
         yield opened
+
+
+@pytest.fixture
+def command(home, database_url):
+    """The command line, on the same database as `engine`."""
+    return Command(SOFFIT_HOME=home, SOFFIT_DATABASE_URL=database_url)
 
 
 @pytest.fixture(scope="session")

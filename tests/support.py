@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -58,6 +59,18 @@ class Command:
         result = self(*arguments, status=2, **variables)
         (line,) = result.stderr.splitlines()
         return line
+
+    @contextmanager
+    def serving(self, *arguments):
+        """The server's address."""
+        command = [self.program, "serve", "--port", "0", *arguments]
+        with subprocess.Popen(
+            command, env=self.environment(), stdout=subprocess.PIPE, text=True
+        ) as server:
+            try:
+                yield server.stdout.readline().split()[-1]
+            finally:
+                server.kill()
 
     def engine(self):
         url = self("db", "url").stdout.strip().replace("://", "+psycopg2://")

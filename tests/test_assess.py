@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from support import (
     EAST,
     NORTH,
-    Command,
     DarkIsCrack,
     concrete,
     plain,
@@ -35,11 +34,6 @@ from soffit.tasks.materials import material_by_inventory, material_in
 MAY = datetime.date(2026, 5, 1)
 FOOT_PX = 240
 GSD_M = 0.3048 / FOOT_PX  # 1.27 mm.
-
-
-@pytest.fixture
-def command(home, database_url):
-    return Command(SOFFIT_HOME=home, SOFFIT_DATABASE_URL=database_url)
 
 
 class DarkIsCrackRedIsSpall(DarkIsCrack):

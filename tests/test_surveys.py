@@ -12,7 +12,6 @@ from support import (
     GEOD,
     NORTH,
     UTM,
-    Command,
     DarkIsCrack,
     plain,
     rows,
@@ -38,11 +37,6 @@ CRACK = [((500, 100), (500, 350))]
 def folder(tmp_path):
     (path := tmp_path / "in").mkdir()
     return path
-
-
-@pytest.fixture
-def command(home, database_url):
-    return Command(SOFFIT_HOME=home, SOFFIT_DATABASE_URL=database_url)
 
 
 def outcomes(engine, root):

@@ -64,6 +64,7 @@ class Features:
 
 async def _as_data(request: Request, call: Callable[[Request], Awaitable[Response]]) -> Response:
     """tipg's HTML pages load scripts from outside, so a browser gets JSON too."""
+    request.scope["app_root_path"] = request.scope["root_path"]  # tipg builds its links on this.
     asked = [pair for pair in request.query_params.multi_items() if pair != ("f", "html")]
     request.scope["query_string"] = urlencode(asked).encode()
     request.scope["headers"] = [

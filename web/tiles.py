@@ -32,7 +32,8 @@ def _colour(row: str, column: str) -> str:
 
 # Where assets would hide each other, the most urgent one stands for them.
 _ASSETS = f"""WITH near AS (
-        SELECT a.id, a.point, p.priority, CASE WHEN p.id IS NULL THEN -1
+        SELECT a.id, a.point, coalesce(a.name, a.asset_id) AS name, p.priority,
+            CASE WHEN p.id IS NULL THEN -1
             WHEN p.defect_count + p.suspected_count = 0 THEN 4 ELSE {_colour("p", "worst_state")} END AS state
         FROM soffit_store.assets a LEFT JOIN soffit_store.plans p ON p.asset = a.id
         WHERE a.point && {_NEAR} AND {ASSET_PASSES}),
@@ -40,7 +41,8 @@ _ASSETS = f"""WITH near AS (
         SELECT DISTINCT ON (floor(ST_X(point) / :cell), floor(ST_Y(point) / :cell)) * FROM near
         ORDER BY floor(ST_X(point) / :cell), floor(ST_Y(point) / :cell), priority DESC NULLS LAST)
     SELECT (SELECT ST_AsMVT(t, 'assets') FROM (
-            SELECT id, state, coalesce(priority, -1) AS priority, {_in_tile("point")} AS geom FROM thinned) t)
+            SELECT id, name, state, coalesce(priority, -1) AS priority,
+                {_in_tile("point")} AS geom FROM thinned) t)
         || (SELECT ST_AsMVT(t, 'outlines') FROM (
             SELECT id, {_in_tile("geom")} AS geom FROM soffit_store.assets
             WHERE :z >= 14 AND reach && {_NEAR} AND ST_Dimension(geom) > 0) t)"""
@@ -87,8 +89,8 @@ def defects(reader: Reader, tile: Address, filters: Filtered) -> Response:
 def imagery(reader: Reader, settings: Site, tile: Address, filters: Filtered) -> Response:
     """The latest mosaic on top, among those of the dates asked for."""
     across, down = (
-        (np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) + (tile["x"], tile["y"])) / 2 ** tile["z"]
-    ).T
+        np.add([(0, 0), (1, 0), (1, 1), (0, 1)], (tile["x"], tile["y"])).T / 2 ** tile["z"]
+    )
     corners = np.column_stack(
         [360 * across - 180, np.degrees(np.arctan(np.sinh(np.pi * (1 - 2 * down))))]
     )

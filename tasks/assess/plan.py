@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...config.costs import Costs, Repair
+from ..wording import unit
 from .record import Record
 from .track import Observation
 
@@ -48,7 +49,9 @@ def _work(defects: Sequence[Observation], record: Record, costs: Costs) -> tuple
             return work | {"action": costs.inspection.action, "cost": costs.inspection.cost}, 0
         return work | {"action": "Monitor", "cost": 0}, 0
     jobs = sorted(sizes, key=lambda job: (-states[job], -prices[job], job))
-    work["work"] = "; ".join(f"{a}: {sizes[a, u]:,.2f} {u}" if sizes[a, u] else a for a, u in jobs)
+    work["work"] = "; ".join(
+        f"{a}: {sizes[a, u]:,.2f} {unit(u)}" if sizes[a, u] else a for a, u in jobs
+    )
     work |= {"action": jobs[0][0], "unit": jobs[0][1], "quantity": sizes[jobs[0]] or None}
     cost = round(costs.mobilisation + sum(prices.values())) if any(sizes.values()) else None
     return work | {"cost": cost}, unpriced

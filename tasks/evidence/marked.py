@@ -9,7 +9,7 @@ from ...config.settings import Settings
 from ...models.windows import Box
 from ...schemas.tables import crops, defects, findings, images
 from ..browse import MissingError
-from ..overlay import draw_outline
+from ..overlay import draw_outline, draw_scale_bar
 from .original import best_pixels
 from .pictures import PREVIEW_PX, decode, encode, fitted
 
@@ -25,9 +25,9 @@ def _mark(rgb: np.ndarray, box: Box, outline: shapely.Geometry, defect_class: st
 def marked_crop(
     connection: sa.Connection, finding: int, width_px: int, outlined: bool = True
 ) -> bytes:
-    query = sa.select(*crops.c["jpeg", "box"], *findings.c["outline_px", "defect_class"]).join(
-        findings
-    )
+    query = sa.select(
+        *crops.c["jpeg", "box"], *findings.c["outline_px", "defect_class", "gsd_mm"]
+    ).join(findings)
     if (row := connection.execute(query.where(findings.c.id == finding)).first()) is None:
         raise MissingError("There is no such finding")
     rgb = decode(row.jpeg)
@@ -36,6 +36,8 @@ def marked_crop(
     rgb = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
     if outlined:
         _mark(rgb, Box(*row.box), row.outline_px, row.defect_class)
+    if row.gsd_mm and width_px > 500:
+        draw_scale_bar(rgb, 1000 * rgb.shape[1] / (Box(*row.box).width * row.gsd_mm))
     return encode(rgb, 88)
 
 

@@ -12,6 +12,7 @@ from .. import wording
 from ..evidence.mosaics import paint_mosaic
 from ..evidence.pictures import encode
 from ..ground import Frame
+from ..overlay import draw_scale_bar
 
 _SIZE, _MOSAICS, _DEFECTS = np.array([1500, 800]), 8, 5000
 _PAPER, _INK = (238, 241, 244), (40, 48, 60)
@@ -83,15 +84,10 @@ def plan_view(
 
 
 def _bar_and_north(page: np.ndarray, px_per_m: float, north: complex) -> None:
-    metres = max(
-        m * 10.0**e for e in range(-2, 6) for m in (1, 2, 5) if m * 10.0**e * px_per_m < 220
-    )
-    end, y = 28 + round(metres * px_per_m), len(page) - 38
-    cv2.rectangle(page, (12, y - 26), (end + 175, y + 26), (255, 255, 255), -1)
-    cv2.line(page, (28, y), (end, y), _INK, 4)
-    cv2.putText(page, f"{metres:g} m", (end + 10, y + 7), _FONT, 0.65, _INK, 1, cv2.LINE_AA)
-    dx, dy = round(18 * north.real), round(-18 * north.imag)
+    end, y = draw_scale_bar(page, px_per_m)
+    cv2.rectangle(page, (end, y - 20), (end + 75, y + 20), (255, 255, 255), -1)
+    dx, dy = round(15 * north.real), round(-15 * north.imag)
     cv2.arrowedLine(
-        page, (end + 120 - dx, y - dy), (end + 120 + dx, y + dy), _INK, 2, cv2.LINE_AA, 0, 0.35
+        page, (end + 20 - dx, y - dy), (end + 20 + dx, y + dy), _INK, 2, cv2.LINE_AA, 0, 0.35
     )
-    cv2.putText(page, "N", (end + 146, y + 7), _FONT, 0.65, _INK, 1, cv2.LINE_AA)
+    cv2.putText(page, "N", (end + 46, y + 7), _FONT, 0.65, _INK, 1, cv2.LINE_AA)

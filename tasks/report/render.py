@@ -2,7 +2,9 @@
 
 import base64
 import json
+import tempfile
 from importlib.resources import files
+from pathlib import Path
 
 import jinja2
 import sqlalchemy as sa
@@ -21,7 +23,10 @@ def render_report(connection: sa.Connection, key: int, kind: str, settings: Sett
 
         # As data, so that no name is ever read as markup.
         parts = {"main.typ": template.read_bytes(), "report.json": json.dumps(content).encode()}
-        return typst.compile(parts | pictures)  # pyright: ignore
+        with tempfile.TemporaryDirectory(prefix="soffit-") as folder:
+            for name, data in (parts | pictures).items():
+                Path(folder, name).write_bytes(data)
+            return typst.compile(Path(folder, "main.typ"))
     inline = {
         n: f"data:image/jpeg;base64,{base64.b64encode(p).decode()}" for n, p in pictures.items()
     }

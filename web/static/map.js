@@ -74,6 +74,17 @@ map.on("movestart", () => delete find("#map").dataset.idle);
 find("#map").map = map;
 remember({ at: null });
 
+// Names, where there are few enough to read. Text in the map itself would need font files.
+let labels = [];
+map.on("idle", () => {
+  const shown = new Map(map.queryRenderedFeatures({ layers: ["assets"] }).map((each) => [each.properties.id, each]));
+  labels.forEach((label) => label.remove());
+  labels = (shown.size > 20 ? [] : [...shown.values()]).map(({ properties, geometry }) => {
+    const element = Object.assign(document.createElement("span"), { className: "label", textContent: properties.name });
+    return new maplibregl.Marker({ element, anchor: "top", offset: [0, 12] }).setLngLat(geometry.coordinates).addTo(map);
+  });
+});
+
 const popup = new maplibregl.Popup({ maxWidth: "280px", offset: 12, focusAfterOpen: false, closeOnClick: false });
 popup.on("close", () => remember({ asset: null, defect: null }));
 async function open(kind, id, at) {
