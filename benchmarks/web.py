@@ -34,7 +34,8 @@ INSERT INTO plans (asset, survey, worst_state, possible_state, defect_count, sus
     review_count, priority, cost, currency, action, reason, kinds)
 SELECT id, id, 1 + id % 3, 3, 100, 0, 1, random() * 100, 5000, 'USD', 'Seal cracks', 'A reason',
     ARRAY(SELECT format('%s|%s|%s|', c, s, 1 + id % 3)
-        FROM unnest('{crack,spalling,leakage,corrosion}'::text[]) c, unnest('{light,medium,""}'::text[]) s)
+        FROM unnest('{crack,spalling,leakage,corrosion}'::text[]) c,
+            unnest('{light,medium,""}'::text[]) s)
 FROM assets;
 INSERT INTO quantities (asset, element, unit, total_quantity, cs1, cs2, cs3, defect_count)
 SELECT id, 'deck', 'ft2', 9000, 8000, 900, 100, 100 FROM assets;
@@ -44,7 +45,8 @@ SELECT n, id, id, n, 'crack', 0.9, '', 8, 'georeferenced', 1, 2, ST_X(at), ST_Y(
     ST_Multi(ST_Buffer(at, 4e-6, 4)) FROM (
     SELECT n, a.id, ST_Translate(point, (random() - 0.5) * 1e-3, (random() - 0.5) * 1.2e-4) AS at
     FROM generate_series(1, :defects) n JOIN assets a
-        ON a.id = CASE WHEN n <= :defects / 50 THEN 1 ELSE 1 + n::bigint * (:assets - 1) / :defects END) t;
+        ON a.id = CASE WHEN n <= :defects / 50 THEN 1
+            ELSE 1 + n::bigint * (:assets - 1) / :defects END) t;
 INSERT INTO defects (id, asset, survey, best_finding, state, possible_state, change, consequence)
 SELECT id, asset, asset, id, 1 + id % 3, 3, 'new', random() * 100 FROM findings;
 ANALYZE
@@ -109,9 +111,7 @@ def measure(settings: Settings, assets: int, defects: int) -> bool:
                 median, most, slowest = np.percentile(
                     [timed_ms(server, p) for p in paths], [50, 95, 100]
                 )
-                print(
-                    f"{name}: median {median:.0f} ms, 95th percentile {most:.0f}, slowest {slowest:.0f}"
-                )
+                print(f"{name}: median {median:.0f} ms, p95 {most:.0f}, slowest {slowest:.0f}")
                 worst = max(worst, most)
         finally:
             process.kill()

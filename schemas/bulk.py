@@ -11,11 +11,12 @@ import sqlalchemy as sa
 
 from .wkb import Shape
 
+Row = Any  # One that was read: its columns are its attributes.
 Rows = Sequence[Mapping[str, Any]]  # All with the same keys.
 _PAGE = 5000
 
 
-def read(connection: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Any]:
+def read(connection: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Row]:
     """As named tuples, whose fields are many times quicker to get at than a `Row`'s."""
     columns = list(query.selected_columns)
     is_shape = [isinstance(column.type, Shape) for column in columns]
@@ -45,7 +46,7 @@ def update(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
 def new_ids(connection: sa.Connection, table: sa.Table, count: int) -> list[int]:
     next_id = sa.func.nextval(sa.func.pg_get_serial_sequence(table.fullname, "id"))
     query = sa.select(sa.func.array_agg(next_id)).select_from(sa.func.generate_series(1, count))
-    return connection.scalar(query) or []
+    return list(connection.scalar(query) or [])
 
 
 def _run(connection: sa.Connection, table: sa.Table, rows: Rows, template: str) -> None:

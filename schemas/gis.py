@@ -26,7 +26,7 @@ _ADD_STYLE = """INSERT INTO public.layer_styles (f_table_catalog, f_table_schema
 
 def reader_role(connection: sa.Connection) -> str:
     """Roles belong to the server, so each database has its own."""
-    return f"{connection.scalar(sa.select(sa.func.current_database()))[:56]}_reader"
+    return f"{connection.execute(sa.select(sa.func.current_database())).scalar_one()[:56]}_reader"
 
 
 def prepare_for_gis(connection: sa.Connection) -> None:

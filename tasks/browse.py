@@ -15,14 +15,16 @@ _ASSET = """a.id, a.asset_id, a.name, a.in_inventory, a.flag, a.length_m, a.widt
     a.detour_km, a.material, ST_Dimension(a.geom) < 2 AS outline_estimated,
     ST_X(a.point) AS lon, ST_Y(a.point) AS lat,
     ARRAY[ST_XMin(a.reach), ST_YMin(a.reach), ST_XMax(a.reach), ST_YMax(a.reach)] AS bounds"""
-_DEFECT = """d.*, s.date, s.date_assumed, n.id AS finding, n.image, n.defect_class, n.score, n.element,
+_DEFECT = """d.*, s.date, s.date_assumed, n.id AS finding, n.image, n.defect_class, n.score,
+    n.element,
     n.material, n.severity, n.severity_basis, n.width_mm, n.width_low_mm, n.width_high_mm,
     n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm, n.extent_mm, n.orientation_deg,
     n.orientation_from, n.spacing_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.added,
     n.review_because, n.unsettled_because, n.fly_distance_m, n.geom IS NOT NULL AS on_map"""
 _WITH_BEST = """JOIN soffit_store.findings n ON n.id = d.best_finding
     JOIN soffit_store.surveys s ON s.id = d.survey"""
-_RANKED = """SELECT p.*, row_number() OVER (ORDER BY priority DESC, review_count DESC, a.asset_id) AS rank
+_RANKED = """SELECT p.*, row_number() OVER (ORDER BY priority DESC, review_count DESC,
+    a.asset_id) AS rank
     FROM soffit_store.plans p JOIN soffit_store.assets a ON a.id = p.asset"""
 
 
@@ -60,7 +62,8 @@ class Filters:
 
 ASSET_PASSES = """(NOT :narrow OR EXISTS (SELECT FROM unnest(p.kinds) k WHERE k ~ :pattern))
     AND (NOT :dated OR EXISTS (
-        SELECT FROM soffit_store.surveys v WHERE v.asset = a.id AND v.date BETWEEN :since AND :until))"""
+        SELECT FROM soffit_store.surveys v WHERE v.asset = a.id AND v.date BETWEEN :since
+            AND :until))"""
 DEFECT_PASSES = """format('%s|%s|%s|%s', n.defect_class, n.severity, d.state, d.review) ~ :pattern
     AND s.date BETWEEN :since AND :until"""
 
@@ -85,11 +88,13 @@ def worklist(connection: sa.Connection, filters: Filters, search: str, count: in
     """A search also finds assets that were never surveyed."""
     like = "%" + re.sub(r"[\\%_]", r"\\\g<0>", search.strip()) + "%"
     query = f"""WITH chosen AS (
-            SELECT a.id, p.rank FROM soffit_store.assets a {"LEFT" * bool(search)} JOIN ({_RANKED}) p ON p.asset = a.id
+            SELECT a.id, p.rank FROM soffit_store.assets a {"LEFT" * bool(search)}
+                JOIN ({_RANKED}) p ON p.asset = a.id
             WHERE (:like = '%%' OR a.asset_id ILIKE :like OR a.name ILIKE :like) AND {ASSET_PASSES}
             ORDER BY p.rank, a.asset_id LIMIT :count)
         SELECT p.*, c.rank, s.date, {_ASSET} FROM chosen c JOIN soffit_store.assets a USING (id)
-        LEFT JOIN soffit_store.plans p ON p.asset = a.id LEFT JOIN soffit_store.surveys s ON s.id = p.survey
+        LEFT JOIN soffit_store.plans p ON p.asset = a.id LEFT JOIN soffit_store.surveys s
+            ON s.id = p.survey
         ORDER BY c.rank, a.asset_id"""
     return records(connection, query, like=like, count=count, **filters.parameters)
 
@@ -97,7 +102,8 @@ def worklist(connection: sa.Connection, filters: Filters, search: str, count: in
 def overview(connection: sa.Connection) -> Record:
     """The extent is that of the surveyed assets, if there are any."""
     query = """WITH box AS (SELECT coalesce(
-            (SELECT ST_Extent(reach) FROM soffit_store.assets a JOIN soffit_store.plans p ON p.asset = a.id),
+            (SELECT ST_Extent(reach) FROM soffit_store.assets a JOIN soffit_store.plans p
+                ON p.asset = a.id),
             (SELECT ST_Extent(point) FROM soffit_store.assets)) AS b)
         SELECT ARRAY[ST_XMin(b), ST_YMin(b), ST_XMax(b), ST_YMax(b)] AS bounds,
             (SELECT count(*) FROM soffit_store.assets) AS assets,
@@ -126,7 +132,7 @@ def asset(connection: sa.Connection, key: int) -> Record:
 def defects_of(
     connection: sa.Connection, key: int, skip: int, count: int, standing: bool = False
 ) -> list[Record]:
-    """The most consequential first; then, unless only those `standing`, the gone and the rejected."""
+    """The most consequential first; then, unless `standing`, the gone and the rejected."""
     past = "(d.gone_date IS NOT NULL OR d.review IS NOT DISTINCT FROM 'rejected')"
     order = f"ORDER BY {past}, d.consequence DESC, d.id"
     query = f"""SELECT {_DEFECT}, d.total FROM (
@@ -141,7 +147,8 @@ def defect(connection: sa.Connection, key: int) -> Record:
     query = f"""SELECT {_DEFECT}, a.asset_id, a.name FROM soffit_store.defects d {_WITH_BEST}
         JOIN soffit_store.assets a ON a.id = d.asset WHERE d.id = :k"""
     found = _one(records(connection, query, k=key), "defect: it may have joined another")
-    history = f"SELECT {_DEFECT} FROM soffit_store.observations d {_WITH_BEST} WHERE d.defect = :k ORDER BY s.date DESC"
+    history = f"""SELECT {_DEFECT} FROM soffit_store.observations d {_WITH_BEST}
+        WHERE d.defect = :k ORDER BY s.date DESC"""
     findings = (
         "SELECT id, date, uri FROM soffit.findings WHERE defect_id = :k ORDER BY date DESC, id"
     )
@@ -158,7 +165,8 @@ def queue(
 ) -> list[Record]:
     """The defects that await review, the most consequential first."""
     order = "ORDER BY d.consequence DESC, d.id DESC"
-    below = "AND (d.consequence, d.id) < (SELECT consequence, id FROM soffit_store.defects WHERE id = :after)"
+    below = """AND (d.consequence, d.id) < (SELECT consequence, id FROM soffit_store.defects
+        WHERE id = :after)"""
     query = f"""SELECT {_DEFECT}, a.asset_id, a.name FROM (
             SELECT * FROM soffit_store.defects d WHERE review IS NULL AND gone_date IS NULL
             {"AND d.asset = :asset" * bool(asset)} {below * bool(after)} {order} LIMIT :count
@@ -169,8 +177,10 @@ def queue(
 def image(connection: sa.Connection, key: int) -> Record:
     query = """SELECT i.id, i.date, (i.facts ->> 'width_px')::integer AS width_px,
             (i.facts ->> 'height_px')::integer AS height_px, s.asset,
-            (SELECT uri FROM soffit_store.files WHERE image = i.id ORDER BY outcome <> 'done' LIMIT 1)
-        FROM soffit_store.images i LEFT JOIN soffit_store.sightings s ON s.image = i.id WHERE i.id = :k"""
+            (SELECT uri FROM soffit_store.files WHERE image = i.id
+                ORDER BY outcome <> 'done' LIMIT 1)
+        FROM soffit_store.images i LEFT JOIN soffit_store.sightings s ON s.image = i.id
+            WHERE i.id = :k"""
     return _one(records(connection, query, k=key), "image")
 
 

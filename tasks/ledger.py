@@ -102,7 +102,7 @@ def enter(
 
 
 def reopen(engine: sa.Engine, source: str, bundle: str) -> None:
-    """Forget the versions of the source's files that another bundle scanned, so that they are new."""
+    """Make the source's files that another bundle scanned new again."""
     inside = (files.c.uri == source) | files.c.uri.startswith(f"{source}/", autoescape=True)
     older = files.c.image.in_(sa.select(images.c.id).where(images.c.bundle != bundle))
     with engine.begin() as connection:

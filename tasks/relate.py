@@ -11,6 +11,7 @@ from shapely.geometry.base import BaseGeometry
 from ..config.elements import kind_of
 from ..config.profile import Profile
 from ..schemas import bulk
+from ..schemas.bulk import Row
 from ..schemas.tables import assets, elements, files, findings, images, sightings
 from . import store
 from .assign import Assignment, Candidate, Look, assign
@@ -20,7 +21,6 @@ from .materials import material_by_inventory
 from .measure.line import direction, steps_of
 from .place.spot import Scale
 
-Row = sa.Row[Any]
 _NEEDED = [column for column in findings.c if not column.name.startswith("samples")]
 _RIM = 0.08  # Of a spall's size: how far its outline may be off.
 _FINE_ENOUGH_M = 1.0  # With a larger error, a finding's place does not tell its element.
@@ -93,7 +93,7 @@ def _rims_of_spalls(found: Sequence[Row]) -> set[int]:
 def _graded(
     row: Row,
     image: Row,
-    asset: Any,  # noqa: ANN401
+    asset: Row,
     members: Sequence[Row],
     profile: Profile,
 ) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -12,11 +12,13 @@ from shapely.geometry.base import BaseGeometry
 
 from ..models.manifest import BACKGROUND, HeadSpec, Manifest
 from ..models.scan import Size, Tile
+from ..models.windows import Box
 from ..schemas.values import Finding
 from .shapes import as_multipolygon, linked_groups, near_pairs
 
 CellSize = tuple[float, float]
 _GAP_PX = 8  # At the level where they were found, pieces this close are one finding.
+_FINER = 3
 _SURE_BACKGROUND = 0.8
 _SURE_ELEMENT = 0.6
 
@@ -51,6 +53,7 @@ def trace(tiles: Iterable[Tile], manifest: Manifest, size: Size) -> list[Finding
     for tile in tiles:
         head = manifest.heads[tile.head]
         if head.role == "defects":
+            tile = _finer(tile) if head.kind == "area" else tile
             for index, name in enumerate(head.classes):
                 if name != BACKGROUND:
                     pieces[tile.head, name, tile.cell_px] += _pieces(tile, index, head.outline)
@@ -70,6 +73,16 @@ def trace(tiles: Iterable[Tile], manifest: Manifest, size: Size) -> list[Finding
         for region in _join_levels(regions[name])
     )
     return sorted(filter(None, findings), key=lambda f: (-f.score, f.outline.bounds))
+
+
+def _finer(tile: Tile) -> Tile:
+    """A cell may be 50 px of the image. Between cells, the scores tell where an edge is."""
+    scores = np.array([cv2.resize(plane, None, None, _FINER, _FINER) for plane in tile.scores])
+    cells = Box(*(edge * _FINER for edge in tile.cells.edges))
+    (x, y), (rows, columns) = tile.cell_px, (each.repeat(_FINER) for each in tile.patches)
+    return replace(
+        tile, scores=scores, cells=cells, cell_px=(x / _FINER, y / _FINER), patches=(rows, columns)
+    )
 
 
 def _pieces(tile: Tile, index: int, threshold: float) -> list[_Region]:
@@ -95,14 +108,15 @@ def _pieces(tile: Tile, index: int, threshold: float) -> list[_Region]:
 def _join_pieces(
     pieces: list[_Region], head: HeadSpec, name: str, cell_px: CellSize
 ) -> Iterator[_Region]:
-    pairs = near_pairs([piece.outline for piece in pieces], _GAP_PX / head.stride_px)
+    stride_px = head.stride_px / (_FINER if head.kind == "area" else 1)
+    pairs = near_pairs([piece.outline for piece in pieces], _GAP_PX / stride_px)
     for group in linked_groups(len(pieces), pairs):
         score = max(pieces[index].score for index in group)
         if score < head.threshold(name):
             continue
         cells = shapely.union_all([pieces[index].outline for index in group])
         left, top, right, bottom = cells.bounds
-        if np.hypot(right - left, bottom - top) * head.stride_px >= head.min_extent_px:
+        if np.hypot(right - left, bottom - top) * stride_px >= head.min_extent_px:
             # Join the cells that meet only at a corner, and take off the stair steps.
             smooth = cells.buffer(0.2, join_style="bevel").simplify(0.75)
             outline = shapely.transform(smooth, lambda points: points * cell_px)

@@ -52,7 +52,8 @@ def test_gdal_reads_the_layers_as_a_role_that_can_do_nothing_else(soffit, open_f
 def test_every_column_has_a_comment_and_a_place_in_the_docs(engine):
     columns = rows(
         engine,
-        """SELECT column_name, col_description(format('soffit.%I', table_name)::regclass, ordinal_position)
+        """SELECT column_name,
+            col_description(format('soffit.%I', table_name)::regclass, ordinal_position)
         FROM information_schema.columns WHERE table_schema = 'soffit'""",
     )
     docs = (Path(__file__).parents[1] / "docs/layers.md").read_text()

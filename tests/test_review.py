@@ -132,7 +132,7 @@ def test_a_confirmed_delamination_counts(engine, tmp_path, review):
 def test_reviews_train_a_head_that_must_match_the_one_in_use(engine, command, review, tmp_path):
     rng = np.random.default_rng(0)
     for seed in range(10):
-        rgb = concrete(1100, 460, [((150, 60), tuple(rng.uniform(100, 400, 2) + (0, 60)))], seed)
+        rgb = concrete(1100, 460, [((150, 60), rng.uniform((100, 160), (400, 450)))], seed)
         cv2.line(rgb, (850, 40), (int(rng.uniform(750, 950)), 420), (20, 20, 20), 5)
         save(tmp_path / f"in/{seed}.png", rgb)
     take_folder(engine, tmp_path / "in", asset_id="A")

@@ -59,7 +59,8 @@ class Guard:
         outside = f"{base_map.scheme}://{base_map.netloc}" if base_map.netloc else ""
         self._policy = (
             f"default-src 'self'; img-src 'self' data: blob:; connect-src 'self' {outside}; "
-            "style-src 'self' 'unsafe-inline'; worker-src blob:; frame-ancestors 'none'; base-uri 'none'"
+            "style-src 'self' 'unsafe-inline'; worker-src blob:; "
+            "frame-ancestors 'none'; base-uri 'none'"
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -98,5 +98,7 @@ def review_page(
 
 @router.get("/runs")
 def runs_page(request: Request, reader: Reader) -> HTMLResponse:
-    lists = {"failures": status.failures(reader), "unassigned": status.unassigned(reader)}
-    return page(request, "runs.html", runs=status.recent_runs(reader, 20), **lists)
+    runs, failures = status.recent_runs(reader, 20), status.failures(reader)
+    return page(
+        request, "runs.html", runs=runs, failures=failures, unassigned=status.unassigned(reader)
+    )

@@ -38,7 +38,8 @@ def _reviewer(request: Request) -> Iterator[Reviewer]:
         if status.assessed_otherwise(connection, state.rules.label):
             # Or one review would grade every asset again, by rules that nobody chose.
             raise BadInputError(
-                "The records follow another profile or cost table than this server: run `soffit assess` with its settings"
+                "The records follow another profile or cost table than this server: "
+                "run `soffit assess` with its settings"
             )
         yield Reviewer(connection, request.state.user.name, state.rules, state.settings)
 

@@ -34,7 +34,8 @@ def _colour(row: str, column: str) -> str:
 _ASSETS = f"""WITH near AS (
         SELECT a.id, a.point, coalesce(a.name, a.asset_id) AS name, p.priority,
             CASE WHEN p.id IS NULL THEN -1
-            WHEN p.defect_count + p.suspected_count = 0 THEN 4 ELSE {_colour("p", "worst_state")} END AS state
+            WHEN p.defect_count + p.suspected_count = 0 THEN 4
+                ELSE {_colour("p", "worst_state")} END AS state
         FROM soffit_store.assets a LEFT JOIN soffit_store.plans p ON p.asset = a.id
         WHERE a.point && {_NEAR} AND {ASSET_PASSES}),
     thinned AS (
@@ -47,15 +48,18 @@ _ASSETS = f"""WITH near AS (
             SELECT id, {_in_tile("geom")} AS geom FROM soffit_store.assets
             WHERE :z >= 14 AND reach && {_NEAR} AND ST_Dimension(geom) > 0) t)"""
 _DEFECTS = f"""WITH near AS (
-        SELECT d.id, coalesce({_colour("d", "state")}, 0) AS state, d.consequence, n.geom, n.lon, n.lat
+        SELECT d.id, coalesce({_colour("d", "state")}, 0) AS state, d.consequence, n.geom,
+            n.lon, n.lat
         FROM soffit_store.findings n JOIN soffit_store.defects d ON d.best_finding = n.id
         JOIN soffit_store.surveys s ON s.id = d.survey
         WHERE n.geom && {_NEAR} AND d.gone_date IS NULL AND {DEFECT_PASSES}
         ORDER BY d.consequence DESC LIMIT {_MOST_DEFECTS})
     SELECT (SELECT ST_AsMVT(t, 'spots') FROM (
-            SELECT id, state, consequence, {_in_tile("ST_Point(lon, lat, 4326)")} AS geom FROM near) t)
+            SELECT id, state, consequence, {_in_tile("ST_Point(lon, lat, 4326)")} AS geom
+                FROM near) t)
         || (SELECT ST_AsMVT(t, 'shapes') FROM (
-            SELECT id, state, {_in_tile("geom")} AS geom FROM near WHERE :z >= {_OUTLINES_FROM}) t)"""
+            SELECT id, state, {_in_tile("geom")} AS geom FROM near
+                WHERE :z >= {_OUTLINES_FROM}) t)"""
 
 
 def _address(z: Annotated[int, Path(ge=0, le=25)], x: int, y: int) -> dict[str, int]:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from ...config.progress import Progress
 from ...config.rules import Rules
 from ...schemas import bulk
+from ...schemas.bulk import Row
 from ...schemas.tables import (
     assets,
     elements,
@@ -29,7 +30,7 @@ from .evidence import Evidence
 from .merge import merge
 from .plan import plan
 from .record import Record, by_element, condition
-from .surveys import Row, Survey, settle_surveys
+from .surveys import Survey, settle_surveys
 from .totals import totals_of
 from .track import Observation, Tracker
 from .write import replace_rows, write_defects

@@ -8,9 +8,9 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M, kind_of
+from ...schemas.bulk import Row
 from ..ground import Frame
 from ..overlap.ties import Ties
-from .surveys import Row
 from .totals import Total, length_m
 
 _GRID = 12
@@ -69,14 +69,16 @@ class Coverage:
         starts = np.add.outer(np.linspace(0, along_m, 9), 1j * np.linspace(0, across_m, 5)).ravel()
         turns = np.exp(1j * np.radians(np.arange(0, 180, 3)))
         rings = np.multiply.outer(turns, corners - starts[:, None]).reshape(-1, 4)
-        decks = shapely.polygons(np.dstack([rings.real, rings.imag]) + place.centroid.coords[0])
+        decks = shapely.polygons(
+            np.dstack([np.real(rings), np.imag(rings)]) + place.centroid.coords[0]
+        )
         covered = shapely.area(shapely.intersection(ground.simplify(across_m / 100), decks))
         return float(np.max(covered)) / (along_m * across_m)
 
     def _by_content(self, element: str, images: Sequence[Row]) -> Seen:
         """Each photo adds what no earlier one that is tied to it shows."""
         fine = {image.id: image for image in images if image.gsd_mm <= self.max_gsd_mm}
-        steps = (np.dstack(np.mgrid[:_GRID, :_GRID]).reshape(-1, 2) + 0.5) / _GRID
+        steps = (np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) / _GRID
         grids = {key: steps * (each.width_px, each.height_px) for key, each in fine.items()}
         own = {key: shapely.contains_xy(fine[key].valid_px, *grids[key].T) for key in fine}
         for (earlier, later), ties in self.ties.items():

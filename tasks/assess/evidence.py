@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...schemas.bulk import Row
 from ..ground import metres_per_degree
-from .surveys import Row, Survey
+from .surveys import Survey
 
 # From these sizes in pixels, a model would not miss a defect for its smallness.
 _CLEAR_WIDTH_PX, _CLEAR_AREA_PX = 2.0, 150.0**2

@@ -68,7 +68,7 @@ def _of_one_defect(evidence: Evidence, comparison: Comparison, pairs: np.ndarray
 
 
 def _merit(evidence: Evidence, index: int) -> tuple[object, ...]:
-    """A reviewer's word; the worst sure state; a scale; the most pixels, which is near and whole."""
+    """A reviewer's word; the worst sure state; a scale; the most pixels: near and whole."""
     row = evidence.rows[index]
     pixels = evidence.counts[index] * row.sample_spacing_px ** (1 if row.line_px else 2)
     confirmed = row.review == "confirmed"

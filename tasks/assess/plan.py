@@ -3,9 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from ...config.costs import Costs, Repair
+from ...schemas.bulk import Row
 from ..wording import unit
 from .record import Record
 from .track import Observation
@@ -23,7 +23,7 @@ def plan(
     defects: Sequence[Observation],
     record: Record,
     elements: Sequence[Record],
-    asset: Any,  # noqa: ANN401
+    asset: Row,
     costs: Costs,
 ) -> Record:
     work, unpriced = _work(defects, record, costs)
@@ -57,12 +57,12 @@ def _work(defects: Sequence[Observation], record: Record, costs: Costs) -> tuple
     return work | {"cost": cost}, unpriced
 
 
-def _importance(asset: Any, costs: Costs) -> float:  # noqa: ANN401
+def _importance(asset: Row, costs: Costs) -> float:
     traffic = costs.priority.traffic * math.log10(1 + (asset.traffic or 0) / 100)
     return 1 + traffic + costs.priority.detour * math.log10(1 + (asset.detour_km or 0))
 
 
-def consequence(defect: Observation, asset: Any, costs: Costs) -> float:  # noqa: ANN401
+def consequence(defect: Observation, asset: Row, costs: Costs) -> float:
     """How much hangs on whether it is real: the priority of an asset with only this defect."""
     weights, points = costs.priority, (0, *costs.priority.state)
     sure, possible = (
@@ -82,7 +82,7 @@ def _some(count: int, noun: str) -> str:
 def _priority(
     record: Record,
     elements: Sequence[Record],
-    asset: Any,  # noqa: ANN401
+    asset: Row,
     costs: Costs,
 ) -> tuple[float, list[str]]:
     weights, points = costs.priority, (0, *costs.priority.state)

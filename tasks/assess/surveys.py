@@ -3,13 +3,11 @@
 import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import sqlalchemy as sa
 
+from ...schemas.bulk import Row
 from ...schemas.tables import sightings, surveys
-
-Row = sa.Row[Any]
 
 
 @dataclass(frozen=True)

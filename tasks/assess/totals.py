@@ -9,8 +9,8 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M, kind_of
+from ...schemas.bulk import Row
 from ..ground import Frame
-from .surveys import Row
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """Follows each defect from survey to survey, and says what has changed."""
 
 import datetime
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...schemas.bulk import Row
 from .evidence import Evidence
 from .merge import Merged
-from .surveys import Row
 from .units import units_taken
 
 _WHOLLY = 0.9  # Of a defect: its very ends may be cut off.
@@ -49,7 +50,10 @@ class Tracker:
         self._evidence, self._merged, self._rows = evidence, merged, evidence.rows
         self._surveys, self._own = evidence.surveys, merged.own_share.tolist()
         whole, free = units_taken(self._rows, evidence.pictures)
-        self._units, self._free = np.where(np.isnan(whole), None, whole).tolist(), free.tolist()
+        self._units, self._free = (
+            [None if math.isnan(each) else each for each in whole.tolist()],
+            free.tolist(),
+        )
         self._points = evidence.counts.tolist()
         self._shown, self._absent = merged.shown_share.tolist(), merged.absent_share.tolist()
         self._bundles = [{image.bundle for image in each.images} for each in self._surveys]

@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 
 from ...config.elements import FOOT_M, kind_of
+from ...schemas.bulk import Row
 from .evidence import Picture
-from .surveys import Row
 
 
 def units_taken(
@@ -19,7 +19,7 @@ def units_taken(
     The first is NaN without a scale, and for an element that is counted by the piece.
     """
     whole, free = np.full(len(rows), np.nan), np.ones(len(rows))
-    together = defaultdict(list)
+    together: dict[tuple[int, str | None], list[int]] = defaultdict(list)
     for index, row in enumerate(rows):
         counts = row.possible_state and row.review != "rejected"
         if counts and row.gsd_mm and kind_of(row.element).unit != "each":

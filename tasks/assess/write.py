@@ -6,11 +6,11 @@ import sqlalchemy as sa
 
 from ...config.costs import Costs
 from ...schemas import bulk
+from ...schemas.bulk import Row
 from ...schemas.tables import defects, findings, observations
 from .evidence import Evidence
 from .plan import consequence, repair_of
 from .record import Record
-from .surveys import Row
 from .track import Defect, Observation
 
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import shapely
 import sqlalchemy as sa
+from shapely.geometry.base import BaseGeometry
 
 from ...config.settings import Settings
 from ...models.windows import Box
@@ -16,7 +17,7 @@ from .pictures import PREVIEW_PX, decode, encode, fitted
 _SHOWN_AT_ONCE = 3000
 
 
-def _mark(rgb: np.ndarray, box: Box, outline: shapely.Geometry, defect_class: str) -> None:
+def _mark(rgb: np.ndarray, box: Box, outline: BaseGeometry, defect_class: str) -> None:
     factors = np.divide(rgb.shape[1::-1], (box.width, box.height))
     moved = shapely.transform(outline, lambda points: (points - (box.left, box.top)) * factors)
     draw_outline(rgb, moved, defect_class, 1 if rgb.shape[1] < 500 else 2)
@@ -62,7 +63,7 @@ def marked_image(
     stands = findings.c.review.is_distinct_from("replaced") & defects.c.review.is_distinct_from(
         "rejected"
     )
-    query = sa.select(*findings.c["outline_px", "defect_class"]).outerjoin(
+    query = sa.select(findings.c.outline_px, findings.c.defect_class).outerjoin(
         defects, defects.c.id == findings.c.defect
     )
     query = query.where(findings.c.image == key, findings.c.id == only if only else stands)

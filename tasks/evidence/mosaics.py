@@ -1,7 +1,5 @@
 """Paints stored orthomosaics into a map picture."""
 
-from typing import Any
-
 import cv2
 import numpy as np
 import shapely
@@ -9,6 +7,7 @@ import sqlalchemy as sa
 
 from ...config.settings import Settings
 from ...models.windows import Box
+from ...schemas.bulk import Row
 from .. import store
 from ..place.mosaic import Mosaic
 from .original import best_pixels
@@ -16,7 +15,7 @@ from .original import best_pixels
 
 def paint_mosaic(
     connection: sa.Connection,
-    image: Any,  # noqa: ANN401
+    image: Row,
     settings: Settings,
     corners: np.ndarray,
     canvas: np.ndarray,

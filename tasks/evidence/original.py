@@ -19,6 +19,7 @@ from ...config.errors import SoffitError
 from ...config.settings import Settings
 from ...models.scan import Pixels, Size
 from ...models.windows import Box
+from ...schemas.bulk import Row
 from ...schemas.tables import files, previews
 from ...schemas.values import Outcome
 from .. import store
@@ -28,7 +29,10 @@ from ..sources import open_source
 from .pictures import decode
 
 _UNREADABLE = (SoffitError, OSError, RasterioError, CPLE_BaseError)
-_BY_RANGES = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "CPL_VSIL_CURL_USE_HEAD": "NO"}
+_BY_RANGES: dict[str, Any] = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+    "CPL_VSIL_CURL_USE_HEAD": "NO",
+}
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class _Windows:
         return np.ascontiguousarray(bands.transpose(1, 2, 0)), None
 
 
-def stored_preview(connection: sa.Connection, image: Any) -> Preview:  # noqa: ANN401
+def stored_preview(connection: sa.Connection, image: Row) -> Preview:
     jpeg = connection.execute(sa.select(previews.c.jpeg).filter_by(image=image.id)).scalar_one()
     return Preview(decode(jpeg), (image.facts["width_px"], image.facts["height_px"]))
 
@@ -73,7 +77,7 @@ def stored_preview(connection: sa.Connection, image: Any) -> Preview:  # noqa: A
 @contextmanager
 def best_pixels(
     connection: sa.Connection,
-    image: Any,  # noqa: ANN401
+    image: Row,
     settings: Settings,
     reduction: float = 1,
 ) -> Iterator[Pixels]:
@@ -89,7 +93,7 @@ def best_pixels(
 
 def _original(
     connection: sa.Connection,
-    image: Any,  # noqa: ANN401
+    image: Row,
     settings: Settings,
     stack: ExitStack,
 ) -> Pixels | None:

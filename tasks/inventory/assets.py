@@ -93,13 +93,13 @@ def asset_from(row: Row, columns: Columns, crs: str | None = None) -> Asset | No
     # A count has no decimals, so a mark before three digits is between thousands.
     traffic = read_number(re.sub(r"[,.\s'](?=\d{3}(\D|$))", "", cell(columns.traffic)))
     detour_km = read_number(cell(columns.detour_km))
-    importance = (None if each is None or each < 0 else each for each in (traffic, detour_km))
+    traffic, detour_km = (None if n is None or n < 0 else n for n in (traffic, detour_km))
     materials = (
         material_in(plain(column), cell(column)) if column else None
         for column in (columns.material, columns.deck_material, columns.surface_material)
     )
     first = (asset_id, name, state, number, length_m, width_m, geom, flag, row.cells)
-    return Asset(*first, *importance, *materials)
+    return Asset(*first, traffic, detour_km, *materials)
 
 
 def _point(lon_text: str, lat_text: str, packed: bool, state: str | None) -> Point | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 import shapely
@@ -12,11 +11,11 @@ from scipy.sparse import csr_array
 from ...config.progress import Progress
 from ...models.runtimes import core_count
 from ...schemas import bulk
+from ...schemas.bulk import Row
 from ...schemas.tables import landmarks, ties
 from .landmarks import SIDE_PX, Landmarks
 from .ties import Ties, find_ties
 
-Row = sa.Row[Any]
 _TRIED_PER_SURVEY = 8
 _LEAST_SHARED_WORDS = 6  # Among many images. Unrelated ones share about three.
 _COMMON = 100  # A word that is in more images than this says nothing.

@@ -8,6 +8,7 @@ import shapely
 from scipy.interpolate import RegularGridInterpolator
 from shapely import MultiPolygon, Point
 
+from ...schemas.bulk import Row
 from ..ground import metres_per_degree
 from ..shapes import as_multipolygon
 from .spot import Placement, Scale, Spot
@@ -27,7 +28,7 @@ def grid_of(placement: Placement, size: tuple[int, int]) -> bytes | None:
     return None if points is None else points.astype("<f8").tobytes()
 
 
-def remembered_spot(image: Any, shape_px: MultiPolygon, points_px: np.ndarray) -> Spot:  # noqa: ANN401
+def remembered_spot(image: Row, shape_px: MultiPolygon, points_px: np.ndarray) -> Spot:
     scale = image.gsd_mm and Scale(np.eye(2) * image.gsd_mm, image.scale_error)
     spot = Spot(image.method, image.error_m, image.aim and image.aim.centroid, scale=scale)
     if image.grid is None:

@@ -15,8 +15,8 @@ from .plan_view import plan_view
 
 WORST = 8
 _LIMITS = (
-    "A model found these defects in photographs. It misses some and invents some: only those marked "
-    "as confirmed were checked by a person.",
+    "A model found these defects in photographs. It misses some and invents some: only those "
+    "marked as confirmed were checked by a person.",
     "A photograph cannot show depth, section loss or hidden delamination, so each state is a lower "
     "bound. State 4 is an engineer's judgement, and is never given here.",
     "The health index is of the part that was seen. Unseen surface is not counted as good.",
@@ -112,9 +112,8 @@ def _defect(number: int, defect: Record) -> Record:
     name = w.words(defect["defect_class"]) + (
         f", {defect['severity']}" if defect["severity"] else ""
     )
-    lines = [
-        f"{w.words(defect['element']) if defect['element'] else 'Element unknown'}. {w.size(defect)}"
-    ]
+    element = w.words(defect["element"]) if defect["element"] else "Element unknown"
+    lines = [f"{element}. {w.size(defect)}"]
     lines += [f"Typical width {w.width(defect)}"] * (defect["width_mm"] is not None)
     lines.append(
         f"{w.words(defect['change'])}; seen {defect['date']}; {defect['review'] or 'not reviewed'}"
@@ -139,22 +138,21 @@ def _coverage(asset: Record) -> list[str]:
         if e["element"] != "unknown"
     ]
     if distance_m := asset["plan"]["fly_distance_m"]:
-        lines.append(
-            f"To settle the grades that the pixels leave open, fly at {distance_m:g} m next time."
-        )
+        lines.append(f"To settle the open grades, fly at {distance_m:g} m next time.")
     return lines or ["No element has a known total, so coverage is unknown."]
 
 
 def _method(connection: sa.Connection, asset: Record) -> list[str]:
     last = asset["surveys"][-1]
     query = """SELECT string_agg(DISTINCT i.bundle, ', ') AS bundles, max(i.error_m) AS error_m
-        FROM soffit_store.images i JOIN soffit_store.sightings s ON s.image = i.id WHERE s.survey = :k"""
+        FROM soffit_store.images i JOIN soffit_store.sightings s ON s.image = i.id
+            WHERE s.survey = :k"""
     (used,) = browse.records(connection, query, k=last["id"])
     scale = f"at about {last['gsd_mm']:.1f} mm a pixel" if last["gsd_mm"] else "with no scale"
     placed = f"placed to within {used['error_m']:.0f} m" if used["error_m"] else "with no position"
     count = f"{last['image_count']:,} image{'s' * (last['image_count'] != 1)}"
     return [
         f"The last survey has {count} {scale}, {placed}. Model: {used['bundles']}.",
-        f"Widths are measured from the image, with an interval. States follow the profile {last['profile']}.",
+        f"Widths are measured from the image. States follow the profile {last['profile']}.",
         "Each defect is shown as it was last seen, and counts once however many images show it.",
     ]

@@ -16,7 +16,7 @@ def carry_reviews(connection: sa.Connection, old: int, new: int) -> None:
     shapes = sa.select(
         *findings.c["id", "defect_class", "outline_px", "review", "added", "asset", "defect"]
     )
-    before = connection.execute(shapes.filter_by(image=old)).all()
+    before = bulk.read(connection, shapes.filter_by(image=old))
     if not before or not _same_picture(connection, old, new):
         return
     around = shapely.buffer([row.outline_px for row in before], _SLACK_PX, quad_segs=2)

@@ -1,7 +1,6 @@
 """A finding whose outline and class are a person's."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import shapely
@@ -11,6 +10,7 @@ from shapely import MultiPolygon
 from ...config.errors import BadInputError
 from ...config.settings import Settings
 from ...schemas import bulk
+from ...schemas.bulk import Row
 from ...schemas.tables import crops, findings, images
 from ...schemas.values import CrackSize, Finding
 from .. import store
@@ -36,7 +36,7 @@ def add_finding(
     defect_class: str,
     outline_px: MultiPolygon,
     settings: Settings,
-    like: Any = None,  # noqa: ANN401
+    like: Row = None,
 ) -> int:
     """`like` is a finding with the same outline, whose crop and element it takes."""
     image = connection.execute(sa.select(images).filter_by(id=image_id)).first()

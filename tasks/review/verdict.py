@@ -10,6 +10,7 @@ from ...config.errors import BadInputError
 from ...config.progress import Progress
 from ...config.rules import Rules
 from ...config.settings import Settings
+from ...schemas.bulk import Row
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import defects, findings, images, reviews, sightings
 from ..grade import SEVERITIES
@@ -17,7 +18,9 @@ from ..publish import publish
 from .drawn import add_finding
 
 Action = Literal["confirm", "reject", "class", "severity", "state", "undo"]
-_CLEARED = dict.fromkeys(("review", "reviewed_at", "reviewed_severity", "reviewed_state"))
+_CLEARED: dict[str, Any] = dict.fromkeys(
+    ("review", "reviewed_at", "reviewed_severity", "reviewed_state")
+)
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,8 @@ class Reviewer:
     def _set(self, ids: list[int], values: dict[str, Any]) -> None:
         self.connection.execute(findings.update().where(findings.c.id.in_(ids)).values(values))
 
-    def _as_class(self, old: Any, name: str) -> int:  # noqa: ANN401
-        """The same outline as another class. The old finding stays, so that going back loses nothing."""
+    def _as_class(self, old: Row, name: str) -> int:
+        """Its outline as another class. The old finding stays, so going back loses nothing."""
         same = sa.func.ST_Equals(
             findings.c.outline_px, sa.literal(old.outline_px, findings.c.outline_px.type)
         )
