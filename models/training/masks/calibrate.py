@@ -18,19 +18,21 @@ from .labels import Examples
 def calibrate(runtime: Runtime, sets: Sequence[Examples], progress: Progress) -> Manifest:
     """The runtime's manifest, with the thresholds that best tell which images hold each class."""
     manifest = runtime.bundle.manifest
-    outcomes: dict[str, list[tuple[float, bool]]] = defaultdict(list)
+    outcomes: dict[str, list[tuple[float, bool, float]]] = defaultdict(list)
     progress.stage("Picking thresholds", sum(len(each.images) for each in sets))
     for example in (each.read(index) for each in sets for index in range(len(each.images))):
         for name, peak in _peaks(runtime, example.rgb).items():
             shown = bool((example.marks[name] >= labels.PRESENT).any())
             if shown or (example.marks[name] != labels.UNKNOWN).all():
-                outcomes[name].append((peak, shown))
+                # A set that marks only its main defect may well show this one too.
+                sure = np.take(labels.WEIGHTS, example.marks[name]).mean()
+                outcomes[name].append((peak, shown, float(sure)))
         progress.advance(1)
 
     thresholds, scores = {}, {}
     for name, pairs in outcomes.items():
-        peaks, shown = np.array(pairs).T
-        thresholds[name], precision, recall = pick_threshold(peaks, shown > 0)
+        peaks, shown, sure = np.array(pairs).T
+        thresholds[name], precision, recall = pick_threshold(peaks, shown > 0, sure)
         scores |= {f"val/{name}/precision": precision, f"val/{name}/recall": recall}
     heads = {
         name: replace(

@@ -15,6 +15,7 @@ from ..recipe import Folder, LabelledSet
 
 # Marks of a defect class. SOMEWHERE is a box or tile that holds the defect at an unknown place.
 UNKNOWN, ABSENT, LIKELY_ABSENT, PRESENT, LIKELY_PRESENT, SOMEWHERE = range(6)
+WEIGHTS = (0.0, 1.0, 0.4, 1.0, 0.6, 0.0)  # How far each is trusted.
 # Beside the element indices: not known at all, and known only not to be background.
 NO_ELEMENT, STRUCTURE = 255, 254
 BACKGROUND = 0

@@ -11,7 +11,7 @@ from .labels import Example
 
 # By mark: UNKNOWN, ABSENT, LIKELY_ABSENT, PRESENT, LIKELY_PRESENT, SOMEWHERE.
 _TARGETS = torch.tensor([0.0, 0.0, 0.0, 1.0, 1.0, 0.0])
-_WEIGHTS = torch.tensor([0.0, 1.0, 0.4, 1.0, 0.6, 0.0])
+_WEIGHTS = torch.tensor(labels.WEIGHTS)
 
 
 def head_loss(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
