@@ -26,10 +26,10 @@ Findings = list[dict[str, Any]]
 Predictions = Iterator[tuple[LabelledImage, Findings]]
 
 
-def predict(folder: Path) -> dict[Path, Findings]:
+def predict(folder: Path, *options: str) -> dict[Path, Findings]:
     with tempfile.TemporaryDirectory() as out:
         command = [Path(sys.executable).with_name("soffit"), "predict", folder, "--out", out]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*command, *options], check=True, stdout=subprocess.DEVNULL)
         coco = json.loads(Path(out, "findings.json").read_text())
     names = {category["id"]: category["name"] for category in coco["categories"]}
     by_image = defaultdict(list)
@@ -92,12 +92,17 @@ def severity(folder: Path, split: str) -> str:
 
 
 def spall_overlap(folder: Path, split: str) -> str:
-    both = either = 0
+    counts = []
     for image, findings in predictions(folder, split):
-        truth = measures.labelled_mask(image.load(), "spalling", "exposed_rebar")
+        truth = measures.labelled_mask(annotated := image.load(), "spalling", "exposed_rebar")
         said = drawn(findings, truth.shape, "spalling", "exposed_rebar")
-        both, either = both + (truth & said).sum(), either + (truth | said).sum()
-    return f"IoU of spall and rebar together {both / either:.3f}"
+        outlined = any(region.name == "spalling" for region in annotated.regions)
+        counts.append(((truth & said).sum(), (truth | said).sum(), outlined))
+    both, either, outlined = np.array(counts).T
+    return (
+        f"IoU of spall and rebar together {both.sum() / either.sum():.3f}; "
+        f"{both @ outlined / (either @ outlined):.3f} without the photos that outline only rebar"
+    )
 
 
 def element_overlap(folder: Path, split: str) -> str:

@@ -140,9 +140,27 @@ def _shadow(rng: Generator, rgb: np.ndarray) -> None:
     rgb *= 1 - shade[..., None] * rng.uniform(0.15, 0.55)
 
 
+def _pores(rng: Generator, rgb: np.ndarray) -> None:
+    """Air holes and dark stones, some in short rows that the eye joins up."""
+    spots, size_px = np.zeros(rgb.shape[:2], np.uint8), log_uniform(rng, 0.8, 3)
+    for centre in rng.random((int(log_uniform(rng, 5, 90)), 2)) * len(rgb):
+        step = rng.normal(0, 3 * size_px, 2)
+        for number in range(rng.integers(2, 6) if rng.random() < 0.2 else 1):
+            place = (centre + number * step + rng.normal(0, size_px, 2)).astype(int).tolist()
+            axes = (rng.exponential(0.5 * size_px) + size_px * rng.uniform(0.3, 1.3, 2)).astype(int)
+            cv2.ellipse(
+                spots, place, axes.tolist(), rng.uniform(0, 180), 0, 360, rng.uniform(30, 190), -1
+            )
+    rgb *= (
+        1
+        - cv2.GaussianBlur(spots.astype(np.float32), (0, 0), rng.uniform(0.5, 1.2))[..., None] / 255
+    )
+
+
 def draw_look_alike(rng: Generator, rgb: np.ndarray) -> None:
     """Add one thing that is not a crack."""
     kinds = (_formwork, _formwork, _formwork, _ledge, _ledge, _cable, _cable, _writing, _shadow)
+    kinds += (_pores, _pores, _pores)
     kinds[rng.integers(len(kinds))](rng, rgb)
 
 
@@ -152,10 +170,19 @@ def tree_against_sky(rng: Generator, side_px: int) -> np.ndarray:
     cloud = rng.uniform(0, 0.9) + 0.15 * smooth_noise(rng, (side_px, side_px), 150)[..., None]
     rgb = (blue + (haze - blue) * np.clip(cloud, 0, 1)).astype(np.float32)
     cover, length = np.zeros((side_px, side_px), np.uint8), log_uniform(rng, 12, 70)
+    if thicket := rng.random() < 0.6:  # Farther off: many fine branches, over scrub.
+        length, shape = log_uniform(rng, 7, 22), cover.shape
+        leaves = sum(smooth_noise(rng, shape, grain) for grain in (1.5, 3, 8, 30))[..., None]  # pyright: ignore
+        scrub = np.array([1, rng.uniform(0.85, 1.2), rng.uniform(0.5, 0.9)]) * rng.uniform(50, 130)
+        height = np.linspace(-3, 3, side_px)[:, None, None] + rng.normal(0, 2)
+        rgb += (scrub * (1 + 0.2 * leaves) - rgb) * np.clip(height + 0.6 * leaves, 0, 1)
     tips = [
         (rng.uniform(0, side_px, 2), rng.uniform(0, 2 * np.pi), length / rng.uniform(5, 14))
         for _ in range(rng.integers(1, 5))
     ]
+    if thicket:
+        roots = rng.uniform(0, side_px, (rng.integers(8, 30), 2))
+        tips = [(root, rng.normal(-np.pi / 2, 0.3), rng.uniform(1.5, 4)) for root in roots]
     while tips:
         start, angle, width = tips.pop()
         end = start + length * rng.uniform(0.4, 1) * np.array([np.cos(angle), np.sin(angle)])

@@ -53,7 +53,7 @@ def trace(tiles: Iterable[Tile], manifest: Manifest, size: Size) -> list[Finding
     for tile in tiles:
         head = manifest.heads[tile.head]
         if head.role == "defects":
-            tile = _finer(tile) if head.kind == "area" else tile
+            tile = _finer(tile) if head.kind != "line" else tile
             for index, name in enumerate(head.classes):
                 if name != BACKGROUND:
                     pieces[tile.head, name, tile.cell_px] += _pieces(tile, index, head.outline)
@@ -108,7 +108,7 @@ def _pieces(tile: Tile, index: int, threshold: float) -> list[_Region]:
 def _join_pieces(
     pieces: list[_Region], head: HeadSpec, name: str, cell_px: CellSize
 ) -> Iterator[_Region]:
-    stride_px = head.stride_px / (_FINER if head.kind == "area" else 1)
+    stride_px = head.stride_px / (_FINER if head.kind != "line" else 1)
     pairs = near_pairs([piece.outline for piece in pieces], _GAP_PX / stride_px)
     for group in linked_groups(len(pieces), pairs):
         score = max(pieces[index].score for index in group)

@@ -56,7 +56,7 @@ def test_predict_writes_coco_and_pictures_with_no_database(soffit, home, tmp_pat
         (["run", ".", "--date", "01/02/2026"], "2026-05-31"),
         (["run", ".", "--gsd-mm", "nan"], "not a number"),
         (["run", ".", "--inventory", "none.csv"], "none.csv: There is no such file"),
-        (["export", "cracks", "a.csv"], "findings"),
+        (["export", "potholes", "a.csv"], "findings"),
         (["export", "findings", "a.shp"], ".gpkg"),
         (["predict", __file__, "--out", "unused"], "No JPEG, PNG or TIFF"),
     ],

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import shapely
-from known_cracks import known_crack
+from known import known_crack
 from support import plain, save
 
 from soffit.models.scan import ArrayPixels

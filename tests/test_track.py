@@ -5,6 +5,7 @@ import datetime
 import cv2
 import numpy as np
 import pytest
+from known import five_views, warped
 from support import EAST, DarkIsCrack, concrete, rows, save, save_mosaic, take_folder
 
 from soffit.models.drawing import crack_path
@@ -30,18 +31,6 @@ def deck(shares, seed=0, width=4):
         points = PATHS[name][: int(share * len(PATHS[name]))]
         cv2.polylines(rgb, [points.astype(np.int32)], False, (30, 30, 30), width)
     return rgb
-
-
-def warped(rgb, rng, box, scale=1.0):
-    """A view of about this (left, top, right, bottom), from a little to one side."""
-    left, top, right, bottom = box
-    corners = np.float32([(left, top), (right, top), (right, bottom), (left, bottom)])
-    size = np.int32(scale * np.array([right - left, bottom - top]))
-    moved = corners + np.float32(rng.uniform(-0.04, 0.04, (4, 2)) * size / scale)
-    matrix = cv2.getPerspectiveTransform(moved, np.float32([(0, 0), (1, 0), (1, 1), (0, 1)] * size))
-    return cv2.warpPerspective(
-        rgb, matrix, size.tolist(), None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
-    )
 
 
 def changes(engine):
@@ -139,9 +128,8 @@ def test_warped_views_of_a_real_photo_give_what_the_whole_photo_gives(
     (path,) = (data / "labelled/field_cracks/test/images").glob("*0000639*")
     rgb, rng = cv2.imread(str(path))[..., ::-1], np.random.default_rng(0)
     save(tmp_path / "whole/a.jpg", rgb)
-    size = np.tile(rgb.shape[1::-1], 2)
-    for number, (x, y) in enumerate([(0, 0), (0.35, 0), (0, 0.35), (0.35, 0.35), (0.17, 0.17)]):
-        save(tmp_path / f"views/{number}.jpg", warped(rgb, rng, size * (x, y, x + 0.65, y + 0.65)))
+    for number, view in enumerate(five_views(rgb, rng)):
+        save(tmp_path / f"views/{number}.jpg", view)
     for name in ("whole", "views"):
         take_folder(engine, tmp_path / name, runtime, asset_id=name, date=YEARS[0], gsd_mm=0.2)
     views, whole = rows(engine, "SELECT * FROM soffit.condition ORDER BY asset_id")

@@ -144,9 +144,9 @@ def test_a_scan_patch_by_patch_finds_what_one_pass_does(moss_head, tmp_path):
         examine(pixels, open_runtime(b, "cpu", tmp_path)) for b in (bundle, slow)
     )
     assert by_patch.outline.centroid.distance(shapely.Point(384, 320)) < 24
-    assert (one_pass.outline & by_patch.outline).area > 0.6 * (
-        one_pass.outline | by_patch.outline
-    ).area
+    # In one pass a patch also sees what is around it, so the two agree on the place, not the edge.
+    assert one_pass.outline.contains(shapely.Point(384, 320))
+    assert (one_pass.outline & by_patch.outline).area > 0.9 * one_pass.outline.area
 
 
 def test_the_report_shows_a_wrong_label_and_keeps_names_as_text(

@@ -49,7 +49,7 @@ class Crops(Dataset[list[Example]]):
         return Example(tree_against_sky(rng, shape[0]), marks, elements)
 
     def _crop(self, rng: Generator) -> Example:
-        if rng.random() < 0.015:
+        if rng.random() < 0.025:
             sky = self._sky(rng)
             return replace(sky, rgb=photograph(rng, sky.rgb))
         crop, labelled = self._draw(rng, self.shares)
@@ -120,7 +120,7 @@ def _add_crack(rng: Generator, rgb: np.ndarray, crop: Example) -> None:
         fork = paths[0][rng.integers(len(paths[0]))]
         paths.append(crack_path(rng, fork, fork + rng.normal(0, 70, 2), roughness))
     width_px = log_uniform(rng, 0.6, 16 if smooth else 9)
-    darkness = log_uniform(rng, max(0.16, 0.3 / width_px, min(width_px / 20, 0.4)), 0.92)
+    darkness = log_uniform(rng, max(0.13, 0.24 / width_px, min(width_px / 20, 0.4)), 0.92)
     unevenness = rng.random() ** 2 if smooth else rng.uniform(0.3, 1)
     for path in paths:
         marks[draw_crack(rng, rgb, path, width_px, darkness, unevenness) > 0.3] = labels.PRESENT

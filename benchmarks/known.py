@@ -1,15 +1,21 @@
-"""Cracks of known width and length, drawn on real sound concrete, blurred and saved as JPEG."""
+"""Pictures whose right answer is known, for the tests and for `measuring.py`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
 import shapely
+from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 
 _FINE = 8
 
 
-def known_crack(rng, tiles, width_px):
-    """A picture of 512 x 512 pixels, and the crack's centre line."""
+def known_crack(
+    rng: Generator, tiles: Sequence[Path], width_px: float
+) -> tuple[np.ndarray, shapely.LineString]:
+    """Drawn on real sound concrete, blurred and saved as JPEG; with its centre line."""
     tile = cv2.imread(str(tiles[rng.integers(len(tiles))]))[..., ::-1]
     rgb = np.pad(tile, ((0, 256), (0, 256), (0, 0)), "reflect").astype(np.float32)
     turns = gaussian_filter1d(rng.normal(0, 1, 70), 1.5) * rng.uniform(0.2, 0.8)
@@ -28,3 +34,21 @@ def known_crack(rng, tiles, width_px):
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(75, 96))]
     saved = cv2.imencode(".jpg", cv2.convertScaleAbs(np.maximum(rgb, 0)), quality)[1]
     return cv2.imdecode(saved, cv2.IMREAD_COLOR), line
+
+
+def warped(rgb: np.ndarray, rng: Generator, box: Sequence[float]) -> np.ndarray:
+    """A view of about this (left, top, right, bottom), from a little to one side."""
+    left, top, right, bottom = box
+    corners = np.float32([(left, top), (right, top), (right, bottom), (left, bottom)])
+    size = np.array([right - left, bottom - top], np.int32)
+    moved = corners + np.float32(rng.uniform(-0.04, 0.04, (4, 2)) * size)
+    matrix = cv2.getPerspectiveTransform(moved, np.float32([(0, 0), (1, 0), (1, 1), (0, 1)] * size))
+    return cv2.warpPerspective(
+        rgb, matrix, size.tolist(), None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
+    )
+
+
+def five_views(rgb: np.ndarray, rng: Generator) -> Iterator[np.ndarray]:
+    """Of its corners and its middle, each 65% of it across."""
+    for x, y in [(0, 0), (0.35, 0), (0, 0.35), (0.35, 0.35), (0.17, 0.17)]:
+        yield warped(rgb, rng, np.tile(rgb.shape[1::-1], 2) * (x, y, x + 0.65, y + 0.65))
