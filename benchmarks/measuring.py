@@ -36,10 +36,9 @@ def widths(data: Path, folder: Path) -> None:
     table = np.array(results)
     for low, high in ((2, 14), (0.5, 1)):
         rows = table[(low <= table[:, 0]) & (table[:, 0] <= high)]
+        drawn = EACH * sum(low <= each <= high for each in WIDTHS_PX)
         _, error_px, length, near, held = rows.mean(axis=0)
-        print(
-            f"{low} to {high} px: {len(rows)} of {EACH * sum(low <= w <= high for w in WIDTHS_PX)} found"
-        )
+        print(f"{low} to {high} px: {len(rows)} of {drawn} found")
         print(f"  mean errors: width {error_px:.2f} px, length {length:.1%} ({near:.0%} within 5%)")
         print(f"  the interval holds the width for {held:.0%}")
 
@@ -81,10 +80,8 @@ def views(photos: Path, folder: Path) -> None:
             for path in sorted(photos.iterdir())
         ]
         whole, merged = np.array(pairs).T
-        near = (abs(merged - whole) <= 0.1 * whole).sum()
-        print(
-            f"{column}: {merged.sum() / whole.sum():.2f} times in all, {near} of {len(pairs)} within 10%"
-        )
+        near, ratio = (abs(merged - whole) <= 0.1 * whole).sum(), merged.sum() / whole.sum()
+        print(f"{column}: {ratio:.2f} times, {near} of {len(pairs)} within 10%")
         print(f"  {pairs}")
 
 

@@ -32,6 +32,7 @@ def gis(arguments: Namespace, settings: Settings) -> int:
     server, port = EmbeddedPostgres(settings), None if arguments.off else arguments.port
     if server.port != port:
         server.listen(port)
+        say("Restarted the database. Start `soffit serve` again, if it is running.")
     password = secrets.token_urlsafe(18)
     with open_database(settings) as engine, engine.begin() as connection:
         login = "NOLOGIN" if arguments.off else f"LOGIN PASSWORD '{password}'"

@@ -67,6 +67,7 @@ def _require_no_worse(base: Bundle, old: str, source: Bundle, new: str, data: Pa
     before, after = base.manifest.heads[old], source.manifest.heads[new]
     data = data or (Path(after.training["dataset"]) if "dataset" in after.training else None)
     if data is None or not set(before.classes) & set(after.classes) - {BACKGROUND}:
+        say("The heads were not scored: that needs a class in common, and a dataset (--data)")
         return
     if not data.is_dir():
         raise BadInputError(f"To score both heads, give --data: {data} is gone. Or give --force")

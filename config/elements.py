@@ -35,5 +35,9 @@ def kind_of(element: str | None) -> Kind:
     return KINDS.get(element or UNKNOWN, _OTHER)
 
 
+def is_under_deck(element: str | None) -> bool:
+    return element in KINDS and element not in ("deck", "railing")
+
+
 def element_numbered(number: int) -> str | None:
     return next((name for name, kind in KINDS.items() if number in kind.numbers), None)

@@ -90,6 +90,7 @@ images = _table(
     UniqueConstraint("sha256", "bundle"),
     Column("facts", JSONB, nullable=False),  # An ImageFacts.
     _geometry("valid_px", "MULTIPOLYGON", srid=NO_SRID),  # All but the collar.
+    Column("successor", Integer),  # Once no file holds it: the image that took its place.
     Column("file_date", Date, nullable=False),
     Column("stated_asset_id", Text),
     Column("stated_date", Date),
@@ -194,6 +195,7 @@ plans = _table(
     *_record(),
     *_columns(Double, "priority", "quantity", "cost"),
     *_columns(Text, "action", "unit", "currency", "work", "reason", "rules"),
+    Column("uncounted_count", Integer),
     Column("kinds", ARRAY(Text)),  # Each mix of class, severity, state and review that it has.
 )
 
@@ -232,6 +234,7 @@ findings = _table(
     Column("samples_px", LargeBinary, nullable=False),  # (x, y) as float32.
     Column("sample_spacing_px", Double, nullable=False),
     Column("added", Boolean, nullable=False, server_default=false()),  # By a reviewer.
+    Column("model_class", Text),  # If a reviewer changed its class: what a later scan will call it.
     *_columns(Text, "review", "reviewed_severity"),  # Confirmed, rejected or replaced.
     Column("reviewed_state", Integer),
     Column("reviewed_at", DateTime(timezone=True)),
@@ -300,7 +303,7 @@ def _observed() -> list[Column[Any]]:
         ),  # The one that it is measured from.
         *_columns(Integer, "finding_count", "state", "possible_state"),
         *_columns(Double, "length_m", "area_m2", "quantity"),
-        *_columns(Text, "change", "change_note", "review"),
+        *_columns(Text, "change", "change_note", "review", "severity", "severity_basis"),
         *_columns(Boolean, "worsened", "suspected"),
     ]
 

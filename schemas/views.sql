@@ -58,7 +58,7 @@ LEFT JOIN LATERAL (
 CREATE OR REPLACE VIEW soffit.observations AS
 SELECT d.id, n.asset_id, d.defect AS defect_id, d.survey AS survey_id, s.date,
        d.change, d.change_note, d.worsened, d.finding_count, n.id AS finding_id, n.uri,
-       n.class, d.suspected, d.review, n.score, n.element, n.material, n.severity, n.severity_basis,
+       n.class, d.suspected, d.review, n.score, n.element, n.material, d.severity, d.severity_basis,
        d.state AS condition_state, d.possible_state, d.quantity,
        n.review_because, n.unsettled_because, n.fly_distance_m,
        d.length_m, n.width_mm, n.width_low_mm, n.width_high_mm,
@@ -74,7 +74,7 @@ WHERE d.review IS DISTINCT FROM 'rejected';
 CREATE OR REPLACE VIEW soffit.defects AS
 SELECT d.id, n.asset_id, d.survey AS survey_id, s.date,
        d.change, d.change_note, d.worsened, d.finding_count, n.id AS finding_id, n.uri,
-       n.class, d.suspected, d.review, n.score, n.element, n.material, n.severity, n.severity_basis,
+       n.class, d.suspected, d.review, n.score, n.element, n.material, d.severity, d.severity_basis,
        d.state AS condition_state, d.possible_state, d.quantity,
        n.review_because, n.unsettled_because, n.fly_distance_m,
        d.length_m, n.width_mm, n.width_low_mm, n.width_high_mm,
@@ -130,7 +130,7 @@ SELECT a.id, a.asset_id,
        r.defect_count, r.crack_count, r.severe_count, r.ungraded_count, r.suspected_count,
        r.review_count, r.new_count, r.grown_count, r.worsened_count, r.gone_count, r.not_seen_count,
        r.crack_length_m, r.max_width_mm, r.defect_area_m2, r.fly_distance_m,
-       s.uncounted_count, a.traffic, a.detour_km, a.geom
+       r.uncounted_count, a.traffic, a.detour_km, a.geom
 FROM soffit_store.plans r
 JOIN soffit.assets a ON a.id = r.asset
 JOIN soffit_store.surveys s ON s.id = r.survey;

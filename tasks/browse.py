@@ -17,7 +17,7 @@ _ASSET = """a.id, a.asset_id, a.name, a.in_inventory, a.flag, a.length_m, a.widt
     ARRAY[ST_XMin(a.reach), ST_YMin(a.reach), ST_XMax(a.reach), ST_YMax(a.reach)] AS bounds"""
 _DEFECT = """d.*, s.date, s.date_assumed, n.id AS finding, n.image, n.defect_class, n.score,
     n.element,
-    n.material, n.severity, n.severity_basis, n.width_mm, n.width_low_mm, n.width_high_mm,
+    n.material, n.width_mm, n.width_low_mm, n.width_high_mm,
     n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm, n.extent_mm, n.orientation_deg,
     n.orientation_from, n.spacing_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.added,
     n.review_because, n.unsettled_because, n.fly_distance_m, n.geom IS NOT NULL AS on_map"""
@@ -64,7 +64,7 @@ ASSET_PASSES = """(NOT :narrow OR EXISTS (SELECT FROM unnest(p.kinds) k WHERE k 
     AND (NOT :dated OR EXISTS (
         SELECT FROM soffit_store.surveys v WHERE v.asset = a.id AND v.date BETWEEN :since
             AND :until))"""
-DEFECT_PASSES = """format('%s|%s|%s|%s', n.defect_class, n.severity, d.state, d.review) ~ :pattern
+DEFECT_PASSES = """format('%s|%s|%s|%s', n.defect_class, d.severity, d.state, d.review) ~ :pattern
     AND s.date BETWEEN :since AND :until"""
 
 

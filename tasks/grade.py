@@ -69,15 +69,15 @@ def grade(
         result.orientation_from, result.state = "picture", None  # Only a width gives it a state.
         result.severity = finding.apparent_severity
         result.severity_basis = finding.apparent_severity and "appearance"
-        if not profile.crack_limits(material):
-            result.possible_state = None
+        if material == "asphalt" and not profile.crack_limits(material):
+            result.possible_state = None  # In steel or timber it stays open, and is never good.
         if error is None:
             result.unsettled_because = _GUESSED_SCALE if scale else _NO_SCALE
 
     if error is not None and (result.gsd_mm or 0) > rule.max_gsd_mm and not confirmed:
         why = f"The pixels are too coarse: this class needs {rule.max_gsd_mm:g} mm or finer"
         result.state, result.possible_state, result.uncounted_because = None, None, why
-        result.fly_distance_m = _distance_m(rule.max_gsd_mm, focal_px)
+        result.fly_distance_m = distance_m(rule.max_gsd_mm, focal_px)
     elif error is not None and crack:
         _grade_crack(result, error, profile, material, focal_px)
     elif error is not None and (result.extent_mm or 0) * (1 - error) > (
@@ -134,13 +134,13 @@ def _grade_crack(
             f"The pixels cannot tell whether it is over {max(open_mm):g} mm wide"
         )
         needed_mm = max(result.max_width_mm or 0, min(open_mm)) / _MEASURED_AT_PX
-        result.fly_distance_m = _distance_m(min(needed_mm, (result.gsd_mm or 0) / 2), focal_px)
+        result.fly_distance_m = distance_m(min(needed_mm, (result.gsd_mm or 0) / 2), focal_px)
     elif state_limits:
         by_material = len({1 + bisect_right(limits, low_mm) for limits in materials}) > 1
         result.unsettled_because = _NO_MATERIAL if by_material else "Its spacing is near a limit"
 
 
-def _distance_m(gsd_mm: float, focal_px: float | None) -> float:
+def distance_m(gsd_mm: float, focal_px: float | None) -> float:
     return max(math.floor(gsd_mm * (focal_px or _USUAL_FOCAL_PX) / 100) / 10, 0.1)
 
 

@@ -8,7 +8,7 @@ import shapely
 import sqlalchemy as sa
 from shapely.geometry.base import BaseGeometry
 
-from ..config.elements import kind_of
+from ..config.elements import is_under_deck, kind_of
 from ..config.profile import Profile
 from ..schemas import bulk
 from ..schemas.bulk import Row
@@ -108,7 +108,12 @@ def _graded(
         material = material_by_inventory(asset, element, from_above)
     scale = Scale(np.reshape(row.mm_per_px, (2, 2)), row.scale_error) if row.mm_per_px else None
     graded = grade(
-        store.finding_from(row), scale, profile, material, image.focal_px, row.review == "confirmed"
+        store.finding_from(row),
+        scale,
+        profile,
+        material,
+        image.focal_px,
+        bool(row.review or row.added),
     )
     if row.review:
         graded.review_because = None
@@ -133,6 +138,8 @@ def _member(finding: Row, seen: str | None, members: Sequence[Row], insisted: bo
     point = finding.geom.point_on_surface()
     under = [each for each in members if each.geom.contains(point)]
     # On a map, the deck covers the girders and the piers.
+    if finding.method == "georeferenced" and not insisted:
+        under = [each for each in under if not is_under_deck(each.element)]
     if len(under) > 1 or insisted or (seen and finding.method != "georeferenced"):
         under = [e for e in under if seen and seen in (e.element, kind_of(e.element).part_of)]
     return under[0] if under else None

@@ -47,7 +47,9 @@ def situate_images(
             return list(connection.scalars(query))
 
     context, is_new = Context(library, namesakes), dict[str, bool]()
-    with engine.connect() as connection:
+    with engine.begin() as connection:
+        hold(connection, Lock.ASSESS)
+        store.retire_images(connection, source.uri)
         due = _due(connection, source, context, changed)
     progress.stage("Placing images", len(due))
     for image, uri in due:

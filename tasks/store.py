@@ -138,23 +138,36 @@ def link_file(connection: sa.Connection, file_id: int, image: int) -> Outcome:
     outcome = Outcome.DUPLICATE if original else Outcome.DONE
     values = {"image": image, "outcome": outcome, "reason": original and f"The same as {original}"}
     connection.execute(files.update().where(files.c.id == file_id).values(values))
+    connection.execute(images.update().filter_by(id=image).values(successor=None))
     if before not in (None, image):
         _release(connection, before, image)
     return outcome
 
 
 def _release(connection: sa.Connection, image: int, successor: int) -> None:
-    """An image lasts while any file holds it."""
+    """An image lasts while any file holds it, and then until it is retired."""
     holders = connection.execute(
         sa.select(files).where(files.c.image == image).order_by("id")
     ).all()
     if not holders:
-        mark_assets_stale(connection, image)
-        carry_reviews(connection, image, successor)
-        connection.execute(images.delete().where(images.c.id == image))
+        connection.execute(images.update().filter_by(id=image).values(successor=successor))
     elif all(holder.outcome == Outcome.DUPLICATE for holder in holders):
         for holder in holders:
             link_file(connection, holder.id, image)
+
+
+def retire_images(connection: sa.Connection, source: str) -> None:
+    """Those that this source's files have replaced. Until now their records stood."""
+    inside = (files.c.uri == source) | files.c.uri.startswith(f"{source}/", autoescape=True)
+    query = sa.select(images.c.id, images.c.successor).order_by(images.c.id)
+    while rows := connection.execute(
+        query.where(images.c.successor.in_(sa.select(files.c.image).where(inside)))
+    ).all():
+        for old, new in rows:
+            mark_assets_stale(connection, old)
+            carry_reviews(connection, old, new)
+            connection.execute(images.update().filter_by(successor=old).values(successor=new))
+            connection.execute(images.delete().filter_by(id=old))
 
 
 def mark_assets_stale(connection: sa.Connection, image: int) -> None:

@@ -100,7 +100,7 @@ def test_pixels_that_are_not_square_on_the_ground_give_true_lengths():
         ("prestressed", (3, 3), True),
         (None, (2, 3), False),
         ("asphalt", (None, None), False),
-        ("steel", (None, None), True),
+        ("steel", (None, 3), True),
     ],
 )
 def test_the_material_picks_the_limits(material, states, flagged):

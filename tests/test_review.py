@@ -2,6 +2,7 @@
 
 import datetime
 import shutil
+from unittest.mock import ANY
 
 import cv2
 import numpy as np
@@ -11,8 +12,11 @@ from support import RULES, DarkIsCrack, concrete, rows, save, save_mosaic, take_
 
 from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
+from soffit.schemas.values import Stated
 from soffit.tasks.review.drawn import outline_of
 from soffit.tasks.review.verdict import Reviewer
+from soffit.tasks.sources import Folder
+from soffit.tasks.take import Taker
 
 MAY, NEXT_MAY = datetime.date(2025, 5, 1), datetime.date(2026, 5, 1)
 FAINT = [(2000, 200), (2300, 600)]
@@ -162,3 +166,34 @@ def test_reviews_train_a_head_that_must_match_the_one_in_use(engine, command, re
         True,
     )
     assert "(in use)" in command("models", "swap", "cracks", tmp_path / "head", "--force").stdout
+
+
+def test_a_grade_a_class_and_a_drawn_defect_hold_year_after_year(engine, folder, review):
+    first, second = ids(engine)
+    review("judge", first, "state", "1")
+    review("judge", first, "severity", "light")
+    review("judge", second, "class", "efflorescence")
+    added = add_faint(engine, review)
+    for year in (2026, 2027):
+        save_mosaic(folder / f"{year}.tif", wall() + (year - 2024), 0.001)
+        take_folder(engine, folder, asset_id="A", date=MAY.replace(year))
+    query = "SELECT id, class, condition_state, severity, change, review "
+    query += "FROM soffit.defects ORDER BY lon"
+    assert [tuple(row) for row in rows(engine, query)] == [
+        (first, "crack", 1, "light", "unchanged", "confirmed"),
+        (second, "efflorescence", 2, None, "unchanged", "confirmed"),
+        (added, "crack", 3, ANY, "not_seen_again", "confirmed"),
+    ]
+
+
+def test_records_stand_and_can_be_reviewed_while_a_rescan_is_under_way(engine, folder, review):
+    first, second = ids(engine)
+    taker = Taker(
+        engine, Folder(folder), DarkIsCrack(version="b"), Stated(), False, folder.parent, True
+    )
+    taker.take(rows(engine, "SELECT id FROM soffit.images")[0][0])
+    assert ids(engine) == [first, second]
+    review("judge", first, "reject")
+    take_folder(engine, folder)
+    assert ids(engine) == [second]
+    assert rows(engine, "SELECT bundle FROM soffit_store.images") == [("b",)]

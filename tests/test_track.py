@@ -137,3 +137,23 @@ def test_warped_views_of_a_real_photo_give_what_the_whole_photo_gives(
     assert views.crack_length_m == pytest.approx(whole.crack_length_m, rel=0.1)
     assert views.crack_count == pytest.approx(whole.crack_count, rel=0.1)
     assert views.worst_state == whole.worst_state
+
+
+def test_partial_flights_never_shrink_or_clear_a_long_crack(engine, tmp_path):
+    views = [deck({"same": 1}), deck({"same": 1})[:, :900], deck({})[:, :900]]
+    for year, rgb in zip(YEARS, views, strict=True):
+        path = save(tmp_path / f"{year}/a.png", rgb)
+        take_folder(engine, path.parent, asset_id="A", date=year, gsd_mm=1)
+    (whole,) = rows(engine, "SELECT max(length_m) FROM soffit.observations")[0]
+    assert rows(engine, "SELECT change, length_m FROM soffit.defects") == [
+        ("not_seen_again", whole)
+    ]
+
+
+def test_a_mosaic_that_drifts_makes_nothing_new_or_gone(engine, tmp_path):
+    rgb = deck({"grown": 1, "beyond": 1})
+    save_mosaic(tmp_path / "a/a.tif", rgb, 0.004)
+    save_mosaic(tmp_path / "b/a.tif", deck({"grown": 1, "beyond": 1}, seed=1), 0.0041, EAST + 1)
+    for name, year in zip("ab", YEARS, strict=False):
+        take_folder(engine, tmp_path / name, asset_id="A", date=year)
+    assert rows(engine, "SELECT change FROM soffit.defects") == [("unchanged",)] * 2

@@ -1,7 +1,7 @@
 """OGC API Features over the published layers, through tipg."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlencode
@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
+from sqlalchemy.exc import DBAPIError
 from tipg.collections import register_collection_catalog
 from tipg.database import close_db_connection, connect_to_db
 from tipg.errors import DEFAULT_STATUS_CODES, add_exception_handlers
@@ -56,10 +57,11 @@ class Features:
 
     def _as_reader(self) -> dict[str, str]:
         """Where it may, so that no query of the API can reach more than the layers."""
-        query = sa.text("SELECT pg_has_role(oid, 'MEMBER') FROM pg_roles WHERE rolname = :role")
-        with self._engine.connect() as connection:
+        with self._engine.connect() as connection, suppress(DBAPIError):
             role = reader_role(connection)
-            return {"role": role} if connection.scalar(query, {"role": role}) else {}
+            connection.execute(sa.select(sa.func.set_config("role", role, True)))
+            return {"role": role}
+        return {}
 
 
 async def _as_data(request: Request, call: Callable[[Request], Awaitable[Response]]) -> Response:

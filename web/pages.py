@@ -66,12 +66,12 @@ def image_page(request: Request, reader: Reader, key: Key) -> HTMLResponse:
 
 @router.get("/defects/{key}")
 def defect_page(
-    request: Request, reader: Reader, key: Key, queue: OptionalKey = None
+    request: Request, reader: Reader, key: Key, queue: OptionalKey = None, then: OptionalKey = None
 ) -> HTMLResponse:
-    """`queue` is the asset whose queue is being worked, or 0 for all."""
+    """`queue` is the asset whose queue is being worked, or 0 for all. `then` is its next defect."""
     defect, after = browse.defect(reader, key), None
     if queue is not None:
-        following = browse.queue(reader, 1, queue, key)
+        following = [{"id": then}] if then else browse.queue(reader, 1, queue, key)
         after = (
             f"/defects/{following[0]['id']}?queue={queue}"
             if following

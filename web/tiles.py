@@ -34,7 +34,7 @@ def _colour(row: str, column: str) -> str:
 _ASSETS = f"""WITH near AS (
         SELECT a.id, a.point, coalesce(a.name, a.asset_id) AS name, p.priority,
             CASE WHEN p.id IS NULL THEN -1
-            WHEN p.defect_count + p.suspected_count = 0 THEN 4
+            WHEN p.defect_count + p.suspected_count + p.uncounted_count = 0 THEN 4
                 ELSE {_colour("p", "worst_state")} END AS state
         FROM soffit_store.assets a LEFT JOIN soffit_store.plans p ON p.asset = a.id
         WHERE a.point && {_NEAR} AND {ASSET_PASSES}),

@@ -21,6 +21,7 @@ from ...schemas.tables import (
     sightings,
     surveys,
 )
+from ..grade import distance_m
 from ..materials import material_by_inventory
 from ..overlap.search import tie_images
 from ..shapes import linked_groups
@@ -53,16 +54,20 @@ def assess_asset(connection: sa.Connection, asset: Row, rules: Rules, progress: 
 
     query = sa.select(*_FINDING).where(findings.c.asset == asset.id)
     found = bulk.read(connection, query.order_by(findings.c.image, findings.c.id))
-    evidence = Evidence(visits, [row for row in found if row.uncounted_because is None])
+    found = [row for row in found if row.image in survey_of]  # A run may be placing the others.
+    evidence = Evidence(
+        visits, [row for row in found if row.uncounted_because is None], rules.profile
+    )
     tracked = list(Tracker(evidence, merge(evidence, comparisons(evidence, ties))).defects())
     write_defects(connection, asset, evidence, tracked, rules.costs)
     kinds = sorted({_kind(each.now) for each in tracked if not each.gone_date})
 
     query = sa.select(elements).filter_by(asset=asset.id).order_by("id")
-    totals = totals_of(asset, connection.execute(query).all())
+    totals = totals_of(asset, members := connection.execute(query).all())
     coverage = Coverage(asset, totals, ties, rules.profile.rule("crack").max_gsd_mm)
     places = _places(sorted(survey_of), list(ties))
     materials = {name: material_by_inventory(asset, name, None) for name in totals}
+    materials |= {row.element: row.material for row in members if row.material}
 
     uncounted = Counter(survey_of[row.image] for row in found if row.uncounted_because)
     seen = [{name: coverage.of(name, visit.images) for name in totals} for visit in visits]
@@ -75,6 +80,7 @@ def assess_asset(connection: sa.Connection, asset: Row, rules: Rules, progress: 
         amounts += [part | {"survey": visit.id} for part in parts]
         about = _about(visit) | {"uncounted_count": uncounted[visit.id]}
         record = condition(observed, missed, parts, rules.profile)
+        record["fly_distance_m"] = record["fly_distance_m"] or _distance_to_fly(visit, rules)
         records.append(record | about | {"profile": rules.profile.label})
     bulk.update(connection, surveys, records)
 
@@ -87,8 +93,11 @@ def assess_asset(connection: sa.Connection, asset: Row, rules: Rules, progress: 
     parts = by_element(standing, totals, ever, places, _named(materials, visits[-1]))
     amounts += [part | {"survey": None} for part in parts]
     record = condition(standing, ["gone"] * records[-1]["gone_count"], parts, rules.profile)
-    record |= plan(standing, record, parts, asset, rules.costs)
+    too_far_m = _distance_to_fly(visits[-1], rules)
+    record["fly_distance_m"] = record["fly_distance_m"] or too_far_m
+    record |= plan(standing, record, parts, asset, rules.costs, too_far_m)
     record |= {"survey": visits[-1].id, "rules": rules.label, "kinds": kinds}
+    record |= {"uncounted_count": uncounted[visits[-1].id]}
     replace_rows(connection, quantities, asset.id, amounts, ("survey", "element"))
     replace_rows(connection, plans, asset.id, [record], ())
 
@@ -99,7 +108,7 @@ def _counts(seen: Observation) -> bool:
 
 def _kind(seen: Observation) -> str:
     """For the map's filters."""
-    parts = (seen.best.defect_class, seen.best.severity, seen.state, seen.review)
+    parts = (seen.best.defect_class, seen.severity, seen.state, seen.review)
     return "|".join(str(part or "") for part in parts)
 
 
@@ -112,6 +121,13 @@ def _places(ids: list[int], tied: list[tuple[int, int]]) -> dict[int, int]:
 def _named(materials: Mapping[str, str | None], visit: Survey) -> dict[str, str | None]:
     named = {i.named_element or "deck": i.named_material for i in visit.images if i.named_material}
     return {**materials, **named}
+
+
+def _distance_to_fly(visit: Survey, rules: Rules) -> float | None:
+    """If even a crack in state 3 could be under half a pixel wide, and so go unfound."""
+    poor_mm = max(limits[1] for limits in rules.profile.crack_state_mm.values())
+    coarse = (_about(visit)["gsd_mm"] or 0) > 2 * poor_mm
+    return distance_m(poor_mm, visit.images[0].focal_px) if coarse else None
 
 
 def _about(visit: Survey) -> Record:

@@ -16,7 +16,7 @@ from .shift import find_shift
 # How far from the nearest tie a point is still trusted, as shares of the image's long side.
 _MATCHED_WITHIN, _SHOWN_WITHIN = 0.35, 0.15
 _LINE_SLACK_PX = 3  # Between two centre lines of one crack.
-_MAP_SLACK_M = 0.05
+_MAP_SLACK_M, _DRIFT_M = 0.05, 0.3
 _NEAREST_ON_THE_MAP = 4
 _CLASSES_APART = 1e7
 
@@ -72,8 +72,15 @@ def _by_content(evidence: Evidence, here: Picture, there: Picture, ties: Ties) -
     slack = max(slack_px(there.row), slack_px(here.row) * float(np.median(ratios)))
     reach = slack + _LINE_SLACK_PX + 0.6 * evidence.spacing_px[there.points]
     twin = _twins(evidence, here, there, (placed, evidence.px[there.points]), reach)
-    fine = ratios >= evidence.needed_ratio[here.points]
+    fine = _fine_enough(evidence, here, there, ratios)
     return Comparison(here, there, twin, inside, inside & fine & (away <= _SHOWN_WITHIN))
+
+
+def _fine_enough(
+    evidence: Evidence, here: Picture, there: Picture, ratios: np.ndarray
+) -> np.ndarray:
+    counted = (there.row.gsd_mm or 0) <= evidence.max_gsd_mm[here.points]
+    return counted & (ratios >= evidence.needed_ratio[here.points])
 
 
 def _is_solved(picture: Picture) -> bool:
@@ -121,10 +128,29 @@ def _by_map(evidence: Evidence, a: Picture, b: Picture) -> Iterator[Comparison]:
             doubt_m = float(np.hypot(a.row.error_m, b.row.error_m))
         else:
             shift[:2] = found
-    for here, there, offset in ((a, b, shift), (b, a, -shift)):
-        ours, theirs = evidence.world[here.points] + offset, evidence.world[there.points]
+    places = {
+        a.row.id: (evidence.world[a.points] + shift)[:, :axes],
+        b.row.id: evidence.world[b.points, :axes],
+    }
+    twins, lone = {}, {}
+    for here, there in ((a, b), (b, a)):
         reach = _MAP_SLACK_M + 0.6 * (evidence.spacing_px * evidence.gsd_m)[there.points]
-        twin = _twins(evidence, here, there, (ours[:, :axes], theirs[:, :axes]), reach)
+        twin = _twins(evidence, here, there, (places[here.row.id], places[there.row.id]), reach)
+        owners = evidence.owner[here.points]
+        matched = np.isin(owners, owners[twin >= 0])
+        twins[here.row.id], lone[here.row.id] = (
+            twin,
+            np.where(matched[:, None], np.nan, places[here.row.id]),
+        )
+    for here, there, offset in ((a, b, shift), (b, a, -shift)):
+        ours, twin = evidence.world[here.points] + offset, twins[here.row.id]
+        unsure = np.zeros(len(twin), bool)
+        if a.survey != b.survey:
+            # One shift does not fit all of a long mosaic, so what is left over may be a little off.
+            # With no shift at all, it may be too far off to tell, and then neither is new or gone.
+            reach = np.full(len(lone[there.row.id]), 2**0.5 * doubt_m or _DRIFT_M)
+            near = _twins(evidence, here, there, (lone[here.row.id], lone[there.row.id]), reach)
+            twin, unsure = twin if doubt_m else np.maximum(twin, near), near >= 0
         inside, shown = np.ones(len(twin), bool), np.zeros(len(twin), bool)
         if from_above and len(twin):
             ground = shapely.transform(there.row.footprint, evidence.metres)
@@ -132,5 +158,10 @@ def _by_map(evidence: Evidence, a: Picture, b: Picture) -> Iterator[Comparison]:
             ratios = 1000 * evidence.gsd_m[here.points] / there.row.gsd_mm
             sure = shapely.contains_xy(ground.buffer(-doubt_m), *ours[:, :2].T)
             trusted = None not in (here.row.scale_error, there.row.scale_error)
-            shown = sure & (ratios >= evidence.needed_ratio[here.points]) & trusted
+            shown = (
+                sure
+                & _fine_enough(evidence, here, there, ratios)
+                & trusted
+                & ~(unsure & bool(doubt_m))
+            )
         yield Comparison(here, there, twin, inside, shown)

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from ...config.elements import FOOT_M, kind_of
+from ...config.elements import FOOT_M, is_under_deck, kind_of
 from ...schemas.bulk import Row
 from ..ground import Frame
 from ..overlap.ties import Ties
@@ -35,7 +35,10 @@ class Coverage:
         total, mapped, loose = self.totals[element], [], []
         for image in scaled:
             on_map = image.footprint and image.from_above and (element == "deck" or total.outline)
-            if on_map and image.named_element in (element, None):
+            if on_map and image.named_element in (
+                element,
+                element if is_under_deck(element) else None,
+            ):
                 mapped.append(image)
             elif image.named_element == element and kind_of(element).unit != "each":
                 loose.append(image)
@@ -83,7 +86,10 @@ class Coverage:
         own = {key: shapely.contains_xy(fine[key].valid_px, *grids[key].T) for key in fine}
         for (earlier, later), ties in self.ties.items():
             if earlier in fine and later in fine:
-                placed = ties.reversed().carry(grids[later])[0]
+                points = grids[later].copy()
+                if kind_of(element).unit == "ft":  # A photo above another adds no length.
+                    points[:, 1] = np.median(ties.there[:, 1])
+                placed = ties.reversed().carry(points)[0]
                 own[later] &= ~shapely.contains_xy(fine[earlier].valid_px, *placed.T)
         quantity = 0.0
         for key, image in fine.items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...config.profile import Profile
 from ...schemas.bulk import Row
 from ..ground import metres_per_degree
 from .surveys import Survey
@@ -24,7 +25,7 @@ class Picture:
 class Evidence:
     """`rows` are in the order of their images' ids. The arrays have an entry for each point."""
 
-    def __init__(self, surveys: Sequence[Survey], rows: Sequence[Row]) -> None:
+    def __init__(self, surveys: Sequence[Survey], rows: Sequence[Row], profile: Profile) -> None:
         self.surveys, self.rows = surveys, rows
         self.counts = np.array([len(row.samples_px) // 8 for row in rows], int)
         self.owner = np.repeat(np.arange(len(rows)), self.counts)
@@ -41,10 +42,12 @@ class Evidence:
         def each(values: Sequence[float | None]) -> np.ndarray:
             return np.array(values, float)[self.owner]
 
-        classes = sorted({row.defect_class for row in rows})
-        self.kind = each([classes.index(row.defect_class) for row in rows])
+        names = [row.model_class or row.defect_class for row in rows]
+        classes = sorted(set(names))
+        self.kind = each([classes.index(name) for name in names])
         self.spacing_px = each([row.sample_spacing_px for row in rows])
         self.gsd_m = each([row.gsd_mm for row in rows]) / 1000
+        self.max_gsd_mm = each([profile.rule(row.defect_class).max_gsd_mm for row in rows])
         # Another image shows it if it has this many pixels for each of these.
         self.needed_ratio = np.minimum(each([1 / _clearness(row) for row in rows]), AS_FINE)
 

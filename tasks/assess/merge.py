@@ -39,8 +39,7 @@ def merge(evidence: Evidence, comparisons: Iterable[Comparison]) -> Merged:
             twins.append(pairs)
         else:
             found[there.survey, pairs[0]] = True
-            # What one model finds and another does not is no change in the structure.
-            shown[there.survey, here.points] |= each.shown & (here.row.bundle == there.row.bundle)
+            shown[there.survey, here.points] |= each.shown
 
     order = sorted(range(count), key=lambda index: _merit(evidence, index), reverse=True)
     rank = np.argsort(order)

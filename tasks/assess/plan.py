@@ -25,9 +25,12 @@ def plan(
     elements: Sequence[Record],
     asset: Row,
     costs: Costs,
+    too_far_m: float | None,
 ) -> Record:
     work, unpriced = _work(defects, record, costs)
     priority, reasons = _priority(record, elements, asset, costs)
+    if too_far_m:
+        reasons.append(f"imaged too coarsely for fine cracks, so fly at {too_far_m:g} m")
     if unpriced:
         reasons.append(f"the cost leaves out {_some(unpriced, 'repair')} with no scale")
     reason = "; ".join(reasons)
@@ -70,7 +73,7 @@ def consequence(defect: Observation, asset: Row, costs: Costs) -> float:
         points[defect.possible_state or 2 * defect.suspected],
     )
     score = sure + weights.doubt * max(possible - sure, 0) + weights.change * defect.worsened
-    score += weights.severe * (defect.best.severity == "severe")
+    score += weights.severe * (defect.severity == "severe")
     score += weights.extent * math.log10(1 + (defect.quantity or 0)) + defect.best.score
     return round(score * _importance(asset, costs), 4)
 

@@ -50,7 +50,9 @@ def by_element(
         by_material = kind.by_material.get(next(iter(made_of)) or "") if len(made_of) == 1 else None
         graded = [each for each in group if each.possible_state and not each.suspected]
         amounts = _pieces(graded, places) if kind.unit == "each" else _amounts(graded)
-        record = _states(group) | _shares(amounts, total, seen.get(name), "asphalt" in made_of)
+        record = _states(group) | _shares(
+            amounts, total, seen.get(name), "asphalt" in {*made_of, materials.get(name)}
+        )
         unmeasured = 0 if kind.unit == "each" else sum(each.quantity is None for each in graded)
         number = total.number or (None if total.basis == "element XML" else by_material)
         record |= {"element": name, "unit": kind.unit, "number": number}
@@ -127,7 +129,7 @@ def condition(
     distances = sorted(_known(each.best.fly_distance_m for each in cracks))
     return _states(defects) | {
         "crack_count": len(cracks),
-        "severe_count": sum(each.best.severity == "severe" for each in cracks),
+        "severe_count": sum(each.severity == "severe" for each in cracks),
         "ungraded_count": sum(each.state is None and bool(each.possible_state) for each in sure),
         "suspected_count": len(defects) - len(sure),
         **{f"{name}_count": changes[name] for name in ("new", "grown", "gone")},

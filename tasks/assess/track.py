@@ -4,6 +4,7 @@ import datetime
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -32,9 +33,13 @@ class Observation:
     quantity: float | None  # In its element's unit.
     suspected: bool
     review: str | None
+    reviewed_state: int | None
+    severity: str | None
+    severity_basis: str | None
     change: str = "new"
     change_note: str | None = None
     worsened: bool = False
+    left: tuple[int, ...] = ()  # Earlier findings of parts of it that no survey has shown since.
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class Tracker:
             free.tolist(),
         )
         self._points = evidence.counts.tolist()
+        self._extent_px = (evidence.counts * [row.sample_spacing_px for row in self._rows]).tolist()
         self._shown, self._absent = merged.shown_share.tolist(), merged.absent_share.tolist()
         self._bundles = [{image.bundle for image in each.images} for each in self._surveys]
 
@@ -86,7 +92,8 @@ class Tracker:
         return Defect(observations, missed, now, gone_date)
 
     def _parts(self, seen: Observation) -> list[int]:
-        return [index for index in seen.findings if self._own[index] > _A_PART] or seen.findings
+        own = [index for index in seen.findings if self._own[index] > _A_PART]
+        return [*(own or seen.findings), *seen.left]
 
     def _observe(self, survey: int, findings: list[int]) -> Observation:
         rows, own = [self._rows[n] for n in findings], [self._own[n] for n in findings]
@@ -109,7 +116,8 @@ class Tracker:
         )
         if (best := rows[0]).reviewed_state:
             possible = best.reviewed_state
-        verdict = (best.suspected, judged.review if judged else None)
+        verdict = (best.suspected, judged.review if judged else None, best.reviewed_state)
+        verdict += (best.severity, best.severity_basis)
         return Observation(survey, findings, best, best.state, possible, *sizes, quantity, *verdict)
 
     def _mean(self, shares: Sequence[float], seen: Observation) -> float:
@@ -122,8 +130,10 @@ class Tracker:
         """Why no difference from another survey can be taken for a change in the structure."""
         if self._surveys[seen.survey].date_assumed or self._surveys[other].date_assumed:
             return "A date is assumed"
+        if seen.best.added and not seen.best.model_class:
+            return "A reviewer found it, and the model may miss it"
         bundle = self._evidence.pictures[seen.best.image].row.bundle
-        return None if bundle in self._bundles[other] else "The model changed"
+        return None if {bundle} == self._bundles[other] else "The model changed"
 
     def _new(self, seen: Observation) -> Observation:
         if not seen.survey:
@@ -144,10 +154,15 @@ class Tracker:
         if new.line_px is None:
             ways += ["larger"] * (gained > _AREA_NOISE)
         else:
-            length_px = sum(self._own[n] * self._rows[n].line_px.length for n in seen.findings)
+            length_px = sum(self._own[n] * self._extent_px[n] for n in seen.findings)
             ways += ["longer"] * (gained > max(_LINE_NOISE, _NOISE_PX / max(length_px, 1)))
-            same_part = self._mean(self._shown[before.survey], seen) >= 0.5
-            if same_part and (new.width_low_mm or 0) > (old.width_high_mm or np.inf):
+            # A look at only its widest end is no growth, unless that is wider than it ever was.
+            same_part = self._shown[seen.survey][before.findings[0]] >= 0.75
+            was_mm = (old.width_high_mm if same_part else old.max_width_high_mm) or np.inf
+            if (
+                self._shown[before.survey][seen.findings[0]] >= 0.5
+                and (new.width_low_mm or 0) > was_mm
+            ):
                 ways.append("wider")
         note = f"It is {' and '.join(ways)}" if ways else None
         change = "grown" if ways else "unchanged"
@@ -155,15 +170,21 @@ class Tracker:
 
     def _carried(self, before: Observation, seen: Observation) -> Observation:
         """A coarser or partial look at a defect does not make it better or smaller."""
-        kept = {}
-        partial = self._mean(self._shown[seen.survey], before) < _WHOLLY
+        left = tuple(n for n in self._parts(before) if self._shown[seen.survey][n] < _WHOLLY)
+        kept: dict[str, Any] = {"left": left}
+        if (
+            (partial := bool(left))
+            and before.severity == "severe"
+            and seen.severity_basis != "review"
+        ):
+            kept |= {"severity": before.severity, "severity_basis": before.severity_basis}
         if (
             (before.state or 0) > (seen.state or 0)
-            and not seen.best.reviewed_state
+            and not seen.reviewed_state
             and (partial or (before.state or 0) <= (seen.possible_state or 0))
         ):
             possible = max(before.possible_state or 0, seen.possible_state or 0)
-            kept = {"state": before.state, "possible_state": possible}
+            kept |= {"state": before.state, "possible_state": possible}
         for name in ("length_m", "area_m2", "quantity"):
             old, new = getattr(before, name), getattr(seen, name)
             if old is not None and (new is None or (partial and old > new)):
@@ -178,6 +199,13 @@ def _judged_as_before(before: Observation, seen: Observation) -> Observation:
     if seen.suspected and before.review == "confirmed":
         states = {"state": before.state, "possible_state": before.possible_state}
         seen = replace(seen, suspected=False, quantity=before.quantity, **states)
-    elif before.best.reviewed_state and seen.change == "unchanged":
-        seen = replace(seen, state=before.state, possible_state=before.possible_state)
-    return seen if seen.change == "grown" else replace(seen, review=before.review)
+    if seen.change == "grown":
+        return seen
+    if seen.best.defect_class != before.best.defect_class:  # Only the reviewer's has its sizes.
+        found = {"survey": seen.survey, "findings": seen.findings, "change_note": seen.change_note}
+        return replace(before, change=seen.change, worsened=False, **found)
+    if state := before.reviewed_state:
+        seen = replace(seen, state=state, possible_state=state, reviewed_state=state)
+    if before.severity_basis == "review":
+        seen = replace(seen, severity=before.severity, severity_basis="review")
+    return replace(seen, review=before.review)

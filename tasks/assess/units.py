@@ -26,21 +26,26 @@ def units_taken(
             together[row.image, row.element].append(index)
     for (image, element), indices in together.items():
         indices.sort(key=lambda n: (-(rows[n].state or 1), -rows[n].possible_state, n))
-        by_length = kind_of(element).unit == "ft" and not pictures[image].row.from_above
-        measure = _stretches if by_length else _patches
+        by_length = kind_of(element).unit == "ft"
+        measure = _stretches if by_length and not pictures[image].row.from_above else _patches
         shapes, whole[indices] = measure([rows[index] for index in indices])
+        if by_length and measure is _patches:  # From above, the member may run any way.
+            whole[indices] = [max(rows[index].extent_mm / 1000 / FOOT_M, 1) for index in indices]
         free[indices] = free_shares(shapes)
     return whole, free
 
 
 def _patches(rows: Sequence[Row]) -> tuple[np.ndarray, np.ndarray]:
-    """A crack takes a strip a foot wide along it. Anything else takes its own area."""
+    """A crack takes a strip a foot wide along it. Anything else takes its area, or a unit."""
     foot_px = np.array([1000 * FOOT_M / row.gsd_mm for row in rows])
     shapes = np.array([row.line_px or row.outline_px for row in rows], object)
     lines = np.array([row.line_px is not None for row in rows])
     # At this width, a crack's wiggles lie inside its strip.
     straight = shapely.simplify(shapes[lines], foot_px[lines] / 16, preserve_topology=False)
     shapes[lines] = shapely.buffer(straight, foot_px[lines] / 2, quad_segs=2, cap_style="flat")
+    small = shapely.area(shapes) < foot_px**2
+    middles = shapely.centroid([row.outline_px for row in rows])[small]
+    shapes[small] = shapely.buffer(middles, foot_px[small] / 2, cap_style="square")
     return shapes, shapely.area(shapes) / foot_px**2
 
 

@@ -37,7 +37,8 @@ def write_defects(
     def columns(seen: Observation) -> Record:
         names = ("state", "possible_state", "length_m", "area_m2", "quantity", "worsened", "review")
         return {
-            name: getattr(seen, name) for name in (*names, "suspected", "change", "change_note")
+            name: getattr(seen, name)
+            for name in (*names, "severity", "severity_basis", "suspected", "change", "change_note")
         } | {
             "survey": evidence.surveys[seen.survey].id,
             "best_finding": seen.best.id,

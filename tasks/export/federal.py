@@ -42,6 +42,8 @@ def _unfit(row: sa.Row[Any]) -> str | None:
         return "its number or its total is unknown"
     if row.coverage is None or row.coverage < LEAST_COVERAGE:
         return "its coverage is " + ("unknown" if row.coverage is None else f"{row.coverage:.0%}")
+    if row.coverage_estimated and row.unit == "ft":
+        return "its photos have no place, so they may show one stretch twice"
     if row.health_index is None:
         return "its surface is hidden, or no state is settled"
     return "some defects have no scale" if row.unmeasured_count else None

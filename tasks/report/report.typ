@@ -34,7 +34,7 @@
 #if r.defects.len() > 0 {
   heading[The worst defects]
   grid(columns: (1fr, 1fr), gutter: 12pt, ..r.defects.map(d => block(breakable: false)[
-    #image(d.picture, width: 100%, height: 56mm, fit: "contain")
+    #image(d.picture, width: 100%, height: 63.5mm, fit: "contain")
     #block(above: 6pt, below: 6pt, strong(d.title))
     #text(8pt, quiet, d.lines.join("\n"))
   ]))

@@ -28,7 +28,13 @@ def carry_reviews(connection: sa.Connection, old: int, new: int) -> None:
             if before[n].defect_class == row.defect_class
         ]
         judged = shapely.union_all(around[[n for n in near if before[n].review or before[n].added]])
-        if (row.outline_px & judged).area >= _SAME_PLACE * row.outline_px.area:
+        # A longer trace of what a person confirmed would count the shared part twice.
+        confirmed = (before[n].outline_px for n in near if before[n].review == "confirmed")
+        holds = any(
+            (each & row.outline_px.buffer(_SLACK_PX, 2)).area >= _SAME_PLACE * each.area
+            for each in confirmed
+        )
+        if holds or (row.outline_px & judged).area >= _SAME_PLACE * row.outline_px.area:
             replaced.append(row.id)
         elif near:
             heirs.append(

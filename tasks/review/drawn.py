@@ -55,7 +55,9 @@ def add_finding(
     (key,) = store.add_findings(connection, image_id, [finding], [crop])
     row = connection.execute(sa.select(findings).filter_by(id=key)).one()
     spot = remembered_spot(image, outline_px, points_to_place(row))
-    bulk.update(connection, findings, [spot_columns(row, spot) | {"added": True}])
+    model_class = like and (like.model_class or (None if like.added else like.defect_class))
+    origin = {"added": True, "model_class": model_class}
+    bulk.update(connection, findings, [spot_columns(row, spot) | origin])
     return key
 
 

@@ -31,16 +31,17 @@ class Reviewer:
     settings: Settings
 
     def judge(self, defect: int, action: Action, value: str = "", note: str = "") -> int:
-        """Of the defect's latest observation. Returns its id, which a merge may have changed."""
+        """Of its latest observation; a class, of all. Returns its id, which may change."""
         connection = self.connection
         hold(connection, Lock.ASSESS)
         if (row := connection.execute(sa.select(defects).filter_by(id=defect)).first()) is None:
             raise BadInputError("That defect no longer exists: it may have joined another")
         latest = sa.select(sightings.c.image).filter_by(survey=row.survey)
         theirs = findings.c.defect == defect
-        chosen = theirs if action == "undo" else theirs & findings.c.image.in_(latest)
+        chosen = theirs if action in ("undo", "class") else theirs & findings.c.image.in_(latest)
         query = sa.select(findings).where(chosen).order_by(findings.c.id != row.best_finding)
-        found = connection.execute(query).all()
+        if not (found := connection.execute(query).all()):
+            raise BadInputError("A run is replacing its image: try again when that ends")
         changes = self._changes(action, value, found[0].defect_class)
         ids, touched = [each.id for each in found], {each.image for each in found}
         if action == "class" and value != found[0].defect_class:

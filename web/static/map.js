@@ -79,7 +79,9 @@ let labels = [];
 map.on("idle", () => {
   const shown = new Map(map.queryRenderedFeatures({ layers: ["assets"] }).map((each) => [each.properties.id, each]));
   labels.forEach((label) => label.remove());
-  labels = (shown.size > 20 ? [] : [...shown.values()]).map(({ properties, geometry }) => {
+  const places = [...shown.values()].map((each) => map.project(each.geometry.coordinates));
+  const crowded = (at) => places.some((other) => other !== at && Math.abs(other.x - at.x) < 90 && Math.abs(other.y - at.y - 12) < 30);
+  labels = [...shown.values()].filter((_, n) => shown.size <= 20 && !crowded(places[n])).map(({ properties, geometry }) => {
     const element = Object.assign(document.createElement("span"), { className: "label", textContent: properties.name });
     return new maplibregl.Marker({ element, anchor: "top", offset: [0, 12] }).setLngLat(geometry.coordinates).addTo(map);
   });

@@ -14,7 +14,9 @@ async function judge(action, value) {
   form.inert = true;
   const answer = await post(`/defects/${form.dataset.defect}/review`, { action, value, note: form.note.value });
   if (!answer) return (form.inert = false);
-  const here = `/defects/${answer.defect}${location.search}`;
+  // A new grade moves it in the queue, so the way on is kept.
+  const [, then, queue] = form.dataset.after.match(/defects\/(\d+)\?(.*)/) ?? [];
+  const here = `/defects/${answer.defect}${then ? `?${queue}&then=${then}` : location.search}`;
   const next = ["confirm", "reject"].includes(action) && form.dataset.after;
   const link = next ? { href: here, textContent: "Go back" } : undefined;
   sessionStorage.setItem("toast", JSON.stringify([`${SAID[action] ?? "Changed"} defect ${answer.defect}.`, link]));
