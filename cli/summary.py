@@ -32,7 +32,7 @@ def say_surveys(surveys: list[Record]) -> None:
     if distances := [survey["fly_distance_m"] for survey in surveys if survey["fly_distance_m"]]:
         say(f"The pixels leave some cracks' grades open: next time, fly at {min(distances):g} m")
     if count := sum(survey["suspected_count"] for survey in surveys):
-        say(f"{plural(count, 'suspected delamination')} to be sounded, and in no quantity")
+        say(f"{plural(count, 'suspected defect')} to be sounded or checked, and in no quantity")
     if count := sum(survey["uncounted_count"] for survey in surveys):
         say(f"{plural(count, 'finding')} kept but not counted: see the findings layer for why")
 

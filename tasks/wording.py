@@ -43,7 +43,7 @@ def state(record: Record) -> str:
 def colour_state(record: Record) -> int:
     """0 unless a state is sure. Good is never shown for what may be worse."""
     sure, possible = record.get("worst_state", record.get("state")), record["possible_state"]
-    return sure if sure and (sure > 1 or possible == 1) else 0
+    return sure if sure and not record.get("suspected") and (sure > 1 or possible == 1) else 0
 
 
 def width(defect: Record, name: str = "width") -> str:

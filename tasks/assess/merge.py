@@ -20,6 +20,7 @@ class Merged:
 
     groups: list[list[int]]  # Each defect's findings in all surveys, the best first.
     own_share: np.ndarray  # The share of it that no better finding of its survey shows.
+    backed_share: np.ndarray  # Of its survey's images that would show it, the share that do.
     shown_share: np.ndarray  # The share of it that the survey would have found,
     absent_share: np.ndarray  # and would have found and did not.
 
@@ -27,6 +28,7 @@ class Merged:
 def merge(evidence: Evidence, comparisons: Iterable[Comparison]) -> Merged:
     owner, count = evidence.owner, len(evidence.rows)
     shown, found = np.zeros((2, len(evidence.surveys), len(owner)), bool)
+    looks, finds = np.ones((2, len(owner)))
     same, twins = [np.empty((2, 0), int)], [np.empty((2, 0), int)]
     for each in comparisons:
         here, there = each.here, each.there
@@ -37,6 +39,8 @@ def merge(evidence: Evidence, comparisons: Iterable[Comparison]) -> Merged:
             same.append(np.array(np.divmod(np.unique((count, 1) @ owner[pairs]), count)))
         if here.survey == there.survey:
             twins.append(pairs)
+            looks[here.points] += each.shown | (each.twin >= 0)
+            finds[here.points] += each.twin >= 0
         else:
             found[there.survey, pairs[0]] = True
             shown[there.survey, here.points] |= each.shown
@@ -50,6 +54,7 @@ def merge(evidence: Evidence, comparisons: Iterable[Comparison]) -> Merged:
     return Merged(
         [[order[place] for place in group.tolist()] for group in groups],
         evidence.share(best == rank[owner]),
+        evidence.share(finds / looks),
         np.array([evidence.share(points) for points in shown]),
         np.array([evidence.share(points) for points in shown & ~found]),
     )

@@ -106,7 +106,7 @@ def _priority(
         _some(record["severe_count"], "severe crack"): record["severe_count"],
         f"{record['worsened_count']:,} grew or appeared": record["worsened_count"],
         f"{record['not_seen_count']:,} not seen again": record["not_seen_count"],
-        f"{record['suspected_count']:,} to be sounded": record["suspected_count"],
+        f"{record['suspected_count']:,} suspected, to be checked": record["suspected_count"],
         f"{asset.traffic or 0:,.0f} vehicles a day": asset.traffic,
         f"a detour of {asset.detour_km or 0:g} km": asset.detour_km,
         "coverage unknown": coverage is None,

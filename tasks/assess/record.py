@@ -26,7 +26,10 @@ def _states(defects: Sequence[Observation]) -> Record:
     sure = [each for each in defects if not each.suspected]
     return {
         "defect_count": len(sure),
-        "review_count": sum(bool(each.best.review_because and not each.review) for each in defects),
+        "review_count": sum(
+            bool((each.suspected or each.best.review_because) and not each.review)
+            for each in defects
+        ),
         "worst_state": max(_known(each.state for each in sure), default=None),
         "possible_state": max(_known(each.possible_state for each in sure), default=None),
     }

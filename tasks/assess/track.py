@@ -15,6 +15,8 @@ from .units import units_taken
 
 _WHOLLY = 0.9  # Of a defect: its very ends may be cut off.
 _A_PART = 0.1
+# What the model doubts in one photo, and most others of that place do not show, is only suspected.
+_OUTVOTED, _SURE = 0.45, 0.995
 # Two scans of an unchanged defect differ by up to this share of it, or this many pixels.
 _LINE_NOISE, _AREA_NOISE, _NOISE_PX = 0.2, 0.35, 100
 
@@ -59,6 +61,7 @@ class Tracker:
             [None if math.isnan(each) else each for each in whole.tolist()],
             free.tolist(),
         )
+        self._backed = merged.backed_share.tolist()
         self._points = evidence.counts.tolist()
         self._extent_px = (evidence.counts * [row.sample_spacing_px for row in self._rows]).tolist()
         self._shown, self._absent = merged.shown_share.tolist(), merged.absent_share.tolist()
@@ -116,7 +119,14 @@ class Tracker:
         )
         if (best := rows[0]).reviewed_state:
             possible = best.reviewed_state
-        verdict = (best.suspected, judged.review if judged else None, best.reviewed_state)
+        outvoted = not judged and all(
+            self._backed[n] < _OUTVOTED and self._rows[n].score < _SURE for n in findings
+        )
+        verdict = (
+            best.suspected or outvoted,
+            judged.review if judged else None,
+            best.reviewed_state,
+        )
         verdict += (best.severity, best.severity_basis)
         return Observation(survey, findings, best, best.state, possible, *sizes, quantity, *verdict)
 
