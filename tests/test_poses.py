@@ -9,12 +9,15 @@ import numpy as np
 import pyproj
 import pytest
 import rasterio
+import shapely
 import trimesh
 from support import EAST, NORTH, UTM, metres_apart, plain, save, to_degrees, write_pier
 
 from soffit.config.errors import BadInputError
 from soffit.schemas.values import Stated
+from soffit.tasks.documents.local import local_context, local_file
 from soffit.tasks.locate import locate
+from soffit.tasks.read import read_facts
 
 PLANE_M = 86.6
 
@@ -277,3 +280,13 @@ def test_locate_prints_json_and_refuses_what_is_not_there(soffit, home, tuniu):
     assert "outside the image" in soffit.refusal("locate", image, 1368, 0)
     assert "holds no poses" in soffit.refusal("locate", image, 0, 0, "--poses", tuniu / "truth.csv")
     assert not home.exists()
+
+
+def test_a_long_outline_on_a_dsm_stays_closed(tuniu):
+    source, file = local_file(image := tuniu / "images/100_0005_0018.tif")
+    with local_context([source], [file]) as context:
+        placement = context.situate(file.uri, read_facts(image), Stated()).placement
+    spot = placement.spot(shapely.MultiPolygon([shapely.Point(684, 456).buffer(300, 150)]))
+    assert spot.method == "poses_dsm"
+    assert spot.outline.is_valid
+    assert spot.outline.contains(spot.position)

@@ -1,12 +1,14 @@
 """Lays one image's findings over another's: by their content if they are tied, else by the map."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
+from ...models.runtimes import core_count
 from ..overlap.search import slack_px
 from ..overlap.ties import Ties
 from ..shapes import near_pairs
@@ -38,8 +40,10 @@ def comparisons(evidence: Evidence, ties: Mapping[tuple[int, int], Ties]) -> Ite
         for here, there, way in ((a, b, shared), (b, a, shared.reversed())):
             if here.points.stop > here.points.start:
                 yield _by_content(evidence, here, there, way)
-    for a, b in _pairs_on_the_map(evidence, ties):
-        yield from _by_map(evidence, a, b)
+    pairs = _pairs_on_the_map(evidence, ties)
+    with ThreadPoolExecutor(core_count()) as pool:
+        for both_ways in pool.map(lambda pair: list(_by_map(evidence, *pair)), pairs):
+            yield from both_ways
 
 
 def _twins(

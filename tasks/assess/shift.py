@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from .evidence import Evidence
 
 _CELL_M = 0.04
-_FINDINGS, _POINTS_EACH, _LEAST_POINTS = 30, 16, 8
+_FINDINGS, _POINTS_EACH, _LEAST_POINTS = 16, 12, 8
 _MOST_VOTES = 3_000_000
 _FITS = 0.7  # Of one finding's points.
 _CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])

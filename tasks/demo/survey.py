@@ -45,8 +45,11 @@ class Bridge:
 
     @property
     def transform(self) -> Affine:
-        turned = Affine.translation(*self.corner) * Affine.rotation(-self.heading)
-        return turned * Affine.scale(GSD_M, -GSD_M)
+        cos, sin = (
+            GSD_M * np.cos(np.radians(self.heading)),
+            GSD_M * np.sin(np.radians(self.heading)),
+        )
+        return Affine(cos, -sin, self.corner[0], -sin, -cos, self.corner[1])
 
 
 BRIDGES = (

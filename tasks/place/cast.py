@@ -39,8 +39,12 @@ class Cast:
         inside = shapely.get_coordinates(shape_px.point_on_surface())
         points = np.vstack([inside, points_px, shapely.get_coordinates(outline)])
         rays = self.camera.rays(points)
+        # Each point once, or the two ends of a ring could land a hair apart.
+        _, first, copies = np.unique(points, axis=0, return_index=True, return_inverse=True)
         for target in self.targets:
-            lengths, normals = target.surface.cast(self.camera.pose, rays)
+            lengths, normals = (
+                each[copies] for each in target.surface.cast(self.camera.pose, rays[first])
+            )
             if np.isfinite(lengths).mean() >= 0.5:
                 break
         else:
