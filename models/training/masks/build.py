@@ -30,7 +30,10 @@ def without_sets(recipe: BundleRecipe, names: Collection[str]) -> BundleRecipe:
         )
     if not (sets := {name: each for name, each in recipe.sets.items() if name not in names}):
         raise BadInputError("That leaves no set to train on")
-    return replace(recipe, sets=sets)
+    # A head with no examples would grade at random.
+    graded = any(folder.severity for each in sets.values() for folder in each.folders.values())
+    heads = {n: h for n, h in recipe.bundle.heads.items() if graded or h.role != "severity"}
+    return replace(recipe, sets=sets, bundle=replace(recipe.bundle, heads=heads))
 
 
 def build_bundle(
