@@ -12,7 +12,8 @@ from ..tasks.ledger import add_asset
 from ..tasks.publish import publish
 from ..tasks.relate import name_asset
 from ..tasks.sources import Folder
-from .terminal import plural, say, show_progress
+from ..tasks.wording import plural
+from .terminal import say, show_progress
 
 
 def assign(arguments: Namespace, settings: Settings) -> int:

@@ -1,4 +1,4 @@
-"""`soffit db url` and `soffit db stop`."""
+"""`soffit db url`, `soffit db gis` and `soffit db stop`."""
 
 import secrets
 from argparse import Namespace

@@ -12,7 +12,8 @@ from ..config.settings import Settings
 from ..models.datasets.build import SUMMARY_FILE, Options, Summary, build_dataset
 from ..models.datasets.formats import read_labelled
 from ..models.datasets.labelled import SPLITS, LabelledImage, class_name
-from .terminal import plural, say, say_some, show_progress, table
+from ..tasks.wording import plural
+from .terminal import say, say_some, show_progress, table
 
 _FEW_PHOTOS = 10
 

@@ -7,8 +7,9 @@ from ..config.settings import Settings
 from ..infra.database import open_database
 from ..tasks.export import layer
 from ..tasks.export.federal import export_federal
+from ..tasks.wording import plural
 from .plan import warn_of_other_rules
-from .terminal import plural, say, say_some, show_progress
+from .terminal import say, say_some, show_progress
 
 _AS_XML = ("condition", "quantities", "current_quantities")
 

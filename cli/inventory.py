@@ -15,7 +15,8 @@ from ..tasks.inventory.elements import Element, load_elements, read_element_xml,
 from ..tasks.inventory.load import Inventory, Loaded, load_inventory, read_inventory
 from ..tasks.inventory.table import Hints
 from ..tasks.publish import publish
-from .terminal import counts, plural, say, say_some, show_progress
+from ..tasks.wording import plural
+from .terminal import counts, say, say_some, show_progress
 
 
 def hints_from(arguments: Namespace) -> Hints:

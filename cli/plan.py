@@ -10,8 +10,9 @@ from ..config.settings import Settings
 from ..infra.database import open_database
 from ..tasks import status
 from ..tasks.budget import within_budget
+from ..tasks.wording import plural
 from .summary import say_worklist
-from .terminal import plural, say, show_progress
+from .terminal import say, show_progress
 
 log = logging.getLogger(__name__)
 

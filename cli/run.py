@@ -9,10 +9,11 @@ from ..tasks import status
 from ..tasks.inventory.load import read_inventory
 from ..tasks.ledger import Listing
 from ..tasks.sources import open_source
+from ..tasks.wording import plural
 from .inventory import hints_from, store_inventory, summarise_inventory
 from .status import say_failures, say_placing, say_unassigned
 from .summary import say_surveys, say_where
-from .terminal import counts, plural, say, show_progress
+from .terminal import counts, say, show_progress
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -6,7 +6,8 @@ from argparse import Namespace
 from ..config.settings import Settings
 from ..infra.database import open_database
 from ..tasks import status as ledger
-from .terminal import counts, plural, say, say_some, show_progress, table
+from ..tasks.wording import plural
+from .terminal import counts, say, say_some, show_progress, table
 
 
 def status(arguments: Namespace, settings: Settings) -> int:

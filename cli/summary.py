@@ -6,7 +6,8 @@ from ..config.settings import Settings, load_settings
 from ..infra.database import printable_url
 from ..tasks import wording
 from ..tasks.status import Record
-from .terminal import counts, plural, say, table
+from ..tasks.wording import plural
+from .terminal import counts, say, table
 
 
 def say_surveys(surveys: list[Record]) -> None:

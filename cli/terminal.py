@@ -33,10 +33,6 @@ def say(line: str = "") -> None:
     print(_printable(line), flush=True)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def counts(by_name: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in by_name.items() if count) or "none"
 

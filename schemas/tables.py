@@ -240,7 +240,7 @@ findings = _table(
     Column("reviewed_at", DateTime(timezone=True)),
     # These are worked out again whenever the image is placed,
     Column("method", Text),
-    *_columns(Double, "error_m", "lon", "lat", "height_m", "low_m", "high_m", "scale_error"),
+    *_columns(Double, "error_m", "lon", "lat", "height_m", "scale_error"),
     Column("mm_per_px", ARRAY(Double)),
     _geometry("geom", "MULTIPOLYGON"),
     _geometry("line", "MULTILINESTRING"),

@@ -101,12 +101,16 @@ def enter(
     return Listing(**counts, documents=tuple(documents))
 
 
+def in_source(source: str) -> sa.ColumnElement[bool]:
+    """The files under a folder or prefix, or the one file that `source` names."""
+    return (files.c.uri == source) | files.c.uri.startswith(f"{source}/", autoescape=True)
+
+
 def reopen(engine: sa.Engine, source: str, bundle: str) -> None:
     """Make the source's files that another bundle scanned new again."""
-    inside = (files.c.uri == source) | files.c.uri.startswith(f"{source}/", autoescape=True)
     older = files.c.image.in_(sa.select(images.c.id).where(images.c.bundle != bundle))
     with engine.begin() as connection:
-        connection.execute(files.update().where(inside, older).values(version=None))
+        connection.execute(files.update().where(in_source(source), older).values(version=None))
 
 
 def _row(file: SourceFile, run: int) -> dict[str, object]:

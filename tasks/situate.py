@@ -24,6 +24,7 @@ from .documents.nearby import documents_near
 from .place.remembered import grid_of
 from .place.spot import Spot, View
 from .sources import Source
+from .wording import plural
 
 
 def situate_images(
@@ -113,7 +114,7 @@ def _due(
 
     A document that is gone changes nothing: its photos may have been archived with it.
     """
-    inside = (files.c.uri == source.uri) | files.c.uri.startswith(f"{source.uri}/", autoescape=True)
+    inside = ledger.in_source(source.uri)
     query = (
         sa.select(*images.c["id", "placed", "placed_with"], files.c.uri).join(files).where(inside)
     )
@@ -193,7 +194,6 @@ def points_to_place(finding: sa.Row[Any]) -> np.ndarray:
 
 
 def spot_columns(finding: sa.Row[Any], spot: Spot) -> dict[str, Any]:
-    low_m, high_m = spot.heights_m or (None, None)
     line = samples = None
     if spot.points is not None:
         corners, points = np.split(spot.points, [shapely.get_num_coordinates(finding.line_px)])
@@ -203,8 +203,6 @@ def spot_columns(finding: sa.Row[Any], spot: Spot) -> dict[str, Any]:
         "id": finding.id,
         "line": line,
         "samples": samples,
-        "low_m": low_m,
-        "high_m": high_m,
         "mm_per_px": spot.scale and spot.scale.mm_per_px.ravel().tolist(),
         "scale_error": spot.scale and spot.scale.error,
         "geom": spot.outline,
@@ -229,11 +227,7 @@ def _record_outcomes(
             connection.execute(row.values(outcome=Outcome.FAILED, reason=problem, run=run, **again))
             continue
         count = counts.get(document.uri, 0)
-        use = (
-            f"used for {count:,} image{'s' * (count != 1)}"
-            if count
-            else _NO_USE[document.kind or ""]
-        )
+        use = f"used for {plural(count, 'image')}" if count else _NO_USE[document.kind or ""]
         row = row.where(files.c.outcome == Outcome.SKIPPED) if document.kind == "dsm" else row
         connection.execute(row.values(outcome=Outcome.SKIPPED, reason=f"{document.about}: {use}"))
     uris = sa.literal([each.uri for each in known], sa.ARRAY(sa.Text))

@@ -13,6 +13,7 @@ from ..schemas.tables import assets, crops, files, findings, images, landmarks, 
 from ..schemas.values import CrackSize, Finding, ImageFacts, Outcome, Stated
 from .discover import SourceFile
 from .evidence.pictures import Crop
+from .ledger import in_source
 from .measure.samples import samples_of
 from .overlap.landmarks import Landmarks
 from .review.carry import carry_reviews
@@ -158,7 +159,7 @@ def _release(connection: sa.Connection, image: int, successor: int) -> None:
 
 def retire_images(connection: sa.Connection, source: str) -> None:
     """Those that this source's files have replaced. Until now their records stood."""
-    inside = (files.c.uri == source) | files.c.uri.startswith(f"{source}/", autoescape=True)
+    inside = in_source(source)
     query = sa.select(images.c.id, images.c.successor).order_by(images.c.id)
     while rows := connection.execute(
         query.where(images.c.successor.in_(sa.select(files.c.image).where(inside)))

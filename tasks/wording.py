@@ -1,4 +1,4 @@
-"""Records in words, the same in the pages and the report."""
+"""Records in words, the same in the terminal, the pages and the report."""
 
 from typing import Any
 
@@ -17,6 +17,10 @@ def words(name: str | None) -> str:
 
 def number(value: float | None, places: int = 0) -> str:
     return "\N{EN DASH}" if value is None else f"{value:,.{places}f}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float | None) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...config.costs import Costs, Repair
 from ...schemas.bulk import Row
-from ..wording import unit
+from ..wording import plural, unit
 from .record import Record
 from .track import Observation
 
@@ -32,7 +32,7 @@ def plan(
     if too_far_m:
         reasons.append(f"imaged too coarsely for fine cracks, so fly at {too_far_m:g} m")
     if unpriced:
-        reasons.append(f"the cost leaves out {_some(unpriced, 'repair')} with no scale")
+        reasons.append(f"the cost leaves out {plural(unpriced, 'repair')} with no scale")
     reason = "; ".join(reasons)
     return work | {"priority": priority, "reason": reason[0].upper() + reason[1:]}
 
@@ -78,10 +78,6 @@ def consequence(defect: Observation, asset: Row, costs: Costs) -> float:
     return round(score * _importance(asset, costs), 4)
 
 
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _priority(
     record: Record,
     elements: Sequence[Record],
@@ -100,10 +96,10 @@ def _priority(
     at_worst = [each["element"] for each in elements if worst and each["worst_state"] == worst]
     where = ", ".join(name.replace("_", " ") for name in at_worst if name != "unknown")
     reasons = {
-        _some(count, "defect") if count else "no defect found": True,
+        plural(count, "defect") if count else "no defect found": True,
         f"the worst in CS{worst}{f' ({where})' * bool(where)}": worst,
         f"may be CS{possible}": possible > worst,
-        _some(record["severe_count"], "severe crack"): record["severe_count"],
+        plural(record["severe_count"], "severe crack"): record["severe_count"],
         f"{record['worsened_count']:,} grew or appeared": record["worsened_count"],
         f"{record['not_seen_count']:,} not seen again": record["not_seen_count"],
         f"{record['suspected_count']:,} suspected, to be checked": record["suspected_count"],

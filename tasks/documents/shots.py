@@ -41,11 +41,6 @@ class PoseFile:
     true_north: bool = False  # Its angles are from true north, not from that of its grid.
     mesh_grid: Grid | None = None  # That of the project's mesh, if it is another.
 
-    @property
-    def rank(self) -> tuple[bool, bool]:
-        """The greater is the better."""
-        return self.solved, any(shot.lens for same in self.shots.values() for shot in same)
-
 
 @dataclass(frozen=True)
 class Lenses:

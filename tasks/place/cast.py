@@ -69,13 +69,11 @@ class Cast:
         mapped = as_multipolygon(shapely.make_valid(plan))
         if abs(normal[2]) < _LEAST_COSINE or mapped.is_empty:
             mapped = plan.convex_hull.buffer(_THINNEST_M, quad_segs=1)
-        heights = hits[:, 2] + up_m
         placed = as_multipolygon(shapely.transform(mapped, self._frame.degrees))
         return replace(
             spot,
             outline=placed,
             points=np.column_stack([self._frame.degrees(asked[:, :2]), asked[:, 2] + up_m]),
-            heights_m=(float(heights.min()), float(heights.max())) if target.measured else None,
             sight=self._sight(placed) if target.guessed else None,
         )
 

@@ -32,7 +32,6 @@ class Spot:
     height_m: float | None = None
     scale: Scale | None = None
     outline: MultiPolygon | None = None
-    heights_m: tuple[float, float] | None = None  # Its lowest and highest, if truly known.
     sight: BaseGeometry | None = None  # Where the range is a guess: all that it may lie on.
     points: np.ndarray | None = None  # Longitude, latitude and height of those that were asked for.
 

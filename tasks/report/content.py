@@ -150,7 +150,7 @@ def _method(connection: sa.Connection, asset: Record) -> list[str]:
     (used,) = browse.records(connection, query, k=last["id"])
     scale = f"at about {last['gsd_mm']:.1f} mm a pixel" if last["gsd_mm"] else "with no scale"
     placed = f"placed to within {used['error_m']:.0f} m" if used["error_m"] else "with no position"
-    count = f"{last['image_count']:,} image{'s' * (last['image_count'] != 1)}"
+    count = w.plural(last["image_count"], "image")
     return [
         f"The last survey has {count} {scale}, {placed}. Model: {used['bundles']}.",
         f"Widths are measured from the image. States follow the profile {last['profile']}.",

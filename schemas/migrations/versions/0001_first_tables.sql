@@ -256,8 +256,6 @@ CREATE TABLE soffit_store.findings (
     lon DOUBLE PRECISION,
     lat DOUBLE PRECISION,
     height_m DOUBLE PRECISION,
-    low_m DOUBLE PRECISION,
-    high_m DOUBLE PRECISION,
     scale_error DOUBLE PRECISION,
     mm_per_px DOUBLE PRECISION[],
     geom geometry(MULTIPOLYGON,4326),
