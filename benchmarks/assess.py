@@ -6,6 +6,7 @@ metre out of place. Every defect is in both, and over a quarter are in two mosai
 
 import argparse
 import datetime
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -22,9 +23,11 @@ from soffit.infra.postgres import EmbeddedPostgres
 from soffit.models.drawing import crack_path
 from soffit.schemas.tables import assets, defects, files
 from soffit.schemas.values import CrackSize, Finding, Georeference, ImageFacts, Outcome, Stated
-from soffit.tasks import ledger, store
+from soffit.tasks import store
 from soffit.tasks.discover import SourceFile
 from soffit.tasks.publish import publish
+from soffit.tasks.runs import recorded_run
+from soffit.tasks.scanned import Scanned
 from soffit.tasks.shapes import as_multipolygon
 from soffit.tasks.situate import situate_images
 from soffit.tasks.sources import Folder
@@ -48,7 +51,7 @@ def finding(row: int, column: int, first_column: int) -> Finding:
 
 def fill(engine: sa.Engine, folder: Path, asset_id: str, count: int) -> None:
     size = (COLUMNS * CELL_PX, ROWS * CELL_PX)
-    with ledger.run_record(engine, str(folder), "benchmark", None) as run:
+    with recorded_run(engine, str(folder), "benchmark", None) as run:
         for mosaic in range(count // (2 * ROWS * COLUMNS)):
             first = mosaic * STEP
             found = [finding(r, first + c, first) for r, c in np.ndindex(ROWS, COLUMNS)]
@@ -58,14 +61,14 @@ def fill(engine: sa.Engine, folder: Path, asset_id: str, count: int) -> None:
                 date, uri = datetime.date(year, 5, 1), f"{folder}/{asset_id}-{year}-{mosaic}.tif"
                 file, frame = SourceFile(uri, "1", date, Outcome.DONE), shapely.box(0, 0, *size)
                 facts = ImageFacts(*size, date, place)
-                scanned = store.Scanned(facts, as_multipolygon(frame), found, [], b"", None)
+                scanned = Scanned(facts, as_multipolygon(frame), found, b"", None, Path(os.devnull))
                 with engine.begin() as connection:
                     image = store.add_image(
                         connection, (uri, "benchmark"), file, Stated(asset_id), scanned
                     )
                     row = {"uri": uri, "stem": uri, "sidecars": [], "modified_on": date}
                     connection.execute(files.insert().values(image=image, outcome="done", **row))
-        situate_images(engine, Folder(folder), [], run, folder, Progress())
+        situate_images(engine, Folder(folder), [], run.id, folder, Progress())
 
 
 def timed_publish(engine: sa.Engine, rules: Rules) -> float:

@@ -85,12 +85,19 @@ def build_parser() -> ArgumentParser:
     run.add_argument(
         "--update", action="store_true", help="apply the options to earlier images too"
     )
-
     run.add_argument("--rescan", action="store_true", help="also what another bundle scanned")
+    run.add_argument("--retry", action="store_true", help="also unchanged files that failed")
 
-    serve = add(commands, "serve", "serve.serve", "serve the map, the review queue and the API")
+    serve = add(commands, "serve", "serve.serve", "serve the map and the API, and run every night")
     serve.add_argument("--host", metavar="ADDRESS", help="any but loopback needs sign-in")
     serve.add_argument("--port", type=_port, metavar="N")
+    serve.add_argument("--map-only", action="store_true", help="no Prefect, and no nightly run")
+    deploy = add(
+        commands, "deploy", "deploy.deploy", "schedule the nightly run on your own Prefect"
+    )
+    deploy.add_argument("pool", metavar="POOL", help="the work pool that is to run it")
+    worker = add(commands, "worker", "worker.worker", "join the Dask cluster, one worker per GPU")
+    worker.add_argument("--address", metavar="IP", help="this machine's, if it has several")
     report = add(commands, "report", "report.report", "write an asset's inspection report")
     report.add_argument("asset", type=_asset_id, metavar="ASSET", help="its id")
     report.add_argument("file", type=Path, metavar="FILE", help="a .pdf or .html file")

@@ -12,8 +12,9 @@ from ..config.settings import Settings
 from ..models.datasets.build import SUMMARY_FILE, Options, Summary, build_dataset
 from ..models.datasets.formats import read_labelled
 from ..models.datasets.labelled import SPLITS, LabelledImage, class_name
+from ..tasks.text import some
 from ..tasks.wording import plural
-from .terminal import say, say_some, show_progress, table
+from .terminal import say, say_all, show_progress, table
 
 _FEW_PHOTOS = 10
 
@@ -66,7 +67,9 @@ def dataset(arguments: Namespace, settings: Settings) -> int:
     ):
         if notes:
             say(f"{heading}: {len(notes):,}")
-            say_some([f"{name}: {note}" for name, note in notes.items()], f"see {SUMMARY_FILE}")
+            say_all(
+                some([f"{name}: {note}" for name, note in notes.items()], f"see {SUMMARY_FILE}")
+            )
     _say_counts(summary)
     say(f"Next: soffit train {shlex.quote(str(out))} --out my-head")
     return 1 if summary.failed else 0

@@ -6,44 +6,37 @@ from argparse import Namespace
 from ..config.settings import Settings
 from ..flows.site import open_site
 from ..infra.database import open_database
-from ..schemas.values import Stated
+from ..schemas.values import Options, Stated
 from ..tasks import status
 from ..tasks.demo import survey
 from ..tasks.inventory.load import read_inventory
 from .inventory import store_inventory
-from .status import say_failures
-from .summary import say_surveys, say_where, say_worklist
-from .terminal import counts, say, show_progress
+from .run import run_flow
+from .summary import say_where, say_worklist
+from .terminal import say, say_all, show_progress, width
 
 
 def demo(arguments: Namespace, settings: Settings) -> int:
     with show_progress() as progress:
         progress.stage("Opening the database")
+        settings = settings.model_copy(update={"webhook_url": None, "dask": None})
         settings = _away_from_real_records(settings)
         imagery, inventory = survey.generate(settings.home / "demo-survey", progress)
         with open_site(settings, progress) as site:
-            from ..flows.inspection import inspect_source
-
             store_inventory(site.engine, settings, read_inventory(inventory), progress)
-            result = inspect_source(str(imagery), Stated(distance_m=survey.DISTANCE_M))
+            summary = run_flow(site, str(imagery), Options(Stated(distance_m=survey.DISTANCE_M)))
             with site.engine.connect() as connection:
-                outcomes = status.outcomes(connection, result.run)
-                failures = status.failures(connection, result.run)
-                surveys = status.surveys_of_run(connection, result.run)
                 worklist = status.worklist(connection)
 
-    say(f"Generated imagery: {imagery}")
-    say(f"Files: {counts(outcomes | {'unchanged': result.listing.unchanged})}")
-    say_failures(failures)
-    say_surveys(surveys)
+    say_all(summary.lines(width()))
     say()
     say_worklist(worklist)
     say_where(settings)
     if sys.stdout.isatty() and not arguments.no_serve:
         from .serve import serve
 
-        serve(arguments, settings)
-    return 1 if failures else 0
+        serve(Namespace(map_only=True), settings)
+    return 1 if summary.failures else 0
 
 
 def _away_from_real_records(settings: Settings) -> Settings:

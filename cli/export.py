@@ -7,9 +7,10 @@ from ..config.settings import Settings
 from ..infra.database import open_database
 from ..tasks.export import layer
 from ..tasks.export.federal import export_federal
+from ..tasks.text import some
 from ..tasks.wording import plural
 from .plan import warn_of_other_rules
-from .terminal import say, say_some, show_progress
+from .terminal import say, say_all, show_progress
 
 _AS_XML = ("condition", "quantities", "current_quantities")
 
@@ -32,5 +33,5 @@ def export(arguments: Namespace, settings: Settings) -> int:
     say(f"Wrote {what} to {path}")
     if left_out:
         say(f"{plural(len(left_out), 'element')} left out:")
-        say_some(left_out, "see the layer current_quantities")
+        say_all(some(left_out, "see the layer current_quantities"))
     return 0

@@ -15,8 +15,9 @@ from ..tasks.inventory.elements import Element, load_elements, read_element_xml,
 from ..tasks.inventory.load import Inventory, Loaded, load_inventory, read_inventory
 from ..tasks.inventory.table import Hints
 from ..tasks.publish import publish
+from ..tasks.text import counts, some
 from ..tasks.wording import plural
-from .terminal import counts, say, say_some, show_progress
+from .terminal import say, say_all, show_progress
 
 
 def hints_from(arguments: Namespace) -> Hints:
@@ -55,7 +56,7 @@ def _store_elements(found: list[Element], settings: Settings) -> int:
     say(f"Elements: {len(found):,}, of {plural(len({each.asset_id for each in found}), 'asset')}")
     if created:
         say(f"Created {plural(len(created), 'asset')} that the inventory lacks:")
-        say_some(created, "see the flag column of `soffit export assets assets.csv`")
+        say_all(some(created, "see the flag column of `soffit export assets assets.csv`"))
     return 0
 
 
@@ -74,7 +75,7 @@ def summarise_inventory(inventory: Inventory, loaded: Loaded) -> None:
         say("None has a position. If columns hold it, give --lon-column and --lat-column")
     elif flagged := [f"{asset.asset_id}: {asset.flag}" for asset in inventory.assets if asset.flag]:
         say(f"{plural(len(flagged), 'asset')} kept with a flag:")
-        say_some(flagged, "see the flag column of `soffit export assets assets.csv`")
+        say_all(some(flagged, "see the flag column of `soffit export assets assets.csv`"))
     if inventory.left_out:
         say(f"{plural(len(inventory.left_out), 'row')} left out:")
-        say_some(inventory.left_out, "see the file")
+        say_all(some(inventory.left_out, "see the file"))

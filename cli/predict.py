@@ -9,7 +9,8 @@ from ..models.runtimes import open_runtime
 from ..models.shelf import Shelf
 from ..schemas.values import Outcome, Stated
 from ..tasks.predict import Predictor, count_classes, list_inputs
-from .terminal import counts, say, say_some, show_progress
+from ..tasks.text import counts, some
+from .terminal import say, say_all, show_progress
 
 
 def predict(arguments: Namespace, settings: Settings) -> int:
@@ -24,7 +25,7 @@ def predict(arguments: Namespace, settings: Settings) -> int:
         results = predictor.predict(inputs, progress)
     say(f"Files: {counts(Counter(each.outcome for each in results))}")
     failed = [f"{each.name}: {each.reason}" for each in results if each.outcome == Outcome.FAILED]
-    say_some(failed, "see not_scanned in findings.json")
+    say_all(some(failed, "see not_scanned in findings.json"))
     say(f"Findings: {counts(count_classes(results))}")
     say(f"Results: {arguments.out / 'findings.json'}")
     if arguments.overlays:

@@ -1,58 +1,43 @@
 """Text and progress on the terminal. Results go to standard output, progress to standard error."""
 
 import logging
-import re
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import rich.progress
 from rich.console import Console
-from rich.table import Table
 
 from ..config.progress import Progress
+from ..tasks.text import WIDE, printable, table_lines
 
 _LOG_EVERY_S = 30
-_LISTED = 10
 
 
 def _console(stderr: bool = False) -> Console:
     # No markup: names of files and assets are users' text.
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
     if not console.is_terminal:
-        console.width = 400
+        console.width = WIDE
     return console
 
 
-def _printable(text: object) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(text))
+def width() -> int:
+    return _console().width
 
 
 def say(line: str = "") -> None:
-    print(_printable(line), flush=True)
+    print(printable(line), flush=True)
 
 
-def counts(by_name: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in by_name.items() if count) or "none"
-
-
-def say_some(lines: Sequence[str], more: str) -> None:
-    for line in lines[:_LISTED]:
-        say(f"  {line}")
-    if len(lines) > _LISTED:
-        say(f"  and {len(lines) - _LISTED:,} more: {more}")
+def say_all(lines: Iterable[str]) -> None:
+    for line in lines:
+        say(line)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    drawn = Table(box=None, pad_edge=False)
-    for heading in headings:
-        drawn.add_column(heading, overflow="fold")
-    for row in rows:
-        drawn.add_row(*("-" if cell is None else _printable(cell) for cell in row))
-    with (console := _console()).capture() as text:
-        console.print(drawn, soft_wrap=False)
-    print("\n".join(line.rstrip() for line in text.get().splitlines()), flush=True)
+    say_all(table_lines(headings, rows, width()))
 
 
 class _Bar(Progress):
@@ -80,7 +65,7 @@ class _Notices(logging.Handler):
         self._console = console
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._console.print(_printable(record.getMessage()))
+        self._console.print(printable(record.getMessage()))
 
 
 @contextmanager

@@ -1,5 +1,9 @@
 """The errors that Soffit raises on purpose. Each message is one line that names the cause."""
 
+import re
+
+_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=\?)X-Amz-\S+")  # A URL's password or signature.
+
 
 class SoffitError(Exception):
     """Base of every expected failure; the command line prints it without a traceback."""
@@ -16,7 +20,7 @@ class PassingFaultError(SoffitError):
 def first_line(error: BaseException) -> str:
     """The part of a library's message that fits in one of ours."""
     lines = str(error).strip().splitlines()
-    return lines[0].strip() if lines else type(error).__name__
+    return _SECRETS.sub("***", lines[0].strip()) if lines else type(error).__name__
 
 
 def describe(error: BaseException) -> str:

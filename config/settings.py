@@ -3,15 +3,21 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+)
 
 from .errors import BadInputError
+from .fields import AbsolutePath, Cluster, Cron, PlainUrl, Port, SecretUrl, Sources, TimeZone, lines
 
 _OPEN_STREET_MAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 _PREFIX = "SOFFIT_"
-AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
 
 def is_root() -> bool:
@@ -28,22 +34,41 @@ def default_home() -> Path:
 class Settings(BaseModel):
     """docs/settings.md describes each field."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     home: AbsolutePath = Field(default_factory=default_home)
     cache_dir: AbsolutePath | None = None
     database_url: SecretStr | None = None
-    s3_endpoint_url: str | None = None
-    prefect_api_url: str | None = None
+    s3_endpoint_url: PlainUrl | None = None
+    prefect_api_url: PlainUrl | None = None
     bundle: AbsolutePath | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     profile: AbsolutePath | None = None
     costs: AbsolutePath | None = None
     survey_days: int = Field(default=7, ge=0)
     host: str = "127.0.0.1"
-    port: int = Field(default=8470, ge=0, le=65535)
+    port: Port = 8470
     public_url: str | None = Field(default=None, pattern=r"^https?://[\w.:\[\]-]+/?$")
     base_map_url: str = Field(default=_OPEN_STREET_MAP, pattern=r"^$|^https?://[\w.:-]+/")
+    sources: Sources = ()
+    cron: Cron = "0 2 * * *"
+    timezone: TimeZone | None = None
+    prefect_port: Port | None = None
+    webhook_url: SecretUrl | None = None
+    dask: Cluster | None = None
+    cores: int | None = Field(default=None, ge=1)
+    retries: int = Field(default=4, ge=0, le=8)
+    hang_s: float = Field(default=120, ge=1)
+
+    def as_variables(self) -> dict[str, str]:
+        """For a process of ours that is to have the same settings."""
+
+        def text(value: object) -> str:
+            if isinstance(value, SecretStr):
+                return value.get_secret_value()
+            return "\n".join(value) if isinstance(value, tuple) else str(value)
+
+        return {_PREFIX + name.upper(): text(value) for name, value in self if value is not None}
 
     @property
     def cache(self) -> Path:
@@ -69,6 +94,11 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     for name in ("home", "cache_dir", "bundle", "profile", "costs"):
         if path and isinstance(value := written.get(name), str):
             written[name] = path.parent / Path(value).expanduser()
+    if path and isinstance(sources := lines(written.get("sources")), list):
+        written["sources"] = [
+            str(path.parent / Path(each).expanduser()) if each and "://" not in each else each
+            for each in map(str, sources)
+        ]
     try:
         return Settings.model_validate(written | given)
     except ValidationError as error:
@@ -78,7 +108,7 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
         if problem["type"] == "extra_forbidden":
             known = ", ".join(Settings.model_fields)
             raise BadInputError(f"{place} is not a setting. The settings are: {known}") from None
-        raise BadInputError(f"{place}: {problem['msg']}") from None
+        raise BadInputError(f"{place}: {problem['msg'].removeprefix('Value error, ')}") from None
 
 
 def read_toml(path: Path) -> dict[str, object]:

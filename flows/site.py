@@ -1,19 +1,20 @@
-"""What a flow works with. It is kept out of the flow's parameters, which Prefect stores."""
+"""What this process works with. It is kept out of the flow's parameters, which Prefect stores."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import sqlalchemy as sa
 
 from ..config.progress import Progress
 from ..config.rules import Rules
-from ..config.settings import Settings
+from ..config.settings import Settings, load_settings
 from ..infra.database import open_database
-from ..infra.prefect_server import prefect_api
 from ..models.bundle import Bundle
 from ..models.shelf import Shelf
+from ..tasks.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -22,22 +23,29 @@ class Site:
     engine: sa.Engine
     bundle: Bundle
     rules: Rules
+    scratch: Path
     progress: Progress
 
 
-current_site: ContextVar[Site] = ContextVar("site")
+_open: list[Site] = []
+_opening = threading.Lock()
+_for_life = ExitStack()
+
+
+def current_site() -> Site:
+    """On a Dask worker it comes from that machine's own settings, so no secret travels."""
+    with _opening:
+        return _open[-1] if _open else _for_life.enter_context(open_site(load_settings()))
 
 
 @contextmanager
-def open_site(settings: Settings, progress: Progress) -> Iterator[Site]:
-    """Start the servers. Import flows inside the block: Prefect reads its settings at import."""
+def open_site(settings: Settings, progress: Progress | None = None) -> Iterator[Site]:
+    progress = progress or Progress()
     bundle, rules = Shelf(settings.home).to_scan_with(settings.bundle), Rules.of(settings)
     progress.stage("Opening the database")
-    with open_database(settings) as engine:
-        progress.stage("Starting Prefect")
-        with prefect_api(settings):
-            token = current_site.set(Site(settings, engine, bundle, rules, progress))
-            try:
-                yield current_site.get()
-            finally:
-                current_site.reset(token)
+    with open_database(settings) as engine, scratch_folder(settings.home) as scratch:
+        _open.append(Site(settings, engine, bundle, rules, scratch, progress))
+        try:
+            yield _open[-1]
+        finally:
+            _open.pop()

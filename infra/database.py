@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -15,6 +16,14 @@ from .postgres import EmbeddedPostgres
 
 # Left alone, psycopg2 takes it for a float and writes "np.float64(1.0)".
 register_adapter(np.float64, lambda number: Float(float(number)))
+
+# Each side notices within a minute that the other's machine is gone, and the server at once that a
+# client was killed in a long query. Left alone, a dead run's locks could stand for hours.
+_CLIENT_WATCH = {"connect_timeout": "10", "keepalives_idle": "15", "keepalives_interval": "5"}
+_SERVER_WATCH = """SELECT set_config(name, value, false) FROM pg_settings JOIN (VALUES
+    ('tcp_keepalives_idle', '15'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '6'),
+    ('client_connection_check_interval', '1000')) AS wanted (name, value) USING (name)
+    WHERE name LIKE 'tcp%' OR version() ILIKE '%linux%'"""
 
 
 def database_url(settings: Settings) -> sa.URL:
@@ -38,10 +47,26 @@ def parse_url(text: str, name: str) -> sa.URL:
 
 
 def new_engine(url: sa.URL) -> sa.Engine:
-    if "connect_timeout" not in url.query:
-        url = url.update_query_dict({"connect_timeout": "10"})
     url = url.set(drivername="postgresql+psycopg2")
-    return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
+    watch = {name: value for name, value in _CLIENT_WATCH.items() if name not in url.query}
+    # Each file in work holds a connection, so the threads are what limits their number.
+    engine = sa.create_engine(
+        url, pool_pre_ping=True, hide_parameters=True, max_overflow=-1, connect_args=watch
+    )
+    sa.event.listen(engine, "connect", _ask_to_be_watched)
+    return engine
+
+
+def _ask_to_be_watched(connection: Any, _: object) -> None:  # noqa: ANN401
+    with connection, connection.cursor() as cursor:
+        cursor.execute(_SERVER_WATCH)
+
+
+def is_lost(error: BaseException) -> bool:
+    """Whether it means that the database went away, or could not serve just then."""
+    return isinstance(error, OperationalError) or (
+        isinstance(error, DBAPIError) and error.connection_invalidated
+    )
 
 
 def printable_url(settings: Settings) -> str:
@@ -67,7 +92,9 @@ def open_database(settings: Settings) -> Iterator[sa.Engine]:
                     f"to create schemas: {first_line(error.orig or error)}"
                 ) from error
         yield engine
-    except OperationalError as error:
+    except DBAPIError as error:
+        if not is_lost(error):
+            raise
         cause = first_line(error.orig or error)
         message = f"Cannot use the database {printable_url(settings)}: {cause}"
         raise PassingFaultError(message) from error

@@ -1,4 +1,4 @@
-"""A private Prefect server that lives in this process for the length of one command."""
+"""Prefect's server: a team's own, that of `soffit serve`, or one for the length of a command."""
 
 import os
 import secrets
@@ -6,58 +6,83 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
-from filelock import FileLock
+import httpx
+from filelock import FileLock, Timeout
 
-from ..config.errors import PassingFaultError
+from ..config.errors import PassingFaultError, first_line
 from ..config.privacy import keep_on_site
 from ..config.settings import Settings
 from .postgres import EmbeddedPostgres
 
 
-@contextmanager
-def prefect_api(settings: Settings) -> Iterator[None]:
-    """Point Prefect at the server in the settings, or at one of our own. Enter before importing it.
-
-    A thread starts seconds sooner than Prefect's own temporary server, which imports everything
-    a second time, and it cannot be orphaned.
-    """
-    keep_on_site()
-    home = settings.home / "prefect"
+def password_file(settings: Settings) -> Path:
+    """Other users of the machine can reach loopback too, and so can a page in a browser."""
     settings.home.mkdir(parents=True, exist_ok=True)
-    home.mkdir(mode=0o700, exist_ok=True)
-    if (
-        not settings.prefect_api_url
-    ):  # Settings meant for other Prefect work must not redirect ours.
+    (folder := settings.home / "prefect").mkdir(mode=0o700, exist_ok=True)
+    with FileLock(folder / "password.lock"):
+        if not (path := folder / "password").exists():
+            path.touch(0o600)
+        if not path.read_text().strip():
+            path.write_text(f"soffit:{secrets.token_hex(16)}\n")
+    return path
+
+
+@contextmanager
+def prefect_api(settings: Settings, lasting: socket.socket | None = None) -> Iterator[None]:
+    """Point Prefect at a server. Enter before importing it.
+
+    With a `lasting` socket, ours has its UI and schedules, and other commands use it too. In a
+    thread it starts seconds sooner than Prefect's own temporary one, and cannot be orphaned.
+    """
+    folder = (password := password_file(settings)).parent
+    if not settings.prefect_api_url:  # Settings meant for other Prefect work must not redirect it.
         for name in [name for name in os.environ if name.startswith("PREFECT_")]:
             del os.environ[name]
-        keep_on_site()
+    keep_on_site()
     os.environ |= {
-        "PREFECT_HOME": str(home),
+        "PREFECT_HOME": str(folder),
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # The summary reports failures.
         "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
     }
-    if settings.prefect_api_url:
-        os.environ["PREFECT_API_URL"] = settings.prefect_api_url
-        _check_outside_server()
-        yield
-        return
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        password = f"soffit:{secrets.token_hex(16)}"  # Other users can reach loopback too.
-        os.environ |= {
-            "PREFECT_API_URL": f"http://127.0.0.1:{listener.getsockname()[1]}/api",
-            "PREFECT_API_AUTH_STRING": password,
-            "PREFECT_SERVER_API_AUTH_STRING": password,
-            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-            "no_proxy": ",".join(["127.0.0.1", os.getenv("no_proxy", os.getenv("NO_PROXY", ""))]),
-        }
-        if settings.database_url is None:  # Beside an outside database it uses SQLite in the home.
-            url = EmbeddedPostgres(settings).url("prefect").replace("://", "+asyncpg://")
-            os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url
-        with _serve(listener, FileLock(home / "migrate.lock")):
+    with ExitStack() as stack:
+        if settings.prefect_api_url:
+            os.environ["PREFECT_API_URL"] = settings.prefect_api_url
+            _check_outside_server()
+        else:
+            os.environ |= {
+                "PREFECT_API_AUTH_STRING": password.read_text().strip(),
+                "no_proxy": f"127.0.0.1,{os.getenv('no_proxy', os.getenv('NO_PROXY', ''))}",
+            }
+            if lasting:
+                stack.enter_context(_serve(settings, lasting, folder, lasting=True))
+                stack.enter_context(_announced(folder))
+            elif url := _running_server(folder):
+                os.environ["PREFECT_API_URL"] = url
+            else:
+                listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+                stack.enter_context(_serve(settings, listener, folder, lasting=False))
+        try:
             yield
+        except httpx.HTTPError as error:
+            raise PassingFaultError(f"Prefect's server failed: {first_line(error)}") from None
+
+
+@contextmanager
+def _announced(folder: Path) -> Iterator[None]:
+    (folder / "address").write_text(os.environ["PREFECT_API_URL"])
+    with FileLock(folder / "up.lock"):  # It dies with the server, which a file would not.
+        yield
+
+
+def _running_server(folder: Path) -> str | None:
+    try:
+        with FileLock(folder / "look.lock"), FileLock(folder / "up.lock", blocking=False):
+            return None
+    except Timeout:
+        return (folder / "address").read_text()
 
 
 def _check_outside_server() -> None:
@@ -65,22 +90,38 @@ def _check_outside_server() -> None:
 
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
-            raise PassingFaultError(f"The Prefect server at prefect_api_url is down: {error}")
+            raise PassingFaultError(
+                f"The Prefect server at prefect_api_url is down: {first_line(error)}"
+            )
 
 
 @contextmanager
-def _serve(listener: socket.socket, migrating: FileLock) -> Iterator[None]:
+def _serve(
+    settings: Settings, listener: socket.socket, folder: Path, lasting: bool
+) -> Iterator[None]:
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    os.environ |= {
+        "PREFECT_API_URL": f"http://127.0.0.1:{listener.getsockname()[1]}/api",
+        "PREFECT_SERVER_API_AUTH_STRING": os.environ["PREFECT_API_AUTH_STRING"],
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        "PREFECT_SERVER_UI_API_URL": "/api",  # So that it works through a tunnel.
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    }
+    if settings.database_url is None:  # Beside an outside database it uses SQLite in the home.
+        url = EmbeddedPostgres(settings).url("prefect").replace("://", "+asyncpg://")
+        os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url
     import uvicorn
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
     from prefect.server.api.server import create_app
 
     config = uvicorn.Config(
-        create_app(ephemeral=True), log_config=None, timeout_graceful_shutdown=2
+        create_app(ephemeral=not lasting), log_config=None, timeout_graceful_shutdown=2
     )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    with migrating:
+    with FileLock(folder / "migrate.lock"):
         thread.start()
         while not server.started:
             if not thread.is_alive():

@@ -1,6 +1,5 @@
 """Runs a bundle's network: ONNX Runtime on a CPU, torch on CUDA."""
 
-import os
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
@@ -17,19 +16,11 @@ from ..config.errors import BadInputError
 from .bundle import Bundle
 from .colour import recolour
 from .compiled import export_onnx
+from .machine import core_count, gpu_count
 from .manifest import PATCH_PX, PATCH_STRIDE_PX
 
 Key = TypeVar("Key")
 Maps = dict[str, np.ndarray]  # Scores by head.
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def files_at_once() -> int:
-    """Enough that one is always in the network while others are fetched, decoded or traced."""
-    return min(2 + core_count() // 4, 8)
 
 
 class Runtime(ABC):
@@ -61,6 +52,11 @@ class Runtime(ABC):
             for key, *maps in zip(keys, *future.result(), strict=True):
                 yield key, dict(zip(heads, maps, strict=True))
 
+    def warm_up(self) -> None:
+        """Meet now any fault that is the model's or the machine's, and not a file's."""
+        window = np.zeros((PATCH_STRIDE_PX, PATCH_STRIDE_PX, 3), np.uint8)
+        list(self.map([(None, window)], sorted(self.bundle.manifest.heads)))
+
     def _in_one_pass(self, windows: Iterable[np.ndarray], heads: Sequence[str]) -> list[np.ndarray]:
         colour = self.bundle.manifest.colour
         return self.forward(np.stack([recolour(each, colour) for each in windows]), heads)
@@ -82,8 +78,8 @@ class Runtime(ABC):
 class OnnxRuntime(Runtime):
     """One window per core at a time, which beats splitting a batch over the cores."""
 
-    def __init__(self, bundle: Bundle, cache: Path) -> None:
-        super().__init__(bundle, "ONNX Runtime on the CPU", batch=1, workers=core_count())
+    def __init__(self, bundle: Bundle, cache: Path, cores: int | None = None) -> None:
+        super().__init__(bundle, "ONNX Runtime on the CPU", batch=1, workers=cores or core_count())
         self._graphs = export_onnx(bundle, cache)
         self._sessions: dict[Path, Any] = {}
         self._lock = threading.Lock()
@@ -122,17 +118,9 @@ class TorchRuntime(Runtime):
         return [scores.cpu().numpy() for scores in maps]
 
 
-def _has_cuda() -> bool:
-    if os.name != "nt" and not any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg")):
-        return False  # Without a driver, spare the seconds that importing torch takes.
-    import torch
-
-    return torch.cuda.is_available()
-
-
-def open_runtime(bundle: Bundle, device: str, cache: Path) -> Runtime:
-    if device != "cpu" and _has_cuda():
+def open_runtime(bundle: Bundle, device: str, cache: Path, cores: int | None = None) -> Runtime:
+    if gpu_count(device):
         return TorchRuntime(bundle, "cuda")
     if device == "cuda":
         raise BadInputError("The device setting is 'cuda', but torch finds no CUDA device")
-    return OnnxRuntime(bundle, cache)
+    return OnnxRuntime(bundle, cache, cores)

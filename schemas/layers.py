@@ -4,4 +4,5 @@ PUBLISHED = "soffit"
 LAYERS = (
     *("assets", "elements", "images", "findings", "observations", "defects", "cracks"),
     *("condition", "quantities", "current_quantities", "worklist", "reviews"),
+    *("earlier_findings", "earlier_condition"),
 )

@@ -1,5 +1,7 @@
 """Advisory locks. PostgreSQL frees them when their holder dies, so none is ever waited out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 import sqlalchemy as sa
@@ -11,8 +13,24 @@ class Lock(IntEnum):
     MIGRATE = _FIRST
     RUN = _FIRST + 1  # One run at a time takes files.
     ASSESS = _FIRST + 2  # Held while assets, or what is worked out from them, change.
+    CONTENT = _FIRST + 3  # With a hash: held while those bytes are scanned.
+    REPORT = _FIRST + 4  # Held while the webhook is told.
 
 
 def hold(connection: sa.Connection, lock: Lock) -> None:
     """Wait for `lock`, and keep it until the transaction ends."""
     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(lock))))
+
+
+@contextmanager
+def holding(connection: sa.Connection, lock: Lock, name: str) -> Iterator[None]:
+    """Wait for the `lock` of that name, and keep it through the block's transactions."""
+    key = int(lock), sa.func.hashtext(name)
+    with connection.begin():
+        connection.execute(sa.select(sa.func.pg_advisory_lock(*key)))
+    try:
+        yield
+    finally:
+        if not connection.invalidated:
+            with connection.begin():
+                connection.execute(sa.select(sa.func.pg_advisory_unlock(*key)))

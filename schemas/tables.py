@@ -82,6 +82,7 @@ runs = _table(
     Column("finished_at", DateTime(timezone=True)),
     *_columns(Text, "flow_run_id", "error"),
     Column("counts", JSONB),  # Files by outcome.
+    Column("reported", Boolean, nullable=False, server_default=false()),  # To the webhook.
 )
 
 images = _table(
@@ -148,6 +149,7 @@ files = _table(
     Column("modified_on", Date, nullable=False),
     Column("outcome", Text, nullable=False),
     Column("reason", Text),
+    Column("crashes", Integer, nullable=False, server_default="0"),  # Runs in which it had one.
     _link("run", "runs"),  # The last one that took it.
     _link("image", "images"),
 )
@@ -323,6 +325,29 @@ defects = _table(
 Index("ix_defects_asset", defects.c.asset, defects.c.consequence, defects.c.id)
 _waiting = defects.c.review.is_(None) & defects.c.gone_date.is_(None)
 Index("ix_defects_queue", defects.c.consequence, defects.c.id, postgresql_where=_waiting)
+
+# The severe defects that the webhook has been told of.
+alerts = _table("alerts", Column("defect", Integer, nullable=False, unique=True))
+
+
+def _earlier() -> list[Column[Any]]:
+    return [
+        *_columns(Text, "asset_id", "bundle"),
+        Column("date", Date),
+        Column("rescanned_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    ]
+
+
+# What stood before a rescan. The columns are named as in the published layers.
+earlier_findings = _table(
+    "earlier_findings",
+    *_earlier(),
+    *_columns(Text, "uri", "class", "element", "severity", "review", "outline_px"),
+    *_columns(Integer, "defect_id", "condition_state", "possible_state"),
+    *_columns(Double, "score", "length_m", "width_mm", "max_width_mm", "area_m2"),
+    _geometry("geom", "MULTIPOLYGON"),
+)
+earlier_condition = _table("earlier_condition", *_earlier(), *_record(), _geometry("geom", "POINT"))
 
 for _column in (
     assets.c.point,

@@ -26,6 +26,16 @@ class Stated:
 
 
 @dataclass(frozen=True)
+class Options:
+    """Of a run. docs/running.md describes them."""
+
+    stated: Stated = Stated()
+    update: bool = False
+    rescan: bool = False
+    retry: bool = False
+
+
+@dataclass(frozen=True)
 class Georeference:
     crs_wkt: str
     transform: tuple[float, ...]  # Affine a to f, from pixel corners to map coordinates.

@@ -147,3 +147,18 @@ SELECT r.id, a.asset_id, coalesce(n.defect, r.defect) AS defect_id, r.finding AS
 FROM soffit_store.reviews r
 JOIN soffit_store.assets a ON a.id = r.asset
 LEFT JOIN soffit_store.findings n ON n.id = r.finding;
+
+CREATE OR REPLACE VIEW soffit.earlier_findings AS
+SELECT id, asset_id, bundle, rescanned_at, date, defect_id, uri, class, score, element, severity,
+       condition_state, possible_state, length_m, width_mm, max_width_mm, area_m2, review,
+       outline_px, geom::geometry(MultiPolygon, 4326) AS geom
+FROM soffit_store.earlier_findings;
+
+CREATE OR REPLACE VIEW soffit.earlier_condition AS
+SELECT id, asset_id, bundle, rescanned_at, date,
+       worst_state, possible_state, health_index, health_index_low, coverage,
+       defect_count, crack_count, severe_count, ungraded_count, suspected_count,
+       review_count, new_count, grown_count, worsened_count, gone_count, not_seen_count,
+       crack_length_m, max_width_mm, defect_area_m2, fly_distance_m,
+       geom::geometry(Point, 4326) AS geom
+FROM soffit_store.earlier_condition;

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from ..schemas.values import Outcome
 from .sources import Entry, Source, sidecar_names
 
+MAX_FILE_BYTES = 500 * 10**9
 DSM_NAME = re.compile(r"(?<![a-z])(dsm|dem|elevation)(?![a-z])", re.IGNORECASE)
 
 # By the end of the path. A thumbnail is never known by its size: a small one may be all there is.
@@ -69,6 +70,11 @@ def _sort_family(family: list[Entry]) -> Iterator[SourceFile]:
         version = "+".join(part.version for part in (entry, *sidecars.get(entry.uri, [])))
         if entry.problem:
             outcome, reason = Outcome.FAILED, entry.problem
+        elif entry.uri in images and entry.size > MAX_FILE_BYTES:
+            outcome, reason = (
+                Outcome.FAILED,
+                f"It is past the limit of {MAX_FILE_BYTES // 10**9} GB",
+            )
         elif entry.uri in images:
             outcome, reason = Outcome.PENDING, None
         elif entry.uri in owners:
@@ -86,6 +92,12 @@ def _sort_family(family: list[Entry]) -> Iterator[SourceFile]:
 def _skip_reason(uri: str) -> str | None:
     found = (why for why, pattern in _NOT_TO_SCAN.items() if re.search(pattern, uri.lower()))
     return next(found, None)
+
+
+def current_version(source: Source, file: SourceFile) -> str | None:
+    """Of an image with its sidecars. None if the image is gone."""
+    own, *beside = map(source.version, (file.uri, *file.sidecars))
+    return own and "+".join([own, *map(str, beside)])
 
 
 def stage(source: Source, file: SourceFile, folder: Path) -> Path:

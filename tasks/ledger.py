@@ -1,24 +1,23 @@
-"""The ledger: which runs there were, and what became of every file. It alone says what is done."""
+"""The ledger: what became of every file. It alone says what is done."""
 
-import logging
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from ..config.errors import first_line
-from ..schemas.locks import Lock
-from ..schemas.tables import assets, files, images, runs
-from ..schemas.values import Outcome, Stated
+from ..schemas import bulk
+from ..schemas.tables import assets, files, images
+from ..schemas.values import Options, Outcome
 from .discover import SourceFile
 from .documents.kinds import may_be_document
 from .documents.shots import stem_of
 
-log = logging.getLogger(__name__)
+MOST_CRASHES = 3
+GONE = "It left the source before it was read"
 _PAGE = 1000
 
 
@@ -32,66 +31,44 @@ class Listing:
     documents: tuple[SourceFile, ...] = ()  # All that may be poses, surfaces or notes, new or not.
 
 
-@contextmanager
-def run_record(
-    engine: sa.Engine, source: str, bundle: str, flow_run_id: str | None
-) -> Iterator[int]:
-    """Wait for any other run, then record this one and how it ends."""
-    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as guard:
-        guard.detach()  # Closing it then ends its session, which frees the lock.
-        if not guard.scalar(sa.select(sa.func.pg_try_advisory_lock(int(Lock.RUN)))):
-            log.info("Waiting for another run to finish")
-            guard.execute(sa.select(sa.func.pg_advisory_lock(int(Lock.RUN))))
-        unfinished = runs.update().where(runs.c.finished_at.is_(None), runs.c.error.is_(None))
-        guard.execute(unfinished.values(error="Killed before it finished"))
-        start = runs.insert().values(source=source, bundle=bundle, flow_run_id=flow_run_id)
-        run = guard.execute(start.returning(runs.c.id)).scalar_one()
-        error = "Interrupted"
-        try:
-            yield run
-            error = None
-        except Exception as failure:
-            error = first_line(failure)
-            raise
-        finally:
-            with engine.begin() as connection:
-                taken = sa.select(files.c.outcome, sa.func.count()).where(files.c.run == run)
-                counts = dict(connection.execute(taken.group_by(files.c.outcome)).all())
-                end = runs.update().values(finished_at=sa.func.now(), error=error, counts=counts)
-                connection.execute(end.where(runs.c.id == run))
-
-
 def add_asset(connection: sa.Connection, asset_id: str) -> bool:
     """Whether the asset had to be created."""
     create = insert(assets).values(asset_id=asset_id).on_conflict_do_nothing()
     return connection.scalar(create.returning(assets.c.id)) is not None
 
 
-def enter(
-    engine: sa.Engine, run: int, found: Iterable[SourceFile], stated: Stated, update: bool
-) -> Listing:
+def enter(engine: sa.Engine, run: int, found: Iterable[SourceFile], options: Options) -> Listing:
     """Give this run the files that are new, changed or left over from an earlier one."""
     counts, source, documents = Counter[str](), iter(found), []
     upsert = insert(files)
     replaced = ("version", "sidecars", "modified_on", "outcome", "reason", "run")
     upsert = upsert.on_conflict_do_update(
-        index_elements=["uri"], set_={c: upsert.excluded[c] for c in replaced}
+        index_elements=["uri"],
+        set_={c: upsert.excluded[c] for c in replaced}
+        | {
+            "crashes": sa.case(
+                (files.c.version == upsert.excluded.version, files.c.crashes), else_=0
+            )
+        },
     )
     while page := list(islice(source, _PAGE)):
         with engine.begin() as connection:
-            listed = sa.select(files).where(files.c.uri.in_([file.uri for file in page]))
-            known = {row.uri: row for row in connection.execute(listed)}
+            uris = sa.literal([file.uri for file in page], sa.ARRAY(sa.Text))
+            listed = sa.select(*files.c["uri", "version", "outcome", "crashes", "image"])
+            listed = listed.where(files.c.uri == sa.any_(uris))
+            known = {row.uri: row for row in bulk.read(connection, listed)}
             same = {
                 file.uri: row
                 for file in page
                 if (row := known.get(file.uri))
                 and row.version == file.version
                 and row.outcome != Outcome.PENDING
+                and not 0 < row.crashes < MOST_CRASHES
             }
             if new := [file for file in page if file.uri not in same]:
                 connection.execute(upsert, [_row(file, run) for file in new])
             taken = [row.image for row in known.values() if row.image]
-            restated, kept = restate(connection, taken, stated, update)
+            restated, kept = restate(connection, taken, options)
         counts["pending"] += sum(file.outcome == Outcome.PENDING for file in new)
         counts["unchanged"] += len(same)
         counts["failed_before"] += sum(row.outcome == Outcome.FAILED for row in same.values())
@@ -113,18 +90,31 @@ def reopen(engine: sa.Engine, source: str, bundle: str) -> None:
         connection.execute(files.update().where(in_source(source), older).values(version=None))
 
 
+def reopen_failed(engine: sa.Engine, source: str) -> None:
+    failed = files.update().where(in_source(source), files.c.outcome == Outcome.FAILED)
+    with engine.begin() as connection:
+        connection.execute(failed.values(version=None))
+
+
+def close_gone(engine: sa.Engine, source: str, run: int) -> None:
+    """After a whole listing: what an earlier run left waiting, and is no longer there."""
+    left = files.update().where(in_source(source), files.c.outcome == Outcome.PENDING)
+    gone = {"outcome": Outcome.SKIPPED, "reason": GONE, "version": None, "run": run}
+    with engine.begin() as connection:
+        connection.execute(left.where(files.c.run != run).values(gone))
+
+
 def _row(file: SourceFile, run: int) -> dict[str, object]:
     kept = {name: value for name, value in asdict(file).items() if name != "size"}
     return kept | {"stem": stem_of(file.uri), "sidecars": list(file.sidecars), "run": run}
 
 
-def restate(
-    connection: sa.Connection, ids: list[int], stated: Stated, update: bool
-) -> tuple[int, int]:
+def restate(connection: sa.Connection, ids: list[int], options: Options) -> tuple[int, int]:
     """Apply a run's options to images taken earlier. How many changed, and how many still differ.
 
     Unless `update`, only gaps are filled: a new visit often lands in the last one's folder.
     """
+    stated, update = options.stated, options.update
     if update:  # Also so that a pose file or a survey.toml that was removed stops counting.
         connection.execute(images.update().where(images.c.id.in_(ids)).values(placed=False))
     values = {
@@ -149,23 +139,19 @@ def restate(
     return len(changed), kept.scalar_one()
 
 
-def pending(engine: sa.Engine, run: int) -> Iterator[int]:
+def pending(engine: sa.Engine, run: int) -> Sequence[int]:
     """The ids of the files that this run has still to take."""
-    waiting = sa.select(files.c.id).where(files.c.run == run, files.c.outcome == Outcome.PENDING)
-    after = 0
-    while True:
-        with engine.connect() as connection:
-            query = waiting.where(files.c.id > after).order_by(files.c.id).limit(_PAGE)
-            page = connection.scalars(query).all()
-        if not page:
-            return
-        yield from page
-        after = page[-1]
-
-
-def source_file(engine: sa.Engine, file_id: int) -> SourceFile:
+    waiting = sa.select(files.c.id).filter_by(run=run, outcome=Outcome.PENDING)
     with engine.connect() as connection:
-        row = connection.execute(sa.select(files).where(files.c.id == file_id)).one()
+        return array("i", connection.scalars(waiting.order_by(files.c.id)))
+
+
+def waiting_file(engine: sa.Engine, file_id: int) -> SourceFile | None:
+    """None if it has its outcome already."""
+    with engine.connect() as connection:
+        query = sa.select(files).filter_by(id=file_id, outcome=Outcome.PENDING)
+        if (row := connection.execute(query).first()) is None:
+            return None
     return SourceFile(row.uri, row.version, row.modified_on, row.outcome, None, tuple(row.sidecars))
 
 
@@ -173,6 +159,22 @@ def record(
     engine: sa.Engine, file_id: int, outcome: Outcome, reason: str, again: bool = False
 ) -> None:
     """An outcome that stores no image. With `again`, the next run tries even an unchanged file."""
-    values = {"outcome": outcome, "reason": reason} | ({"version": None} if again else {})
+    values = {"outcome": outcome, "reason": reason, "crashes": 0}
+    _settle(engine, file_id, values | ({"version": None} if again else {}))
+
+
+def record_crash(engine: sa.Engine, file_id: int, cause: str) -> None:
+    """The machine may have been at fault, so a few more runs try it."""
+    crashes = files.c.crashes + 1
+    then = sa.case(
+        (crashes < MOST_CRASHES, "The next run tries again"),
+        else_=f"Given up after {MOST_CRASHES} runs, until it changes or `soffit run --retry`",
+    )
+    reason = sa.func.concat(f"{cause}. ", then)
+    _settle(engine, file_id, {"outcome": Outcome.FAILED, "reason": reason, "crashes": crashes})
+
+
+def _settle(engine: sa.Engine, file_id: int, values: Mapping[str, object]) -> None:
     with engine.begin() as connection:
-        connection.execute(files.update().where(files.c.id == file_id).values(values))
+        waiting = files.update().filter_by(id=file_id, outcome=Outcome.PENDING)
+        connection.execute(waiting.values(**values))

@@ -13,7 +13,8 @@ from typing import Any
 from ..config.errors import BadInputError, describe
 from ..config.profile import Profile
 from ..config.progress import FileProgress, Progress
-from ..models.runtimes import Runtime, files_at_once
+from ..models.machine import core_count, files_at_once
+from ..models.runtimes import Runtime
 from ..schemas.values import Outcome, Stated
 from . import coco
 from .discover import SourceFile, discover, stage
@@ -75,7 +76,7 @@ class Predictor:
         folders = list(dict.fromkeys(each.folder for each in inputs))
         with (
             local_context(folders, [each.file for each in inputs]) as context,
-            ThreadPoolExecutor(files_at_once()) as pool,
+            ThreadPoolExecutor(files_at_once(core_count())) as pool,
         ):
             results = list(
                 pool.map(lambda i: self._attempt(i, context, FileProgress(progress)), inputs)

@@ -1,5 +1,6 @@
 """Places stored images. It needs no pixels, so a pose file that comes late costs no rescan."""
 
+import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from . import ledger, store
 from .discover import SourceFile
 from .documents.context import Context
 from .documents.kinds import Document, identify, unreadable
-from .documents.library import Library
+from .documents.library import Decode, Library
 from .documents.nearby import documents_near
 from .place.remembered import grid_of
 from .place.spot import Spot, View
@@ -34,12 +35,13 @@ def situate_images(
     run: int,
     scratch: Path,
     progress: Progress,
+    decode: Decode = operator.call,
 ) -> list[str]:
     """Those that are new, or whose options or documents are. Returns the assets that it created."""
     progress.stage("Reading poses and notes")
     candidates = list({file.uri: file for file in (*documents_near(source), *listed)}.values())
     known, unreachable, changed = _identify(engine, source, candidates, scratch)
-    library = Library(source, known, scratch)
+    library = Library(source, known, scratch, decode)
     library.unreachable |= unreachable
 
     def namesakes(stem: str) -> list[str]:

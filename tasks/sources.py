@@ -10,7 +10,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..config.errors import BadInputError, PassingFaultError, first_line
+from ..config.fields import source_uri
 from ..config.settings import Settings
+
+
+class RefusedError(PassingFaultError):
+    """Rights may be mended by the next run, but waiting for that is no use."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,9 @@ class Source(Protocol):
         """Files of one folder whose URI starts so, in the source or not. None if refused."""
         ...
 
+    def version(self, uri: str) -> str | None:
+        """As a listing would give it now. None if the file is gone."""
+
     def fetch(self, uri: str, to: Path) -> None:
         """Make the file readable at `to`."""
 
@@ -47,16 +55,10 @@ class Source(Protocol):
 
 
 def open_source(text: str, settings: Settings) -> Source:
-    scheme, marker, rest = text.partition("://")
-    if not text.strip():
-        raise BadInputError("The source is empty: give s3://bucket/prefix or a folder")
-    if not marker:
-        return Folder(Path(text), ignore=settings.home)
-    if scheme.lower() != "s3":
-        raise BadInputError(
-            f"Cannot read {scheme}:// addresses: give s3://bucket/prefix or a folder"
-        )
-    return Bucket(rest, settings.s3_endpoint_url)
+    uri = source_uri(text)
+    if uri.startswith("s3://"):
+        return Bucket(uri.removeprefix("s3://"), settings.s3_endpoint_url)
+    return Folder(Path(uri), ignore=settings.home)
 
 
 class Folder:
@@ -99,6 +101,9 @@ class Folder:
         with suppress(OSError):
             paths = sorted(Path(start.rpartition("/")[0] or "/").iterdir())
             yield from (_entry(p) for p in paths if str(p).startswith(start) and p.is_file())
+
+    def version(self, uri: str) -> str | None:
+        return _entry(Path(uri)).version or None
 
     def fetch(self, uri: str, to: Path) -> None:
         to.symlink_to(uri)
@@ -146,6 +151,7 @@ class Bucket:
         config = Config(
             signature_version="s3v4",
             connect_timeout=5,
+            max_pool_connections=64,
             retries={"mode": "standard", "total_max_attempts": 3},
         )
         try:
@@ -177,9 +183,8 @@ class Bucket:
     def beside(self, start: str) -> Iterator[Entry]:
         try:
             yield from self._list(start.removeprefix(f"s3://{self.bucket}/"), Delimiter="/")
-        except PassingFaultError as error:  # A key's rights may end at the source's prefix.
-            if "AccessDenied" not in str(error):
-                raise
+        except RefusedError:  # A key's rights may end at the source's prefix.
+            return
 
     def _list(self, prefix: str, **options: object) -> Iterator[Entry]:
         pages = self._client.get_paginator("list_objects_v2")
@@ -190,6 +195,12 @@ class Bucket:
                         uri = f"s3://{self.bucket}/{item['Key']}"
                         version = f"{item['Size']}-{item['ETag']}"
                         yield Entry(uri, version, item["LastModified"].date(), None, item["Size"])
+
+    def version(self, uri: str) -> str | None:
+        # By a listing, since some stores spell an ETag otherwise in a header.
+        one = {"PageSize": 1, "MaxItems": 1}
+        first = next(self._list(uri.split("/", 3)[3], PaginationConfig=one), None)
+        return first.version if first and first.uri == uri else None
 
     def fetch(self, uri: str, to: Path) -> None:
         with self._explained(uri):
@@ -218,7 +229,9 @@ class Bucket:
             code, message = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
             if code == "NoSuchBucket":
                 store = self._client.meta.endpoint_url.rpartition("@")[2]
-                raise BadInputError(f"There is no bucket '{self.bucket}' at {store}") from error
-            raise PassingFaultError(f"The store refused {uri}: {code}: {message}") from error
+                raise BadInputError(f"There is no bucket '{self.bucket}' at {store}") from None
+            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            kind = RefusedError if status == 403 else PassingFaultError
+            raise kind(f"The store refused {uri}: {code}: {message}") from None
         except (exceptions.BotoCoreError, Boto3Error) as error:
-            raise PassingFaultError(f"Cannot read {uri}: {first_line(error)}") from error
+            raise PassingFaultError(f"Cannot read {uri}: {first_line(error)}") from None

@@ -1,7 +1,5 @@
 """What the ledger and the records say, for the closing summary and `soffit status`."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
 from ..schemas.locks import Lock
@@ -17,11 +15,11 @@ from ..schemas.tables import (
     surveys,
 )
 from ..schemas.values import Outcome
+from .runs import KILLED
+from .wording import Record
 
-Record = dict[str, Any]
 
-
-def _records(connection: sa.Connection, query: sa.Executable) -> list[Record]:
+def records(connection: sa.Connection, query: sa.Executable) -> list[Record]:
     return [dict(row) for row in connection.execute(query).mappings()]
 
 
@@ -39,13 +37,13 @@ def outcomes(connection: sa.Connection, run: int | None = None) -> dict[str, int
 def failures(connection: sa.Connection, run: int | None = None) -> list[Record]:
     query = sa.select(files.c.uri, files.c.reason, files.c.run.label("run_id"))
     query = query.where(files.c.outcome == Outcome.FAILED, _of_run(run))
-    return _records(connection, query.order_by(files.c.uri))
+    return records(connection, query.order_by(files.c.uri))
 
 
 def unassigned(connection: sa.Connection, run: int | None = None) -> list[Record]:
     query = sa.select(files.c.uri, images.c.unassigned_because.label("reason")).join(images)
     query = query.where(images.c.unassigned_because.is_not(None), files.c.outcome == Outcome.DONE)
-    return _records(connection, query.where(_of_run(run)).order_by(files.c.uri))
+    return records(connection, query.where(_of_run(run)).order_by(files.c.uri))
 
 
 def placing(connection: sa.Connection, run: int) -> tuple[dict[str, int], dict[str, int]]:
@@ -65,21 +63,26 @@ def placing(connection: sa.Connection, run: int) -> tuple[dict[str, int], dict[s
 
 
 def recent_runs(connection: sa.Connection, count: int = 10) -> list[Record]:
-    records = _records(connection, sa.select(runs).order_by(runs.c.id.desc()).limit(count))
+    found = records(
+        connection,
+        sa.select(*(c for c in runs.c if c.name != "reported"))
+        .order_by(runs.c.id.desc())
+        .limit(count),
+    )
     held = sa.text(
         "SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database "
         "WHERE locktype = 'advisory' AND objid = :key AND granted AND datname = current_database()"
     )
     running = connection.scalar(held, {"key": int(Lock.RUN)})
-    for record in records:
+    for record in found:
         if record["finished_at"] is None:
             record["counts"] = outcomes(connection, record["id"])
             if not running:
-                record["error"] = "Killed before it finished"
+                record["error"] = KILLED
         record["state"] = (
             "failed" if record["error"] else "finished" if record["finished_at"] else "running"
         )
-    return records
+    return found
 
 
 def surveys_of_run(connection: sa.Connection, run: int) -> list[Record]:
@@ -89,23 +92,25 @@ def surveys_of_run(connection: sa.Connection, run: int) -> list[Record]:
     )
     touched = touched.where((files.c.run == run) | (images.c.placed_in == run))
     query = sa.select(surveys, assets.c.asset_id).join(assets).where(surveys.c.id.in_(touched))
-    records = _records(connection, query.order_by(assets.c.asset_id, surveys.c.date))
-    by_id: dict[int, Record] = {record["id"]: record | {"classes": {}} for record in records}
+    found = records(connection, query.order_by(assets.c.asset_id, surveys.c.date))
+    by_id = {each["id"]: each | {"classes": {}, "unscaled_count": 0} for each in found}
+    unscaled = sa.func.count().filter(findings.c.gsd_mm.is_(None), observations.c.state.is_(None))
     classes = (
-        sa.select(observations.c.survey, findings.c.defect_class, sa.func.count())
+        sa.select(observations.c.survey, findings.c.defect_class, sa.func.count(), unscaled)
         .join(findings, findings.c.id == observations.c.best_finding)
         .where(observations.c.survey.in_(by_id), ~observations.c.suspected)
         .where(observations.c.review.is_distinct_from("rejected"))
         .group_by(observations.c.survey, findings.c.defect_class)
         .order_by(sa.func.count().desc(), findings.c.defect_class)
     )
-    for survey, name, count in connection.execute(classes):
+    for survey, name, count, without_scale in connection.execute(classes):
         by_id[survey]["classes"][name] = count
+        by_id[survey]["unscaled_count"] += without_scale * (name == "crack")
     return list(by_id.values())
 
 
 def worklist(connection: sa.Connection) -> list[Record]:
-    return _records(connection, sa.text("SELECT * FROM soffit.worklist ORDER BY rank"))
+    return records(connection, sa.text("SELECT * FROM soffit.worklist ORDER BY rank"))
 
 
 def assessed_otherwise(connection: sa.Connection, label: str) -> bool:

@@ -1,11 +1,12 @@
 """Images and findings, to and from their rows."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Iterable
+from dataclasses import asdict, fields, replace
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
-from shapely import MultiPolygon
 from sqlalchemy.dialects.postgresql import insert
 
 from ..schemas import bulk
@@ -13,25 +14,15 @@ from ..schemas.tables import assets, crops, files, findings, images, landmarks, 
 from ..schemas.values import CrackSize, Finding, ImageFacts, Outcome, Stated
 from .discover import SourceFile
 from .evidence.pictures import Crop
+from .history import keep_history
 from .ledger import in_source
 from .measure.samples import samples_of
-from .overlap.landmarks import Landmarks
 from .review.carry import carry_reviews
+from .scanned import Scanned
 
+_CROPS_AT_ONCE = 100
 _FACTS = TypeAdapter(ImageFacts)
 _CRACK_COLUMNS = [field.name for field in fields(CrackSize)]
-
-
-@dataclass(frozen=True)
-class Scanned:
-    """All that is kept of an image's pixels."""
-
-    facts: ImageFacts
-    valid_px: MultiPolygon
-    found: list[Finding]
-    crops: list[Crop]
-    preview: bytes
-    landmarks: Landmarks | None
 
 
 def find_image(connection: sa.Connection, sha256: str, bundle: str | None) -> int | None:
@@ -62,7 +53,7 @@ def add_image(
         return connection.execute(
             sa.select(images.c.id).filter_by(sha256=key[0], bundle=key[1])
         ).scalar_one()
-    add_findings(connection, image, scanned.found, scanned.crops)
+    add_findings(connection, image, scanned.found, scanned.crops())
     connection.execute(previews.insert().values(image=image, jpeg=scanned.preview))
     if scanned.landmarks:
         connection.execute(landmarks.insert().values(image=image, **vars(scanned.landmarks)))
@@ -70,12 +61,13 @@ def add_image(
 
 
 def add_findings(
-    connection: sa.Connection, image: int, found: list[Finding], pictures: list[Crop]
+    connection: sa.Connection, image: int, found: list[Finding], pictures: Iterable[Crop]
 ) -> list[int]:
     ids = bulk.new_ids(connection, findings, len(found))
     rows = [_finding_row(image, each) | {"id": key} for key, each in zip(ids, found, strict=True)]
     bulk.insert(connection, findings, rows)
-    if rows := [vars(crop) | {"finding": key} for key, crop in zip(ids, pictures, strict=False)]:
+    cut = (vars(crop) | {"finding": key} for key, crop in zip(ids, pictures, strict=False))
+    while rows := list(islice(cut, _CROPS_AT_ONCE)):
         connection.execute(crops.insert(), rows)
     return ids
 
@@ -128,33 +120,39 @@ def stated_before(
     return replace(stated, **{name: value for name, value in asdict(now).items() if value})
 
 
-def link_file(connection: sa.Connection, file_id: int, image: int) -> Outcome:
+def link_file(connection: sa.Connection, file_id: int, image: int) -> None:
     """Say that a file holds `image`, in place of whatever it held before."""
     before = connection.scalar(sa.select(files.c.image).where(files.c.id == file_id))
-    original = connection.scalar(
-        sa.select(files.c.uri).where(
-            files.c.image == image, files.c.id != file_id, files.c.outcome == Outcome.DONE
+    values = {"image": image, "outcome": Outcome.DUPLICATE, "crashes": 0}
+    connection.execute(files.update().where(files.c.id == file_id).values(values))
+    _name_original(connection, image)
+    connection.execute(images.update().filter_by(id=image).values(successor=None))
+    # An image lasts while any file holds it, and then until it is retired.
+    if before is not None and before != image and not _name_original(connection, before):
+        connection.execute(images.update().filter_by(id=before).values(successor=image))
+
+
+def _name_original(connection: sa.Connection, image: int) -> bool:
+    """Whether any file holds it. Of copies that came together, the first listed is the original,
+    whichever was read first."""
+    taken = files.c.outcome.in_([Outcome.DONE, Outcome.DUPLICATE])
+    holders = sa.select(files).join(images).where(files.c.image == image)
+    standing = images.c.placed_in.is_not(None) & (files.c.outcome == Outcome.DONE)
+    first = connection.execute(holders.order_by(~taken, ~standing, files.c.id).limit(1)).first()
+    if first is None:
+        return False
+    is_first = files.c.id == first.id
+    connection.execute(
+        files.update()
+        .where(files.c.image == image, taken)
+        .values(
+            outcome=sa.case((is_first, Outcome.DONE.value), else_=Outcome.DUPLICATE.value),
+            reason=sa.case((~is_first, f"The same as {first.uri}")),
         )
     )
-    outcome = Outcome.DUPLICATE if original else Outcome.DONE
-    values = {"image": image, "outcome": outcome, "reason": original and f"The same as {original}"}
-    connection.execute(files.update().where(files.c.id == file_id).values(values))
-    connection.execute(images.update().filter_by(id=image).values(successor=None))
-    if before not in (None, image):
-        _release(connection, before, image)
-    return outcome
-
-
-def _release(connection: sa.Connection, image: int, successor: int) -> None:
-    """An image lasts while any file holds it, and then until it is retired."""
-    holders = connection.execute(
-        sa.select(files).where(files.c.image == image).order_by("id")
-    ).all()
-    if not holders:
-        connection.execute(images.update().filter_by(id=image).values(successor=successor))
-    elif all(holder.outcome == Outcome.DUPLICATE for holder in holders):
-        for holder in holders:
-            link_file(connection, holder.id, image)
+    unplaced = images.update().filter_by(id=image, placed_in=None)
+    connection.execute(unplaced.values(file_date=first.modified_on))
+    return True
 
 
 def retire_images(connection: sa.Connection, source: str) -> None:
@@ -166,6 +164,7 @@ def retire_images(connection: sa.Connection, source: str) -> None:
     ).all():
         for old, new in rows:
             mark_assets_stale(connection, old)
+            keep_history(connection, old, new)
             carry_reviews(connection, old, new)
             connection.execute(images.update().filter_by(successor=old).values(successor=new))
             connection.execute(images.delete().filter_by(id=old))

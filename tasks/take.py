@@ -1,75 +1,105 @@
 """Takes one file of the ledger from its source to stored findings, in one transaction."""
 
+import errno
 import hashlib
+import logging
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import sqlalchemy as sa
 
-from ..config.errors import BadInputError, PassingFaultError
-from ..models.runtimes import Runtime
-from ..schemas.locks import Lock, hold
-from ..schemas.values import Outcome, Stated
+from ..config.errors import BadInputError, PassingFaultError, describe
+from ..infra.database import is_lost
+from ..schemas.locks import Lock, hold, holding
+from ..schemas.values import Options, Outcome
 from . import ledger, store
-from .discover import SourceFile, stage
-from .evidence.pictures import crop_of, encode, preview_of
-from .examine import OnProgress, examine
-from .overlap.landmarks import find_landmarks
-from .read import NotImageryError, open_image
-from .sources import Source
+from .discover import SourceFile, current_version, stage
+from .examine import OnProgress
+from .read import NotImageryError
+from .scanned import Scanned
+from .scanners import CannotScanError
+from .sources import RefusedError, Source
+
+log = logging.getLogger(__name__)
+
+
+class _ChangedError(Exception):
+    """What was read may be a mix of two versions."""
 
 
 @dataclass(frozen=True)
 class Taker:
     engine: sa.Engine
     source: Source
-    runtime: Runtime
-    stated: Stated
-    update: bool
+    scan: Callable[[Path, str, OnProgress], Scanned]  # Of a staged file, and its own name.
+    bundle: str
+    options: Options
     scratch: Path
-    rescan: bool = False
 
-    def take(self, file_id: int, on_progress: OnProgress | None = None) -> None:
-        """Record the file's outcome, unless a passing fault is raised."""
-        file = ledger.source_file(self.engine, file_id)
+    def take(self, file_id: int, on_progress: OnProgress = lambda _: None) -> bool:
+        """Record the file's outcome, unless a passing fault is raised. False if it had one."""
+        if (file := ledger.waiting_file(self.engine, file_id)) is None:
+            return False
         try:
             with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
                 self._take(file_id, file, stage(self.source, file, Path(folder)), on_progress)
-        except NotImageryError as error:
-            ledger.record(self.engine, file_id, Outcome.SKIPPED, str(error))
-        except BadInputError as error:
-            ledger.record(self.engine, file_id, Outcome.FAILED, str(error))
-        except OSError as error:
-            raise PassingFaultError(f"Cannot read it: {error.strerror}") from error
+        except Exception as error:
+            if is_lost(error) or isinstance(error, CannotScanError):
+                raise
+            self._record(file_id, file, error)
+        return True
 
-    def _take(
-        self, file_id: int, file: SourceFile, path: Path, on_progress: OnProgress | None
-    ) -> None:
-        sha256 = _content_hash(path)
-        with self.engine.begin() as connection:
-            hold(connection, Lock.ASSESS)
-            if (
-                known := store.find_image(
-                    connection, sha256, self.runtime.bundle.id if self.rescan else None
+    def _take(self, file_id: int, file: SourceFile, path: Path, on_progress: OnProgress) -> None:
+        sha256, options = _content_hash(path), self.options
+        # A copy, or the same file in the hands of a dead run's worker, waits and finds it done.
+        with self.engine.connect() as connection, holding(connection, Lock.CONTENT, sha256):
+            with connection.begin():
+                image = store.find_image(
+                    connection, sha256, self.bundle if options.rescan else None
                 )
-            ) is not None:
-                store.link_file(connection, file_id, known)
-                ledger.restate(connection, [known], self.stated, self.update)
-                return
-        with open_image(path, PurePosixPath(file.uri).name) as image:
-            valid_px = image.pixels.valid_region()
-            found = examine(image.pixels, self.runtime, on_progress)
-            crops = [crop_of(each.outline, image.pixels) for each in found]
-            rgb, valid = preview_of(image.pixels)
-        marks = find_landmarks(image.pixels.size, rgb, valid)
-        scanned = store.Scanned(image.facts, valid_px, found, crops, encode(rgb, 75), marks)
-        with self.engine.begin() as connection:
-            hold(connection, Lock.ASSESS)
-            stated = store.stated_before(connection, file_id, image.facts, self.stated)
-            key = (sha256, self.runtime.bundle.id)
-            added = store.add_image(connection, key, file, stated, scanned)
-            store.link_file(connection, file_id, added)
+            name = PurePosixPath(file.uri).name
+            scanned = None if image else self.scan(path, name, on_progress)
+            if current_version(self.source, file) != file.version:
+                raise _ChangedError
+            with connection.begin():
+                hold(connection, Lock.ASSESS)
+                if scanned:
+                    stated = store.stated_before(connection, file_id, scanned.facts, options.stated)
+                    image = store.add_image(
+                        connection, (sha256, self.bundle), file, stated, scanned
+                    )
+                assert image
+                store.link_file(connection, file_id, image)
+                if not scanned:
+                    ledger.restate(connection, [image], options)
+
+    def _record(self, file_id: int, file: SourceFile, error: Exception) -> None:
+        def record(outcome: Outcome, reason: str, again: bool = False) -> None:
+            ledger.record(self.engine, file_id, outcome, reason, again)
+
+        version = current_version(self.source, file)
+        if version is None:
+            self.source.check()  # All of it may be gone, as when a share is unmounted.
+            record(Outcome.SKIPPED, ledger.GONE, again=True)
+        elif version != file.version or isinstance(error, _ChangedError):
+            record(Outcome.PENDING, "It changed while it was read. The next run takes it")
+        elif isinstance(error, NotImageryError):
+            record(Outcome.SKIPPED, str(error))
+        elif isinstance(error, BadInputError):
+            record(Outcome.FAILED, str(error))
+        elif isinstance(error, RefusedError):
+            record(Outcome.FAILED, str(error), again=True)
+        elif isinstance(error, OSError) and error.errno in (errno.EACCES, errno.ENOSPC):
+            record(Outcome.FAILED, f"Cannot read it: {error.strerror}", again=True)
+        elif isinstance(error, OSError):
+            raise PassingFaultError(f"Cannot read it: {error.strerror or error}") from error
+        elif isinstance(error, PassingFaultError):
+            raise error
+        else:
+            log.debug("%s failed", file.uri, exc_info=error)
+            ledger.record_crash(self.engine, file_id, describe(error))
 
 
 def _content_hash(image: Path) -> str:

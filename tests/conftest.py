@@ -13,6 +13,7 @@ import boto3
 import pytest
 import sqlalchemy as sa
 from hypothesis import settings as hypothesis_settings
+from services import Relay, Webhook
 from support import Command, free_port
 
 from soffit.config.privacy import keep_on_site
@@ -159,3 +160,15 @@ def bucket(minio):
     created = boto3.resource("s3", endpoint_url=minio).Bucket(f"survey-{uuid.uuid4().hex[:8]}")
     created.create()
     return created
+
+
+@pytest.fixture
+def relay(minio):
+    with Relay(minio) as opened:
+        yield opened
+
+
+@pytest.fixture
+def webhook():
+    with Webhook() as opened:
+        yield opened

@@ -1,6 +1,7 @@
 """Generated inputs, and ways to drive Soffit, that several test modules share."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -20,11 +21,13 @@ from soffit.config.rules import Rules
 from soffit.config.settings import Settings
 from soffit.models.bundle import Bundle, open_bundle
 from soffit.models.runtimes import Runtime
-from soffit.schemas.values import Stated
+from soffit.schemas.values import Options, Stated
 from soffit.tasks import ledger
 from soffit.tasks.demo import surfaces
 from soffit.tasks.discover import discover
 from soffit.tasks.publish import publish
+from soffit.tasks.runs import recorded_run
+from soffit.tasks.scanned import scan_file
 from soffit.tasks.situate import situate_images
 from soffit.tasks.sources import Folder
 from soffit.tasks.take import Taker
@@ -33,6 +36,7 @@ SOFFIT = Path(sys.executable).with_name("soffit")
 UTM = "EPSG:32615"
 EAST, NORTH = 500_000, 5_000_000
 GEOD = pyproj.Geod(ellps="WGS84")
+_COUNTED = re.compile(r"^(id|rank)$|(?<!asset)_id$")
 RULES = Rules.of(Settings())
 to_degrees = pyproj.Transformer.from_crs(UTM, 4326, always_xy=True).transform
 
@@ -50,7 +54,9 @@ class Command:
         result = subprocess.run(
             command, env=self.environment(**variables), capture_output=True, text=True
         )
-        assert result.returncode == status, result.stdout + result.stderr
+        assert result.returncode in ((0, 1) if status is None else (status,)), (
+            result.stdout + result.stderr
+        )
         assert "Traceback" not in result.stderr, result.stderr
         return result
 
@@ -61,16 +67,22 @@ class Command:
         return line
 
     @contextmanager
-    def serving(self, *arguments):
-        """The server's address."""
-        command = [self.program, "serve", "--port", "0", *arguments]
+    def started(self, *arguments, **variables):
+        """It is killed at the end of the block."""
+        command, environment = [self.program, *map(str, arguments)], self.environment(**variables)
         with subprocess.Popen(
-            command, env=self.environment(), stdout=subprocess.PIPE, text=True
-        ) as server:
+            command, env=environment, stdout=subprocess.PIPE, text=True
+        ) as process:
             try:
-                yield server.stdout.readline().split()[-1]
+                yield process
             finally:
-                server.kill()
+                process.kill()
+
+    @contextmanager
+    def serving(self, *arguments):
+        """The map's address."""
+        with self.started("serve", "--port", "0", "--map-only", *arguments) as server:
+            yield server.stdout.readline().split()[-1]
 
     def engine(self):
         url = self("db", "url").stdout.strip().replace("://", "+psycopg2://")
@@ -89,6 +101,31 @@ def free_port():
 def rows(engine, query):
     with engine.connect() as connection:
         return connection.execute(sa.text(query)).all()
+
+
+def records(engine, under="", assets=None):
+    """The published rows, without the ids and ranks that depend on what came before."""
+    found = {}
+    for layer in (
+        "images",
+        "findings",
+        "observations",
+        "defects",
+        "condition",
+        "quantities",
+        "worklist",
+    ):
+        every = [row._asdict() for row in rows(engine, f"SELECT * FROM soffit.{layer}")]
+        found[layer] = sorted(
+            repr({name: value for name, value in row.items() if not _COUNTED.search(name)})
+            for row in every
+            if (
+                row["uri"].startswith(under)
+                if "uri" in row
+                else not assets or row["asset_id"] in assets
+            )
+        )
+    return found
 
 
 def plain(width, height, lines=(), thickness=4):
@@ -196,21 +233,35 @@ class DarkIsCrack(Runtime):
 
 
 def take_folder(
-    engine, folder, runtime=None, update=False, rules=None, source=None, rescan=False, **stated
+    engine,
+    folder,
+    runtime=None,
+    update=False,
+    rules=None,
+    source=None,
+    rescan=False,
+    order=list,
+    **stated,
 ):
     """The steps of a run, as the plain functions that they are without Prefect."""
     runtime, stated, source = runtime or DarkIsCrack(), Stated(**stated), source or Folder(folder)
-    with ledger.run_record(engine, source.uri, runtime.bundle.id, None) as run:
+    options, bundle = Options(stated, update, rescan), runtime.bundle.id
+    with recorded_run(engine, source.uri, bundle, None) as run:
         if stated.asset_id:
             with engine.begin() as connection:
                 ledger.add_asset(connection, stated.asset_id)
         if rescan:
-            ledger.reopen(engine, source.uri, runtime.bundle.id)
-        listing = ledger.enter(engine, run, discover(source.entries()), stated, update)
-        taker = Taker(engine, source, runtime, stated, update, folder.parent, rescan)
-        for file_id in ledger.pending(engine, run):
+            ledger.reopen(engine, source.uri, bundle)
+        listing = ledger.enter(engine, run.id, discover(source.entries()), options)
+        ledger.close_gone(engine, source.uri, run.id)
+
+        def scan(path, name, _):
+            return scan_file(runtime, path, name)
+
+        taker = Taker(engine, source, scan, bundle, options, folder.parent)
+        for file_id in order(ledger.pending(engine, run.id)):
             taker.take(file_id)
-        situate_images(engine, source, listing.documents, run, folder.parent, Progress())
+        situate_images(engine, source, listing.documents, run.id, folder.parent, Progress())
         with engine.begin() as connection:
             publish(connection, rules or RULES, Progress())
     return listing

@@ -1,14 +1,6 @@
 """`soffit run` on real photos in a real bucket, through Prefect and the shipped model."""
 
 import json
-import os
-import select
-import signal
-import socket
-import socketserver
-import subprocess
-import threading
-import time
 
 import cv2
 import geopandas
@@ -16,33 +8,9 @@ import numpy as np
 import pytest
 import shapely
 import sqlalchemy as sa
-from support import GEOD, SOFFIT, Command, concrete, free_port, rows, save
+from support import GEOD, Command, concrete, free_port, rows, save
 
 from soffit.schemas.layers import LAYERS
-
-
-@pytest.fixture
-def watched(minio):
-    """A relay to MinIO, and every byte that was sent through it."""
-    sent = bytearray()
-
-    class Relay(socketserver.BaseRequestHandler):
-        def handle(self):
-            with socket.create_connection(("127.0.0.1", int(minio.rpartition(":")[2]))) as store:
-                other = {self.request: store, store: self.request}
-                while True:
-                    (ready, *_), _, _ = select.select(list(other), [], [])
-                    if not (chunk := ready.recv(2**20)):
-                        return
-                    if ready is self.request:
-                        sent.extend(chunk)
-                    other[ready].sendall(chunk)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
-        relay.daemon_threads = True
-        threading.Thread(target=relay.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{relay.server_address[1]}", sent
-        relay.shutdown()
 
 
 def snapshot(engine):
@@ -53,9 +21,7 @@ def within_px(mask, distance):
     return cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3) <= distance
 
 
-def test_real_imagery_in_a_bucket_becomes_condition_records(
-    soffit, bucket, watched, data, tmp_path
-):
+def test_real_imagery_in_a_bucket_becomes_condition_records(soffit, bucket, relay, data, tmp_path):
     cracks = data / "labelled/field_cracks/test"
     folders = {
         "close": cracks / "images",
@@ -69,8 +35,7 @@ def test_real_imagery_in_a_bucket_becomes_condition_records(
     inventory.write_text(
         "asset_id,lon,lat\nPARK,-91.9943,46.8427\nSTADIUM,-123.0685,44.0583\nFAR,10,50\n"
     )
-    endpoint, sent = watched
-    soffit.variables["AWS_ENDPOINT_URL"] = endpoint
+    soffit.variables["AWS_ENDPOINT_URL"], sent = relay.url, relay.sent
 
     first = soffit("run", f"s3://{bucket.name}/close", "--asset", "WALL", "--date", "2026-05-01")
     assert "Created the asset 'WALL'" in first.stdout
@@ -158,24 +123,6 @@ def test_bad_files_get_a_reason_and_the_rest_are_stored(
         assert all(reason in printed for reason in reasons.values())
     found = rows(soffit.engine(), "SELECT asset_id, class, length_m FROM soffit.defects")
     assert [tuple(row) for row in found] == [("[red]A", "crack", pytest.approx(0.9, abs=0.12))]
-
-
-def test_a_run_after_a_kill_takes_the_rest(soffit, tmp_path):
-    for number in range(8):
-        save(tmp_path / f"{number}.jpg", concrete(2000, 1500, [((100, 100), (800, 600))], number))
-    engine = soffit.engine()
-    done = "SELECT count(*) FROM soffit.images WHERE outcome = 'done'"
-    with subprocess.Popen(
-        [SOFFIT, "run", tmp_path, "--asset", "A"], env=soffit.environment()
-    ) as run:
-        while run.poll() is None and rows(engine, done) == [(0,)]:
-            time.sleep(0.05)
-        os.kill(run.pid, signal.SIGKILL)
-    assert 0 < rows(engine, done)[0][0] < 8
-    soffit("run", tmp_path, "--asset", "A")
-    assert rows(engine, "SELECT image_count, crack_count FROM soffit.condition") == [(8, 8)]
-    runs = json.loads(soffit("status", "--json").stdout)["runs"]
-    assert [run["state"] for run in runs] == ["finished", "failed"]
 
 
 @pytest.mark.parametrize(

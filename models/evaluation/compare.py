@@ -13,7 +13,8 @@ from ...config.errors import BadInputError
 from ...config.progress import Progress
 from ..bundle import Bundle, save_bundle
 from ..datasets.dataset import Dataset, Sample
-from ..runtimes import Runtime, core_count, open_runtime
+from ..machine import core_count
+from ..runtimes import Runtime, open_runtime
 from ..training.classifier import train_classifier
 from ..training.recipe import Classifier
 from ..windows import plan_windows

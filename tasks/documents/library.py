@@ -1,11 +1,12 @@
 """The documents of one source, fetched and read when they are first needed."""
 
+import operator
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...config.errors import BadInputError, PassingFaultError, describe
 from ..discover import stage
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ..place.mesh import Mesh
 
 T = TypeVar("T")
+Decode = Callable[..., Any]  # Calls a reader with a path and its other arguments, maybe elsewhere.
 
 
 def folder_of(uri: str) -> str:
@@ -31,8 +33,14 @@ def nearness(a: str, b: str) -> int:
 
 
 class Library:
-    def __init__(self, source: Source, documents: Iterable[Document], scratch: Path) -> None:
-        self._source, self._scratch = source, scratch
+    def __init__(
+        self,
+        source: Source,
+        documents: Iterable[Document],
+        scratch: Path,
+        decode: Decode = operator.call,
+    ) -> None:
+        self._source, self._scratch, self._decode = source, scratch, decode
         self.problems: dict[str, str] = {}  # By URI: why a document could not be used.
         self.unreachable: set[str] = set()  # Those of them that are worth another try.
         self._in_folder: dict[tuple[str | None, str], list[Document]] = defaultdict(list)
@@ -84,7 +92,7 @@ class Library:
         from ..place.dsm import Dsm
 
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            return Dsm(stage(self._source, document.file, Path(folder)))
+            return self._decode(Dsm, stage(self._source, document.file, Path(folder)))
 
     def _read_mesh(self, document: Document, grid: Grid) -> "Mesh":
         from ..place.mesh import Mesh
@@ -94,4 +102,4 @@ class Library:
                 f"It is past the limit of {MAX_MESH_BYTES // 2**30} GB: decimate it"
             )
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            return Mesh(stage(self._source, document.file, Path(folder)), grid)
+            return self._decode(Mesh, stage(self._source, document.file, Path(folder)), grid)

@@ -1,0 +1,22 @@
+"""`soffit worker`."""
+
+from argparse import Namespace
+from contextlib import suppress
+
+from ..config.errors import BadInputError
+from ..config.settings import Settings
+from ..flows.site import open_site
+from ..infra.cluster import join_cluster
+from ..tasks.scanners import plan_workers
+from ..tasks.wording import plural
+from .terminal import say
+
+
+def worker(arguments: Namespace, settings: Settings) -> int:
+    if not settings.dask or settings.dask.isdigit():
+        raise BadInputError("Set 'dask' to the scheduler's address, as tcp://host:8786")
+    with open_site(settings) as site, suppress(KeyboardInterrupt):
+        workers = plan_workers(settings)
+        say(f"Joining {settings.dask} with {plural(len(workers), 'worker')}")
+        join_cluster(settings.dask, arguments.address, workers, site.scratch)
+    return 0

@@ -1,0 +1,28 @@
+"""Calls the webhook when a run ends, however it ends."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..config.errors import SoffitError, describe
+from ..config.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def reporting(settings: Settings, source: str) -> Iterator[None]:
+    failure = None
+    try:
+        yield
+    except Exception as error:
+        failure = {"id": None, "source": source, "error": describe(error)}
+        raise
+    finally:
+        if settings.webhook_url:
+            from ..tasks.webhook import report
+
+            try:
+                report(settings, failure)
+            except SoffitError as error:
+                log.warning("%s. The next run sends it again", error)

@@ -1,0 +1,163 @@
+"""Takes a run's files in batches, on this machine's threads or on a Dask cluster."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from prefect import task
+from prefect.futures import PrefectFuture
+from prefect.task_runners import ThreadPoolTaskRunner
+from prefect.utilities.annotations import quote
+from sqlalchemy.exc import DBAPIError
+
+from ..config.errors import BadInputError, PassingFaultError, SoffitError, describe
+from ..config.progress import FileProgress
+from ..models.shelf import Shelf
+from ..schemas.values import Options, Outcome
+from ..tasks import ledger, runs
+from ..tasks.scanners import Scanners, plan_workers, slots
+from ..tasks.sources import Source, open_source
+from ..tasks.take import Taker
+from .retries import patient
+from .site import current_site
+
+_MOST_IN_A_BATCH = 8  # A task costs Prefect a part of what a photo does, and Dask more.
+_LOOK_S = 10
+_scanners: dict[str, Scanners] = {}  # By bundle. A Dask worker keeps its own from run to run.
+_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker is told."""
+
+    run: int
+    flow_run_id: str | None
+    source: str
+    bundle: str
+    options: Options
+
+
+@lru_cache(1)
+def _taker(job: Job) -> Taker:
+    site = current_site()
+    if not runs.is_known(site.engine, job.run, job.flow_run_id):
+        raise BadInputError("A Dask worker has another database: give it this run's database_url")
+    source, scan = open_source(job.source, site.settings), _scanners_for(job.bundle).scan
+    return Taker(site.engine, source, scan, job.bundle, job.options, site.scratch)
+
+
+def _scanners_for(bundle: str) -> Scanners:
+    site = current_site()
+    if bundle not in _scanners:
+        while _scanners:
+            _scanners.popitem()[1].close()
+        own = site.bundle if site.bundle.id == bundle else Shelf(site.settings.home).find(bundle)
+        _scanners[bundle] = Scanners(own, site.settings)
+    return _scanners[bundle]
+
+
+def _take_all(job: Job, ids: list[int]) -> None:
+    with _lock:
+        taker = _taker(job)
+    fault = None
+    for file_id in ids:
+        try:
+            if taker.take(file_id, progress := FileProgress(current_site().progress)):
+                progress.finish()
+        except PassingFaultError as error:
+            fault = error
+            taker.source.check()  # If it is only this file, the others need not wait.
+    if fault:
+        raise fault
+
+
+@task(name="queue")
+def list_pending(run: int) -> Sequence[int]:
+    return ledger.pending(current_site().engine, run)
+
+
+@task(name="scan")
+def take_files(job: Job, ids: list[int]) -> None:
+    """A retry passes over the files that have their outcome."""
+    _take_all(job, ids)  # Dask copies a task with all that it names, so it names only this.
+
+
+@contextmanager
+def _on_threads(job: Job, count: int) -> Iterator[tuple[Any, Callable[[], int]]]:
+    """A task runner, and how many tasks it can run at once just now."""
+    site = current_site()
+    site.progress.stage("Loading the model")
+    with ThreadPoolTaskRunner(max_workers=slots(site.settings)) as runner:
+        try:
+            site.progress.stage(f"Scanning with {_scanners_for(job.bundle).ready()}", count)
+            yield runner, lambda: slots(site.settings)
+        finally:
+            _scanners[job.bundle].close()  # First, so that no thread goes on with its batch.
+    _scanners.clear()
+
+
+@contextmanager
+def _on_dask(count: int) -> Iterator[tuple[Any, Callable[[], int]]]:
+    from prefect_dask import DaskTaskRunner
+
+    from ..infra.cluster import local_cluster, thread_count
+
+    site = current_site()
+    site.progress.stage("Reaching the Dask cluster")
+    with ExitStack() as stack:
+        if (where := site.settings.dask or "").isdigit():
+            cluster = local_cluster(plan_workers(site.settings, int(where)), site.scratch)
+            runner = DaskTaskRunner(cluster=stack.enter_context(cluster))
+        else:
+            runner = DaskTaskRunner(address=where)
+        stack.enter_context(runner)
+        thread_count(runner)
+        site.progress.stage("Scanning on Dask", count)
+        yield runner, lambda: thread_count(runner)
+
+
+def take_pending(job: Job, source: Source, count: int, keep_turn: Callable[[], None]) -> None:
+    site = current_site()
+    waiting = iter(patient(list_pending)(job.run))
+    running: dict[PrefectFuture[None], list[int]] = {}
+    ended = queue.SimpleQueue[PrefectFuture[None]]()
+    with _on_dask(count) if site.settings.dask else _on_threads(job, count) as (runner, room):
+        while True:
+            # Only a few are ahead of the workers, so that memory is flat in the number of files.
+            while len(running) < 2 * (at_once := room()):
+                size = min(max(count // (4 * at_once), 1), _MOST_IN_A_BATCH)
+                if not (ids := list(islice(waiting, size))):
+                    break
+                count -= len(ids)
+                future = runner.submit(patient(take_files), {"job": quote(job), "ids": ids})
+                running[future] = ids
+                future.add_done_callback(ended.put)
+            if not running:
+                return
+            with suppress(queue.Empty):
+                future = ended.get(timeout=_LOOK_S)
+                _settle(source, future, ids := running.pop(future))
+                site.progress.advance(len(ids) if site.settings.dask else 0)
+            with suppress(DBAPIError):  # The tasks wait for the database, and say if it stays down.
+                keep_turn()
+
+
+def _settle(source: Source, future: PrefectFuture[None], ids: list[int]) -> None:
+    """A service that stays down stops the run, and leaves its files waiting for the next."""
+    engine = current_site().engine
+    try:
+        future.result()
+    except PassingFaultError as error:
+        source.check()
+        for file_id in ids:
+            ledger.record(engine, file_id, Outcome.FAILED, str(error), again=True)
+    except (SoffitError, DBAPIError):
+        raise
+    except Exception as error:  # Such as Dask's, for a batch that worker after worker died with.
+        raise PassingFaultError(f"A worker failed: {describe(error)}") from error

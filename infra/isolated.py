@@ -1,0 +1,160 @@
+"""Runs functions in a child process, so that one that crashes or hangs takes nothing else along.
+
+The standard pools will not do: a Dask worker may not start them, and they cannot tell slow work
+from hung work.
+"""
+
+import logging
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..config.errors import BadInputError, SoffitError, describe
+
+T = TypeVar("T")
+_BYTES_PER_WAIT = 200 * 2**20
+_call = threading.local()
+
+
+class CrashError(SoffitError):
+    """The child died or hung, or met an error that nothing expects."""
+
+
+def report(share: float = 0, slowness: float | None = None) -> None:
+    """Says that a call is alive, and has done `share` more. Outside a child, it does nothing.
+
+    From then on it may be silent for `slowness` times the usual wait.
+    """
+    if hasattr(_call, "send"):
+        _call.send("alive", (share, slowness))
+
+
+class Child:
+    """Takes calls from many threads at once. It ends when this process does, however that ends."""
+
+    def __init__(self, variables: Mapping[str, str] | None = None) -> None:
+        self._pipe, theirs = Pipe()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+            stdin=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            env={**os.environ, **(variables or {})},
+            start_new_session=True,  # Or Ctrl+C would look like a file's crash.
+        )
+        theirs.close()
+        self._calls: dict[str, queue.SimpleQueue[tuple[str, Any]]] = {}
+        self._lock = threading.Lock()
+        self.ended: str | None = None
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    @property
+    def busy(self) -> int:
+        return len(self._calls)
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *arguments: object,
+        hang_s: float,
+        on_progress: Callable[[float], None] | None = None,
+    ) -> T:
+        key, answers, wait_s = uuid.uuid4().hex, queue.SimpleQueue(), hang_s
+        with self._lock:
+            if self.ended:
+                raise CrashError(self.ended)
+            self._calls[key] = answers
+            with suppress(OSError):  # The listener reports a dead child.
+                self._pipe.send((key, function, arguments))
+        try:
+            while True:
+                kind, value = answers.get(timeout=wait_s)
+                if kind == "result":
+                    return value
+                if kind == "error":
+                    raise value
+                share, slowness = value
+                wait_s = hang_s * slowness if slowness else wait_s
+                if on_progress:
+                    on_progress(share)
+        except queue.Empty:
+            self.close(hung := f"Reading it hung, with no progress for {wait_s:.0f} s")
+            raise CrashError(hung) from None
+        finally:
+            with self._lock:
+                del self._calls[key]
+
+    def close(self, why: str = "The run was stopped") -> None:
+        self.ended = self.ended or why
+        self._process.kill()
+
+    def _listen(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                key, kind, value = self._pipe.recv()
+                if kind == "log":
+                    logging.getLogger(__name__).log(*value)
+                elif answers := self._calls.get(key):
+                    answers.put((kind, value))
+        status = self._process.wait()
+        how = signal.strsignal(-status) if status < 0 else f"status {status}"
+        hint = ", perhaps for want of memory" * (status == -signal.SIGKILL)
+        with self._lock:
+            self.ended = self.ended or f"Reading it ended the process ({how}{hint})"
+            self._pipe.close()
+            for answers in self._calls.values():
+                answers.put(("error", CrashError(self.ended)))
+
+
+def decode_aside(hang_s: float, read: Callable[..., T], path: Path, *arguments: object) -> T:
+    """What `read` makes of a file that may crash it, such as a DSM."""
+    with closing(Child()) as child:
+        try:
+            wait_s = hang_s * (1 + path.stat().st_size / _BYTES_PER_WAIT)
+            return child.call(read, path, *arguments, hang_s=wait_s)
+        except CrashError as error:
+            raise BadInputError(str(error)) from error
+
+
+def _serve(pipe: Connection) -> None:
+    lock = threading.Lock()
+
+    def send(*message: object) -> None:
+        with lock, suppress(OSError):
+            pipe.send(message)
+
+    def answer(key: str, function: Callable[..., object], arguments: tuple[object, ...]) -> None:
+        _call.send = lambda *message: send(key, *message)
+        try:
+            send(key, "result", function(*arguments))
+        except (SoffitError, OSError) as error:
+            send(key, "error", error)
+        except Exception as error:  # noqa: BLE001
+            (crash := CrashError(describe(error))).add_note(traceback.format_exc())
+            send(key, "error", crash)
+
+    class Notices(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            send(None, "log", (record.levelno, record.getMessage()))
+
+    logging.getLogger("soffit").setLevel(logging.INFO)
+    logging.getLogger("soffit").addHandler(Notices())
+    with suppress(EOFError, OSError):
+        while True:
+            threading.Thread(target=answer, args=pipe.recv(), daemon=True).start()
+    os._exit(0)  # At once: a thread may be hung.
+
+
+if __name__ == "__main__":
+    from . import isolated  # Under its own name, as the functions that it runs know it.
+
+    isolated._serve(Connection(int(sys.argv[1])))

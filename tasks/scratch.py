@@ -1,0 +1,29 @@
+"""Room for the files in work. What a killed process left is removed by the next."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+
+@contextmanager
+def scratch_folder(home: Path) -> Iterator[Path]:
+    home.mkdir(parents=True, exist_ok=True)
+    (root := home / "scratch").mkdir(mode=0o700, exist_ok=True)
+    for left in root.glob("*.lock"):
+        with suppress(Timeout), FileLock(left, blocking=False):
+            _remove(left)
+    with FileLock(lock := root / f"{uuid.uuid4().hex}.lock", thread_local=False):
+        (folder := lock.with_suffix("")).mkdir()
+        try:
+            yield folder
+        finally:
+            _remove(lock)
+
+
+def _remove(lock: Path) -> None:
+    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+    lock.unlink(missing_ok=True)
