@@ -110,7 +110,7 @@ def element_overlap(folder: Path, split: str) -> str:
     settings = load_settings()
     bundle = Shelf(settings.home).in_use(settings.bundle)
     runtime, names = (
-        open_runtime(bundle, settings.device, settings.cache),
+        open_runtime(bundle, settings.device, settings.cache, exact=settings.exact),
         bundle.manifest.role_classes("elements"),
     )
     both, either = np.zeros((2, len(names)))

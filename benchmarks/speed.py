@@ -20,7 +20,7 @@ import torchvision
 
 from soffit.config.settings import load_settings
 from soffit.models.bundle import open_bundle
-from soffit.models.runtimes import OnnxRuntime, core_count
+from soffit.models.machine import core_count
 from soffit.tasks.demo import surfaces
 from soffit.tasks.examine import examine
 from soffit.tasks.read import open_image

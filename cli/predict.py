@@ -19,7 +19,11 @@ def predict(arguments: Namespace, settings: Settings) -> int:
     with show_progress() as progress:
         progress.stage("Loading the model")
         runtime = open_runtime(
-            Shelf(settings.home).to_scan_with(settings.bundle), settings.device, settings.cache
+            Shelf(settings.home).to_scan_with(settings.bundle),
+            settings.device,
+            settings.cache,
+            settings.cores,
+            settings.exact,
         )
         predictor = Predictor(runtime, profile, stated, arguments.out, arguments.overlays)
         results = predictor.predict(inputs, progress)

@@ -43,6 +43,7 @@ class Settings(BaseModel):
     prefect_api_url: PlainUrl | None = None
     bundle: AbsolutePath | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32"] = "auto"
     profile: AbsolutePath | None = None
     costs: AbsolutePath | None = None
     survey_days: int = Field(default=7, ge=0)
@@ -69,6 +70,10 @@ class Settings(BaseModel):
             return "\n".join(value) if isinstance(value, tuple) else str(value)
 
         return {_PREFIX + name.upper(): text(value) for name, value in self if value is not None}
+
+    @property
+    def exact(self) -> bool:
+        return self.precision == "float32"
 
     @property
     def cache(self) -> Path:

@@ -12,7 +12,6 @@ from typing import Any
 from prefect import task
 from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
-from prefect.utilities.annotations import quote
 from sqlalchemy.exc import DBAPIError
 
 from ..config.errors import BadInputError, PassingFaultError, SoffitError, describe
@@ -135,7 +134,7 @@ def take_pending(job: Job, source: Source, count: int, keep_turn: Callable[[], N
                 if not (ids := list(islice(waiting, size))):
                     break
                 count -= len(ids)
-                future = runner.submit(patient(take_files), {"job": quote(job), "ids": ids})
+                future = runner.submit(patient(take_files), {"job": job, "ids": ids})
                 running[future] = ids
                 future.add_done_callback(ended.put)
             if not running:

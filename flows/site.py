@@ -1,5 +1,6 @@
 """What this process works with. It is kept out of the flow's parameters, which Prefect stores."""
 
+import atexit
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,6 +31,7 @@ class Site:
 _open: list[Site] = []
 _opening = threading.Lock()
 _for_life = ExitStack()
+atexit.register(_for_life.close)
 
 
 def current_site() -> Site:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 DEFAULT_BUNDLE = Path(__file__).parent / "default"
 TRUNK_FILE = "trunk.safetensors"
+RANGES_FILE = "ranges.safetensors"  # With it, the trunk can run in 8 bits.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ def open_bundle(folder: Path | None = None) -> Bundle:
         manifest = Manifest.from_dict(fields)
         trunk = _sha256(folder / TRUNK_FILE)
         heads = [_sha256(head_file(folder, name), f"the head '{name}'") for name in manifest.heads]
+        ranges = [_sha256(path, RANGES_FILE) for path in folder.glob(RANGES_FILE)]
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise BadInputError(f"{folder} is not a model bundle: {error}") from error
     for name, head in manifest.heads.items():
@@ -68,7 +70,9 @@ def open_bundle(folder: Path | None = None) -> Bundle:
             raise BadInputError(f"The head '{name}' in {folder} was made for another trunk")
     manifest = replace(manifest, trunk_sha256=trunk)
     specs = {name: replace(head, training={}) for name, head in manifest.heads.items()}
-    decisive = json.dumps([heads, asdict(replace(manifest, heads=specs, training={}, scores={}))])
+    decisive = json.dumps(
+        [heads + ranges, asdict(replace(manifest, heads=specs, training={}, scores={}))]
+    )
     digest = hashlib.sha256(decisive.encode()).hexdigest()[:12]
     return Bundle(folder, manifest, f"{manifest.name}-{digest}")
 

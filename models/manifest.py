@@ -101,5 +101,12 @@ class Manifest:
     def defect_classes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(c for head in self.heads.values() for c in head.defect_classes))
 
+    @property
+    def head_sets(self) -> list[frozenset[str]]:
+        """The heads of the finest level, where the time goes, and then all of them."""
+        finest = min(self.levels, key=lambda name: self.levels[name].max_reduction)
+        fine = frozenset(name for name, head in self.heads.items() if finest in head.levels)
+        return [names for names in dict.fromkeys([fine, frozenset(self.heads)]) if names]
+
     def role_classes(self, role: Role) -> tuple[str, ...]:
         return next((head.classes for head in self.heads.values() if head.role == role), ())

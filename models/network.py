@@ -36,6 +36,7 @@ class Network(nn.Module):
 
     mean: Tensor
     std: Tensor
+    half_trunk = False  # The heads stay in float32: they cost little, and their scores are kept.
 
     def __init__(self, manifest: Manifest, pretrained: bool = False) -> None:
         super().__init__()
@@ -50,7 +51,11 @@ class Network(nn.Module):
         return self.heads[list(self.specs).index(name)]
 
     def features(self, windows: Tensor) -> dict[str, Tensor]:
-        return self.trunk((windows.permute(0, 3, 1, 2).float() - self.mean) / self.std)
+        images = (windows.permute(0, 3, 1, 2).float() - self.mean) / self.std
+        if not self.half_trunk:
+            return self.trunk(images)
+        with torch.autocast(windows.device.type, torch.float16, cache_enabled=False):
+            return {name: maps.float() for name, maps in self.trunk(images).items()}
 
     def logits(self, windows: Tensor, names: Iterable[str]) -> dict[str, Tensor]:
         return self.read(self.features(windows), names, int(windows.shape[1]) == PATCH_PX)

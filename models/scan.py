@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol, runtime_checkable
 
 import cv2
 import numpy as np
 
-from .manifest import PATCH_STRIDE_PX
+from .manifest import BACKGROUND, PATCH_STRIDE_PX
 from .runtimes import Runtime
 from .windows import Box, Window, plan_windows
 
 Size = tuple[int, int]  # Width and height in pixels.
 _COLLAR_MARGIN_PX = 6
+_SURE_BACKGROUND = 0.9  # Surer than tracing needs to be, to drop a finding.
 
 
 class Pixels(Protocol):
@@ -23,6 +25,16 @@ class Pixels(Protocol):
     def read(self, box: Box, size: Size) -> tuple[np.ndarray, np.ndarray | None]:
         """`box` resampled to `size`: RGB bytes, and where they are valid (None for everywhere)."""
         ...
+
+
+@runtime_checkable
+class Windowed(Protocol):
+    """Pixels that cut their own windows, since they are on a GPU."""
+
+    @property
+    def size(self) -> Size: ...
+
+    def window(self, level: Size, box: Box) -> tuple[Any, None]: ...
 
 
 def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
@@ -73,8 +85,30 @@ def agreed(own: np.ndarray, around: np.ndarray) -> np.ndarray:
     return odds / (1 + odds)
 
 
+class _Background:
+    """Where a reduced copy surely shows sky, water or trees. A finding there would be dropped."""
+
+    def __init__(self, size: Size) -> None:
+        self._size, self._cell_px, self._sure = size, (0.0, 0.0), None
+
+    def add(self, tile: Tile, index: int) -> None:
+        if self._sure is None:
+            columns, rows = np.ceil(np.divide(self._size, tile.cell_px) - 1e-6).astype(int)
+            self._cell_px, self._sure = tile.cell_px, np.zeros((rows, columns), bool)
+        if tile.cell_px == self._cell_px:
+            self._sure[tile.cells.slices] = tile.scores[index] >= _SURE_BACKGROUND
+
+    def fills(self, box: Box) -> bool:
+        """With a cell to spare on every side."""
+        if self._sure is None:
+            return False
+        left, top, right, bottom = (np.divide(box.edges, self._cell_px * 2)).astype(int).tolist()
+        around = Box(left - 1, top - 1, right + 2, bottom + 2).within(*self._sure.shape[::-1])
+        return bool(self._sure[around.slices].all())
+
+
 def scan(
-    pixels: Pixels, runtime: Runtime, on_progress: Callable[[float], None] | None = None
+    pixels: Pixels | Windowed, runtime: Runtime, on_progress: Callable[[float], None] | None = None
 ) -> Iterator[Tile]:
     """Every tile of every head. `on_progress` gets the share of the image that each window adds."""
     manifest = runtime.bundle.manifest
@@ -84,19 +118,21 @@ def scan(
         for level in head.levels:
             factor = manifest.levels[level].reduction(width, height)
             heads_by_size[max(1, round(width / factor)), max(1, round(height / factor))].add(name)
-    plans = {size: plan_windows(*size) for size in heads_by_size}
-    share = 1 / sum(map(len, plans.values()))
+    plans = {size: plan_windows(*size) for size in sorted(heads_by_size)}  # The coarsest first.
+    share, background = 1 / sum(map(len, plans.values())), _Background(pixels.size)
+    cut = pixels.window if isinstance(pixels, Windowed) else partial(_read_window, pixels)
 
     def read(size: Size) -> Iterator[tuple[tuple[Window, np.ndarray | None], np.ndarray]]:
         for window in plans[size]:
-            rgb, valid = _read_window(pixels, size, window.box)
-            if valid is None or valid.any():
-                yield (window, valid), rgb
+            if size != pixels.size or not background.fills(window.box):
+                rgb, valid = cut(size, window.box)
+                if valid is None or valid.any():
+                    yield (window, valid), rgb
             if on_progress:
                 on_progress(share)
 
-    for size, names in heads_by_size.items():
-        for (window, valid), maps in runtime.map(read(size), sorted(names)):
+    for size in plans:
+        for (window, valid), maps in runtime.map(read(size), sorted(heads_by_size[size])):
             presence = {
                 name: plane
                 for head in [h for h in maps if manifest.heads[h].role == "presence"]
@@ -116,7 +152,10 @@ def scan(
                     if each in presence and head.heeds_presence
                 }
                 rows, columns = (np.r_[part] * stride // PATCH_STRIDE_PX for part in local.slices)
-                yield Tile(name, scores[:, *local.slices], cells, cell_px, around, (rows, columns))
+                tile = Tile(name, scores[:, *local.slices], cells, cell_px, around, (rows, columns))
+                if head.role == "elements" and BACKGROUND in head.classes and size != pixels.size:
+                    background.add(tile, head.classes.index(BACKGROUND))
+                yield tile
 
 
 def _read_window(pixels: Pixels, level: Size, box: Box) -> tuple[np.ndarray, np.ndarray | None]:

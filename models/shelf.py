@@ -7,7 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..config.errors import BadInputError
-from .bundle import DEFAULT_BUNDLE, TRUNK_FILE, Bundle, head_file, open_bundle, write_manifest
+from .bundle import (
+    DEFAULT_BUNDLE,
+    RANGES_FILE,
+    TRUNK_FILE,
+    Bundle,
+    head_file,
+    open_bundle,
+    write_manifest,
+)
 from .manifest import Manifest
 
 Heads = Mapping[str, tuple[Bundle, str]]  # By name: the bundle that has it, and its name there.
@@ -135,7 +143,8 @@ def assemble(base: Bundle, heads: Heads, name: str, folder: Path) -> Bundle:
         manifest = replace(manifest, scores={})
     _require_defects(manifest)
     folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(base.folder / TRUNK_FILE, folder / TRUNK_FILE)
+    for path in (base.folder / TRUNK_FILE, *base.folder.glob(RANGES_FILE)):
+        shutil.copyfile(path, folder / path.name)
     for new_name, (source, head) in heads.items():
         shutil.copyfile(head_file(source.folder, head), head_file(folder, new_name))
     return write_manifest(folder, manifest)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-MAX_WINDOW_PX = 832
+MAX_WINDOW_PX = 1536
 OVERLAP_PX = 64  # Also the coarsest stride of any head, so every window starts on a cell.
 
 
@@ -50,19 +50,22 @@ class Window:
     core: Box  # The part whose scores are used. The cores tile the image exactly.
 
 
-def _spans(length_px: int) -> list[tuple[int, int, int, int]]:
+def _spans(length_px: int, max_px: int) -> list[tuple[int, int, int, int]]:
     """Along one axis: the window's start and end, then its core's."""
-    count = max(1, math.ceil((length_px - OVERLAP_PX) / (MAX_WINDOW_PX - OVERLAP_PX)))
-    step = max(0, math.ceil((length_px - OVERLAP_PX) / count / OVERLAP_PX)) * OVERLAP_PX
+    cells = max(0, math.ceil((length_px - OVERLAP_PX) / OVERLAP_PX))
+    fewest = max(1, math.ceil(cells / (max_px // OVERLAP_PX - 1)))
+    # One or two more may fit better, and run less far past the edge.
+    count = min(range(fewest, fewest + 3), key=lambda n: n * (math.ceil(cells / n) + 1))
+    step = math.ceil(cells / count) * OVERLAP_PX
     starts = [index * step for index in range(count)]
     cuts = [0, *(start + OVERLAP_PX // 2 for start in starts[1:]), length_px]
     return [(s, s + step + OVERLAP_PX, cuts[i], cuts[i + 1]) for i, s in enumerate(starts)]
 
 
-def plan_windows(width_px: int, height_px: int) -> list[Window]:
-    """The fewest windows of one size that cover an image, row by row."""
+def plan_windows(width_px: int, height_px: int, max_px: int = MAX_WINDOW_PX) -> list[Window]:
+    """Windows of one size that cover an image with the least waste, row by row."""
     return [
         Window(Box(x[0], y[0], x[1], y[1]), Box(x[2], y[2], x[3], y[3]))
-        for y in _spans(height_px)
-        for x in _spans(width_px)
+        for y in _spans(height_px, max_px)
+        for x in _spans(width_px, max_px)
     ]

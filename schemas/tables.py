@@ -34,7 +34,10 @@ def _table(name: str, *columns: Any) -> Table:  # noqa: ANN401
 
 
 def _link(name: str, table: str, required: bool = False) -> Column[int]:
-    key = ForeignKey(f"{table}.id", ondelete="CASCADE" if required else "SET NULL")
+    follows = "CASCADE" if table == "images" else None  # They are renumbered once.
+    key = ForeignKey(
+        f"{table}.id", ondelete="CASCADE" if required else "SET NULL", onupdate=follows
+    )
     return Column(name, Integer, key, nullable=not required, index=True)
 
 
@@ -117,6 +120,7 @@ images = _table(
     Column("unassigned_because", Text),
 )
 Index("ix_images_unplaced", images.c.id, postgresql_where=~images.c.placed)
+Index("ix_images_successor", images.c.successor, postgresql_where=images.c.successor.is_not(None))
 Index("ix_images_stale", images.c.id, postgresql_where=images.c.stale)
 
 landmarks = _table(

@@ -50,7 +50,7 @@ def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> Non
     theirs = made_of.where(assets.c.id.in_([asset.id for asset in assignment.assets]))
     owners = {row.id: row for row in connection.execute(theirs)}
     changes = []
-    found = bulk.read(connection, sa.select(*_NEEDED).where(findings.c.image == image.id))
+    found = bulk.read(connection, sa.select(*_NEEDED).filter_by(image=image.id).order_by("id"))
     rims = _rims_of_spalls(found)
     for row in found:
         asset, why = assignment.of_finding(row.sight or row.geom, row.error_m or 0)

@@ -18,7 +18,7 @@ from ..models.machine import core_count, files_at_once, gpu_count, may_have_gpu
 from ..models.runtimes import Runtime, open_runtime
 from .scanned import Scanned, scan_file
 
-Model = tuple[Bundle, str, Path, int]  # The arguments of `open_runtime`.
+Model = tuple[Bundle, str, Path, int, bool]  # The arguments of `open_runtime`.
 _CORES_EACH = 4  # About as many as one Python process can keep busy.
 _LOAD_S = 900
 _runtimes: list[Runtime] = []  # In a child.
@@ -70,7 +70,7 @@ class Scanners:
         self._most, cores = _share_out(settings)
         # With others beside it, each may use more than its share: one mosaic may be all there is.
         threads = cores if self._most == 1 else min(2 * cores, settings.cores or core_count())
-        self._model: Model = (bundle, settings.device, settings.cache, threads)
+        self._model: Model = (bundle, settings.device, settings.cache, threads, settings.exact)
         self._children: list[Child] = []
         self._lock, self._one_suspect, self._closed = threading.Lock(), threading.Lock(), False
         self._name = ""

@@ -158,6 +158,8 @@ def _situate(
         )
 
     hold(connection, Lock.ASSESS)
+    if row.placed_in is None:
+        image = store.renumber(connection, image)
     bulk.update(connection, findings, list(map(spot_columns, found, spots)))
     middle = view.middle
     connection.execute(

@@ -155,6 +155,14 @@ def _name_original(connection: sa.Connection, image: int) -> bool:
     return True
 
 
+def renumber(connection: sa.Connection, image: int) -> int:
+    """Later steps go by the order of ids, so that must not be the order in which scans ended."""
+    (new,) = bulk.new_ids(connection, images, 1)
+    connection.execute(images.update().filter_by(id=image).values(id=new))
+    connection.execute(images.update().filter_by(successor=image).values(successor=new))
+    return new
+
+
 def retire_images(connection: sa.Connection, source: str) -> None:
     """Those that this source's files have replaced. Until now their records stood."""
     inside = in_source(source)

@@ -116,8 +116,8 @@ def records(engine, under="", assets=None):
         "worklist",
     ):
         every = [row._asdict() for row in rows(engine, f"SELECT * FROM soffit.{layer}")]
-        found[layer] = sorted(
-            repr({name: value for name, value in row.items() if not _COUNTED.search(name)})
+        kept = (
+            {name: value for name, value in row.items() if not _COUNTED.search(name)}
             for row in every
             if (
                 row["uri"].startswith(under)
@@ -125,6 +125,7 @@ def records(engine, under="", assets=None):
                 else not assets or row["asset_id"] in assets
             )
         )
+        found[layer] = sorted(kept, key=repr)
     return found
 
 
@@ -222,7 +223,7 @@ class DarkIsCrack(Runtime):
     def __init__(self, levels=("full",), name="crack", darker_than=100, version="dark"):
         manifest = open_bundle().manifest
         heads = {"cracks": replace(manifest.heads["cracks"], levels=levels, classes=(name,))}
-        super().__init__(Bundle(Path(), replace(manifest, heads=heads), version), "dark", 2, 1)
+        super().__init__(Bundle(Path(), replace(manifest, heads=heads), version), "dark", 1, 2)
         self.windows, self.darker_than = 0, darker_than
 
     def forward(self, windows, heads):

@@ -5,9 +5,10 @@ import os
 import shutil
 
 import pytest
-from support import DarkIsCrack, plain, rows, save, take_folder
+from support import DarkIsCrack, plain, records, rows, save, take_folder, texture
 
 from soffit.config.settings import Settings
+from soffit.tasks import ledger
 from soffit.tasks.discover import discover
 from soffit.tasks.sources import open_source
 
@@ -153,3 +154,99 @@ def test_a_prefix_is_a_folder_or_one_object_and_is_listed_past_one_page(bucket, 
 
     assert listed("2024") == listed("2024/") == keys
     assert listed("2024-old/a.jpg") == ["2024-old/a.jgw", "2024-old/a.jpg"]
+
+
+def test_the_order_in_which_files_end_changes_no_row(engine, tmp_path):
+    wall = texture(1400, 500, seed=1)
+    wall[248:253, 100:1300] = wall[100:400, 700:704] = 20
+    for number in range(4):
+        save(tmp_path / f"in/{number}.png", wall[:, 200 * number : 200 * number + 800])
+    shutil.copy(tmp_path / "in/0.png", tmp_path / "in/9.png")
+    os.utime(tmp_path / "in/9.png", (0, 1e9))
+    found = []
+    for order in (list, reversed):
+        with engine.begin() as connection:
+            connection.exec_driver_sql("TRUNCATE soffit_store.runs, soffit_store.assets CASCADE")
+        take_folder(
+            engine,
+            tmp_path / "in",
+            DarkIsCrack(darker_than=50),
+            order=order,
+            asset_id="A",
+            gsd_mm=1,
+        )
+        found.append(records(engine))
+    assert len(found[0]["findings"]) > len(found[0]["defects"]) > 0
+    assert found[0] == found[1]
+
+
+class Meddling(DarkIsCrack):
+    """Does something in the middle of the first scan."""
+
+    def __init__(self, deed):
+        super().__init__()
+        self.deed = deed
+
+    def forward(self, windows, heads):
+        if not self.windows:
+            self.deed()
+        return super().forward(windows, heads)
+
+
+def test_a_file_that_changes_while_it_is_read_is_taken_later(engine, folder):
+    take_folder(engine, folder, Meddling(lambda: save(folder / "a.png", TWO)), asset_id="A")
+    assert (outcomes(engine), defect_counts(engine)) == ({"a.png": "pending"}, [])
+    take_folder(engine, folder, asset_id="A")
+    assert (outcomes(engine), defect_counts(engine)) == ({"a.png": "done"}, [("A", 2)])
+
+
+def test_an_object_that_is_replaced_or_removed_after_the_listing(engine, folder, bucket, minio):
+    for key in ("a.png", "b.png", "b.png.txt"):
+        bucket.upload_file(str(folder / "a.png"), key)
+
+    def meddle():
+        bucket.upload_file(str(save(folder / "new.png", TWO)), "a.png")
+        bucket.Object("b.png").delete()
+
+    source = open_source(f"s3://{bucket.name}", Settings(s3_endpoint_url=minio))
+    take_folder(engine, folder, Meddling(meddle), source=source, asset_id="A")
+    assert outcomes(engine) == {"a.png": "pending", "b.png": "skipped", "b.png.txt": "skipped"}
+    take_folder(engine, folder, source=source, asset_id="A")
+    assert defect_counts(engine) == [("A", 2)]
+
+
+def test_a_file_that_went_after_a_stopped_run_does_not_wait_for_ever(engine, folder):
+    take_folder(engine, folder, order=lambda ids: [])
+    (folder / "a.png").unlink()
+    take_folder(engine, folder)
+    assert outcomes(engine) == {"a.png": "skipped"}
+
+
+def test_a_file_that_keeps_crashing_is_given_up_until_it_is_asked_for(engine, folder):
+    tried = [take_folder(engine, folder, Meddling(lambda: 1 / 0)).pending for _ in range(4)]
+    assert tried == [1, 1, 1, 0]
+    assert "Given up after 3 runs" in rows(engine, "SELECT reason FROM soffit.images")[0].reason
+    ledger.reopen_failed(engine, str(folder))
+    take_folder(engine, folder)
+    assert outcomes(engine) == {"a.png": "done"}
+
+
+def test_a_file_past_the_limit_is_refused_unread(engine, folder):
+    os.truncate(folder / "a.png", 501 * 10**9)
+    assert take_folder(engine, folder).pending == 0
+    assert rows(engine, "SELECT reason FROM soffit.images") == [("It is past the limit of 500 GB",)]
+
+
+def test_a_new_bundle_rescans_only_on_request_and_history_stays(engine, folder):
+    save(folder / "b.png", TWO)
+    take_folder(engine, folder, asset_id="A", gsd_mm=1)
+    newer = DarkIsCrack(darker_than=0, version="newer")
+    take_folder(engine, folder, newer)
+    assert (newer.windows, defect_counts(engine)) == (0, [("A", 3)])
+    columns = "asset_id, uri, length_m, condition_state FROM soffit.{} ORDER BY 2, 3"
+    before = rows(engine, f"SELECT {columns.format('findings')}")
+    take_folder(engine, folder, newer, rescan=True)
+    assert defect_counts(engine) == [("A", 0)]
+    assert rows(engine, f"SELECT {columns.format('earlier_findings')}") == before
+    earlier = rows(engine, "SELECT bundle, defect_count FROM soffit.earlier_condition")
+    assert earlier == [("dark", 3)]

@@ -4,30 +4,109 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 
+import numpy as np
 import pytest
 import torch
-from support import concrete
+from hypothesis import given
+from hypothesis import strategies as st
+from support import concrete, texture
 
 from soffit.config.errors import BadInputError
 from soffit.models.bundle import DEFAULT_BUNDLE, open_bundle
-from soffit.models.runtimes import TorchRuntime
-from soffit.models.scan import ArrayPixels
+from soffit.models.gpu_pixels import DevicePixels
+from soffit.models.gpu_runtime import TorchRuntime
+from soffit.models.scan import ArrayPixels, _read_window, scan
 from soffit.models.training.recipe import read_recipe
+from soffit.models.windows import plan_windows
+from soffit.tasks.evidence.pictures import decode, encode
 from soffit.tasks.examine import examine
+from soffit.tasks.trace import trace
 
 CRACKED = ArrayPixels(concrete(1900, 1000, [((100, 200), (1800, 800))]))
 RECIPE = read_recipe("default")
 no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=no_gpu)])
-def test_batches_in_torch_find_what_the_compiled_runtime_finds(device, runtime):
-    (compiled,), (batched,) = (
-        examine(CRACKED, r) for r in (runtime, TorchRuntime(runtime.bundle, device))
+DEVICES = ["cpu", pytest.param("cuda", marks=no_gpu)]
+
+
+@pytest.fixture(scope="module")
+def exact(runtime):
+    (found,) = examine(CRACKED, TorchRuntime(runtime.bundle, "cpu", exact=True))
+    return found
+
+
+def agrees(found, exact, share):
+    (found,) = found
+    apart = (found.outline ^ exact.outline).area / exact.outline.area
+    return found.score == pytest.approx(exact.score, abs=0.005) and apart < share
+
+
+def test_8_bits_find_what_float32_finds(runtime, exact):
+    assert "int8" in runtime.name
+    assert agrees(examine(CRACKED, runtime), exact, 0.12)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_from_jpeg_bytes_in_half_precision_the_device_finds_the_same(device, runtime):
+    jpeg, bundle = encode(concrete(1100, 300, [((50, 50), (1050, 250))]), 95), runtime.bundle
+    (exact,) = examine(ArrayPixels(decode(jpeg)), TorchRuntime(bundle, "cpu", exact=True))
+    pixels = DevicePixels(jpeg, torch.device(device))
+    tiles = list(scan(pixels, TorchRuntime(bundle, device)))
+    assert agrees(trace(tiles, bundle.manifest, pixels.size), exact, 0.03)
+    assert all((tile.scores > 0).mean() < 0.1 for tile in tiles if tile.head == "cracks")
+
+
+@given(st.integers(1, 300), st.integers(1, 300), st.sampled_from([1, 1.7, 4]))
+def test_the_device_cuts_the_windows_that_the_host_does(width, height, factor):
+    jpeg = encode(texture(width, height, seed=0))
+    level = max(round(width / factor), 1), max(round(height / factor), 1)
+    for window in plan_windows(*level, 192)[-1:] if factor == 1 else plan_windows(*level):
+        on_device = DevicePixels(jpeg, torch.device("cpu")).window(level, window.box)[0]
+        on_host = _read_window(ArrayPixels(decode(jpeg)), level, window.box)[0]
+        assert np.abs(on_device.numpy().astype(int) - on_host).max() <= 1
+
+
+def test_batches_span_images_and_shrink_when_memory_runs_out(runtime):
+    gpu, sizes, all_in = TorchRuntime(runtime.bundle, "cpu", exact=True), [], threading.Event()
+    windows = [concrete(128, 64, seed=seed) for seed in range(9)]
+    alone = [gpu.submit(each, ["presence"]).result()[0] for each in windows]
+
+    def small_memory(_, inputs):
+        all_in.wait()
+        sizes.append(len(inputs[0]))
+        if sizes[-1] > 2:
+            raise torch.OutOfMemoryError
+
+    gpu._network.register_forward_pre_hook(small_memory)
+    futures = [gpu.submit(each, ["presence"]) for each in windows]
+    all_in.set()
+    assert np.allclose([each.result()[0] for each in futures], alone, atol=1e-5)
+    assert max(sizes) >= 5
+    assert sum(size for size in sizes if size <= 2) == 9
+
+
+def test_a_trunk_that_overflows_in_half_precision_goes_on_in_float32(runtime):
+    half, full = (TorchRuntime(runtime.bundle, "cpu", exact) for exact in (False, True))
+    for each in (half, full):
+        each._network.std /= 1e6
+    scores = [each.submit(concrete(64, 64), ["severity"]).result()[0] for each in (half, full)]
+    assert np.array_equal(*scores)
+
+
+def test_sure_background_is_not_scanned_at_full_size_and_nothing_is_lost(
+    runtime, data, monkeypatch
+):
+    park = ArrayPixels(decode((data / "survey/brighton/images/DJI_0018.JPG").read_bytes()))
+    spared = list(scan(park, runtime))
+    monkeypatch.setattr("soffit.models.scan._SURE_BACKGROUND", 2)
+    whole = list(scan(park, runtime))
+    assert len(spared) < len(whole)
+    assert trace(spared, runtime.bundle.manifest, park.size) == trace(
+        whole, runtime.bundle.manifest, park.size
     )
-    assert batched.score == pytest.approx(compiled.score, abs=0.005)
-    assert (batched.outline ^ compiled.outline).area < 0.02 * compiled.outline.area
 
 
 @pytest.mark.parametrize("offset", [0, 37])
@@ -52,4 +131,4 @@ def test_the_shipped_bundle_never_saw_a_test_only_set():
 def test_scanning_and_training_import_nothing_of_maps_or_databases():
     script = "import sys, soffit.models.training.__main__; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not {"rasterio", "shapely", "sqlalchemy", "prefect", "onnxruntime"} & loaded
+    assert not {"rasterio", "shapely", "sqlalchemy", "prefect", "openvino"} & loaded

@@ -29,7 +29,8 @@ from soffit.models.bundle import open_bundle, save_bundle
 from soffit.models.datasets.dataset import open_dataset
 from soffit.models.evaluation.metrics import measure
 from soffit.models.evaluation.scoring import Answers, Scorer
-from soffit.models.runtimes import TorchRuntime, open_runtime
+from soffit.models.gpu_runtime import TorchRuntime
+from soffit.models.runtimes import open_runtime
 from soffit.models.scan import ArrayPixels
 from soffit.models.training.classifier import train_classifier
 from soffit.models.training.recipe import Classifier

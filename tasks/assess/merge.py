@@ -82,5 +82,5 @@ def _merit(evidence: Evidence, index: int) -> tuple[object, ...]:
         row.scale_error is not None,
         row.gsd_mm is not None,
         pixels,
-        -row.id,
+        -index,
     )

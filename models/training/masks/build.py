@@ -16,7 +16,7 @@ from ..checkpoint import keyed_file
 from ..loop import Lesson, fit
 from ..precision import reduced_precision
 from ..recipe import BundleRecipe
-from .calibrate import calibrate
+from .calibrate import calibrate, save_ranges
 from .crops import Crops
 from .labels import Example, Examples
 from .losses import head_loss
@@ -52,7 +52,9 @@ def build_bundle(
         name: {"credit": s.credit, "terms": s.terms} for name, s in recipe.sets.items()
     }
     draft = save_bundle(work / "uncalibrated", network, replace(recipe.bundle, training=record))
-    return save_bundle(out, network, calibrate(open_runtime(draft, "auto", work), val, progress))
+    manifest = calibrate(open_runtime(draft, "auto", work, exact=True), val, progress)
+    save_ranges(draft, train, out)
+    return save_bundle(out, network, manifest)
 
 
 def train_network(

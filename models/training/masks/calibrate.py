@@ -1,18 +1,25 @@
-"""Picks each class's threshold on the validation images."""
+"""Sets what training does not: each class's threshold, and the trunk's ranges for 8 bits."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+from safetensors.torch import save
 
 from ....config.progress import Progress
-from ...manifest import Manifest
+from ...bundle import RANGES_FILE, Bundle
+from ...colour import recolour
+from ...int8 import measure_ranges
+from ...manifest import PATCH_PX, Manifest
 from ...runtimes import Runtime
 from ...scan import ArrayPixels, scan
 from ..thresholds import pick_threshold
 from . import labels
 from .labels import Examples
+
+_SAMPLE = 100
 
 
 def calibrate(runtime: Runtime, sets: Sequence[Examples], progress: Progress) -> Manifest:
@@ -41,6 +48,22 @@ def calibrate(runtime: Runtime, sets: Sequence[Examples], progress: Progress) ->
         for name, head in manifest.heads.items()
     }
     return replace(manifest, heads=heads, scores=scores)
+
+
+def save_ranges(bundle: Bundle, sets: Sequence[Examples], folder: Path) -> None:
+    """From an even sample of each set."""
+    pictures = (
+        recolour(each.read(index).rgb, bundle.manifest.colour)
+        for each in sets
+        for index in range(0, len(each.images), -(-len(each.images) // _SAMPLE) or 1)
+    )
+    side = PATCH_PX if bundle.manifest.by_patch else 256
+    cut = (
+        np.pad(rgb[:side, :side], ((0, side), (0, side), (0, 0)), "symmetric") for rgb in pictures
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    ranges = measure_ranges(bundle.network(), (rgb[:side, :side].copy() for rgb in cut))
+    (folder / RANGES_FILE).write_bytes(save(ranges))
 
 
 def _peaks(runtime: Runtime, rgb: np.ndarray) -> dict[str, float]:

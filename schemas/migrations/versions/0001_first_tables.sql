@@ -189,6 +189,7 @@ CREATE TABLE soffit_store.images (
 CREATE INDEX ix_images_footprint ON soffit_store.images USING gist (footprint);
 CREATE INDEX ix_images_reach ON soffit_store.images USING gist (reach);
 CREATE INDEX ix_images_stale ON soffit_store.images (id) WHERE stale;
+CREATE INDEX ix_images_successor ON soffit_store.images (successor) WHERE successor IS NOT NULL;
 CREATE INDEX ix_images_unplaced ON soffit_store.images (id) WHERE NOT placed;
 CREATE INDEX ix_soffit_store_images_placed_in ON soffit_store.images (placed_in);
 
@@ -284,7 +285,7 @@ CREATE TABLE soffit_store.files (
     PRIMARY KEY (id),
     UNIQUE (uri),
     FOREIGN KEY(run) REFERENCES soffit_store.runs (id) ON DELETE SET NULL,
-    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE SET NULL
+    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE SET NULL ON UPDATE CASCADE
 );
 CREATE INDEX ix_soffit_store_files_image ON soffit_store.files (image);
 CREATE INDEX ix_soffit_store_files_run ON soffit_store.files (run);
@@ -353,7 +354,7 @@ CREATE TABLE soffit_store.findings (
     possible_state INTEGER,
     defect INTEGER,
     PRIMARY KEY (id),
-    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE CASCADE,
+    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE CASCADE ON UPDATE CASCADE,
     FOREIGN KEY(asset) REFERENCES soffit_store.assets (id) ON DELETE SET NULL
 );
 CREATE INDEX ix_findings_geom ON soffit_store.findings USING gist (geom);
@@ -369,7 +370,7 @@ CREATE TABLE soffit_store.landmarks (
     words BYTEA NOT NULL,
     tied_for INTEGER[] DEFAULT '{}' NOT NULL,
     PRIMARY KEY (id),
-    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE CASCADE
+    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE CASCADE ON UPDATE CASCADE
 );
 CREATE INDEX ix_soffit_store_landmarks_image ON soffit_store.landmarks (image);
 
@@ -445,7 +446,7 @@ CREATE TABLE soffit_store.previews (
     image INTEGER NOT NULL,
     jpeg BYTEA NOT NULL,
     PRIMARY KEY (id),
-    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE CASCADE
+    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE CASCADE ON UPDATE CASCADE
 );
 CREATE INDEX ix_soffit_store_previews_image ON soffit_store.previews (image);
 
@@ -486,7 +487,7 @@ CREATE TABLE soffit_store.sightings (
     survey INTEGER,
     PRIMARY KEY (id),
     UNIQUE (image, asset),
-    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE CASCADE,
+    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE CASCADE ON UPDATE CASCADE,
     FOREIGN KEY(asset) REFERENCES soffit_store.assets (id) ON DELETE CASCADE,
     FOREIGN KEY(survey) REFERENCES soffit_store.surveys (id) ON DELETE SET NULL
 );
@@ -500,8 +501,8 @@ CREATE TABLE soffit_store.ties (
     other INTEGER NOT NULL,
     points BYTEA NOT NULL,
     PRIMARY KEY (id),
-    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE CASCADE,
-    FOREIGN KEY(other) REFERENCES soffit_store.images (id) ON DELETE CASCADE
+    FOREIGN KEY(image) REFERENCES soffit_store.images (id) ON DELETE CASCADE ON UPDATE CASCADE,
+    FOREIGN KEY(other) REFERENCES soffit_store.images (id) ON DELETE CASCADE ON UPDATE CASCADE
 );
 CREATE INDEX ix_soffit_store_ties_image ON soffit_store.ties (image);
 CREATE INDEX ix_soffit_store_ties_other ON soffit_store.ties (other);

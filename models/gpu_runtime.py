@@ -1,0 +1,149 @@
+"""Runs a bundle with torch: on CUDA, or by the same code on any other device."""
+
+import logging
+import threading
+from collections import Counter, deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..config.errors import PassingFaultError
+from .bundle import Bundle
+from .runtimes import Runtime
+
+log = logging.getLogger(__name__)
+_BATCH_PIXELS = 32_000_000
+_CAPTURE_AFTER, _MOST_GRAPHS = 3, 48  # Odd sizes that come once are not worth capturing.
+_Kind = tuple[tuple[int, ...], tuple[str, ...]]  # A shape, and the heads.
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    kind: _Kind
+    window: Tensor
+    scores: Future[Sequence[np.ndarray]]
+
+
+class TorchRuntime(Runtime):
+    """One thread owns the device. Its batches hold what is waiting, from whichever images."""
+
+    def __init__(self, bundle: Bundle, device: str, exact: bool = False) -> None:
+        name = f"torch on {device}, in {'float32' if exact else 'half precision'}"
+        super().__init__(bundle, name, workers=1, ahead=12)
+        self.device, self.batch_pixels = torch.device(device), _BATCH_PIXELS
+        self._on_cuda = self.device.type == "cuda"
+        self._network = bundle.network().to(self.device, memory_format=torch.channels_last)  # pyright: ignore
+        self._network.half_trunk = not exact
+        self._waiting, self._lock = deque[_Waiting](), threading.Lock()
+        self._seen = Counter[_Kind]()
+        self._graphs: dict[_Kind, tuple[torch.cuda.CUDAGraph, Tensor, list[Tensor]]] = {}
+
+    def submit(
+        self, window: np.ndarray | Tensor, heads: Sequence[str]
+    ) -> Future[Sequence[np.ndarray]]:
+        manifest = self.bundle.manifest
+        if manifest.by_patch or manifest.colour != "rgb":
+            return super().submit(window, heads)
+        waiting = _Waiting((window.shape, tuple(heads)), self._pinned(window), Future())
+        with self._lock:
+            self._waiting.append(waiting)
+        self._pool.submit(self._next_batch)
+        return waiting.scores
+
+    def forward(self, windows: np.ndarray, heads: Sequence[str]) -> list[np.ndarray]:
+        return self._scores(list(self._pinned(windows)), tuple(heads))
+
+    def _pinned(self, pixels: np.ndarray | Tensor) -> Tensor:
+        """From pinned memory, a copy to the device holds nothing up."""
+        if isinstance(pixels, Tensor):
+            return pixels
+        staged = torch.empty(pixels.shape, dtype=torch.uint8, pin_memory=self._on_cuda)
+        np.copyto(staged.numpy(), pixels)
+        return staged
+
+    def _next_batch(self) -> None:
+        with self._lock:
+            if not self._waiting:
+                return
+            kind = self._waiting[0].kind
+            alike = [each for each in self._waiting if each.kind == kind]
+            batch = alike[: self._room(kind[0])]
+            taken = set(map(id, batch))
+            self._waiting = deque(each for each in self._waiting if id(each) not in taken)
+        try:
+            maps = self._scores([each.window for each in batch], kind[1])
+        except Exception as error:  # noqa: BLE001 - Those who wait for it raise it.
+            for each in batch:
+                each.scores.set_exception(error)
+        else:
+            for each, *scores in zip(batch, *maps, strict=True):
+                each.scores.set_result(scores)
+
+    def _room(self, shape: Sequence[int]) -> int:
+        return max(self.batch_pixels // (shape[0] * shape[1]), 1)
+
+    def _scores(self, windows: list[Tensor], heads: tuple[str, ...]) -> list[np.ndarray]:
+        parts, shape = [], windows[0].shape
+        while windows:
+            count = min(self._room(shape), len(windows))
+            try:
+                parts.append(self._batch_scores(windows[:count], heads))
+                windows = windows[count:]
+                continue
+            except torch.OutOfMemoryError:
+                if count == 1 and not self._graphs:
+                    raise PassingFaultError("The GPU has no room for even one window") from None
+            # Outside the handler, whose traceback holds the memory.
+            self.batch_pixels = count // 2 * shape[0] * shape[1]
+            self._graphs.clear()
+            self._seen.clear()
+            torch.cuda.empty_cache()
+            log.info("Out of GPU memory: going on with smaller batches")
+        return [
+            each[0] if len(each) == 1 else np.concatenate(each) for each in zip(*parts, strict=True)
+        ]
+
+    @torch.inference_mode()
+    def _batch_scores(self, windows: list[Tensor], heads: tuple[str, ...]) -> list[np.ndarray]:
+        batch = torch.stack([each.to(self.device, non_blocking=True) for each in windows])
+        maps = self._replayed(batch, heads) or self._network(batch, heads)
+        if self._network.half_trunk and not torch.stack([m.sum() for m in maps]).isfinite().all():
+            log.info("This trunk overflows in half precision: going on in float32")
+            self._network.half_trunk = False
+            self._graphs.clear()
+            maps = self._network(batch, heads)
+        return [self._to_host(name, scores) for name, scores in zip(heads, maps, strict=True)]
+
+    def _replayed(self, batch: Tensor, heads: tuple[str, ...]) -> list[Tensor] | None:
+        """From a captured graph, which spares launching some hundred small kernels."""
+        kind = (tuple(batch.shape), heads)
+        if not self._on_cuda:
+            return None
+        if kind not in self._graphs:
+            self._seen[kind] += 1
+            if self._seen[kind] <= _CAPTURE_AFTER or len(self._graphs) >= _MOST_GRAPHS:
+                return None
+            # They share their memory, since each one's scores are fetched before the next runs.
+            pool = next((graph.pool() for graph, *_ in self._graphs.values()), None)
+            graph, given = torch.cuda.CUDAGraph(), batch.clone()
+            with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
+                maps = self._network(given, heads)
+            self._graphs[kind] = (graph, given, maps)
+        graph, given, maps = self._graphs[kind]
+        given.copy_(batch)
+        graph.replay()
+        return maps
+
+    def _to_host(self, name: str, scores: Tensor) -> np.ndarray:
+        """Of a fine mask only what is in an outline comes back, and the rest is zero."""
+        head = self.bundle.manifest.heads[name]
+        if head.kind != "line" or head.role != "defects":
+            return scores.cpu().numpy()
+        flat, dense = scores.reshape(-1), np.zeros(scores.shape, np.float32)
+        where = (flat >= head.outline).nonzero()[:, 0]
+        dense.reshape(-1)[where.cpu().numpy()] = flat[where].cpu().numpy()
+        return dense
