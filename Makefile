@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PEERS := .venv-peers/.ready
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test lint bench bench-scale lock
 
 demo: $(READY)
 	$(BIN)/soffit demo
@@ -16,8 +17,13 @@ lint: $(READY)
 	PYRIGHT_PYTHON_IGNORE_WARNINGS=1 $(BIN)/pyright
 	$(BIN)/lint-imports
 
-bench: $(READY)
+bench: $(READY) $(PEERS)
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/tables.py
+
+bench-scale: $(READY)
+	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/assess.py
 	$(BIN)/python benchmarks/web.py
 
@@ -29,4 +35,9 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv. With torch that is about 7 GB, and takes a few minutes."
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(PEERS): benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
 	touch $@

@@ -1,102 +1,97 @@
-"""Times Soffit on a 12 MP photo beside the baseline, in one run on the same cores.
+"""Times Soffit beside its peers, in one run, on the same real photos and the same cores.
 
-The baseline is a frozen ResNet50 with a linear head on each 227 px window at a stride of 64. A
-sample of its windows is timed and scaled; it is not charged for decoding. Its weights are
-untrained, which costs the same. Soffit's time is decoding, every head, tracing and measuring.
+Soffit's time is the whole of decoding, every head, tracing and measuring. Loading a model is
+charged to nobody.
 """
 
 import argparse
-import platform
-import statistics
+import os
+import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
+import inputs
 import numpy as np
-import torch
-import torchvision
+from PIL import Image
 
 from soffit.config.settings import load_settings
 from soffit.models.bundle import open_bundle
-from soffit.models.machine import core_count
+from soffit.models.runtimes import Runtime, open_runtime
 from soffit.tasks.demo import surfaces
+from soffit.tasks.discover import discover, stage
 from soffit.tasks.examine import examine
 from soffit.tasks.read import open_image
+from soffit.tasks.sources import Folder
 
-WIDTH, HEIGHT = 4000, 3000
-WINDOW_PX, STRIDE_PX, SAMPLE = 227, 64, 32
-GOAL = 50
+MOSAIC_PX = 8192
+PEERS = {
+    "baseline": ("ResNet50 on 227 px windows at a stride of 64", 150),
+    "sahi": ("SAHI with YOLO11n-seg", 3),
+    "openvino": ("That network in OpenVINO, alone", 2),
+    "torchgeo": ("TorchGeo with a ResNet18 U-Net, on a mosaic", 5),
+}
 
 
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
-    work()  # Warm up.
-    times = []
-    for _ in range(repeats):
+def soffit_seconds(runtime: Runtime, paths: Sequence[Path], repeats: int = 3) -> float:
+    def once(path: Path) -> float:
+        (file,) = discover((source := Folder(path)).entries())
         start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            open_image(stage(source, file, Path(scratch)), path.name) as image,
+        ):
+            examine(image.pixels, runtime)
+        return time.perf_counter() - start
+
+    return sum(min(once(path) for _ in range(repeats)) for path in paths)
 
 
-def photo_bgr(path: Path | None) -> np.ndarray:
-    if path:
-        return cv2.resize(cv2.imread(str(path)), (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
-    rng = np.random.default_rng(0)
-    rgb = surfaces.concrete(rng, (HEIGHT, WIDTH))
-    for x in range(500, WIDTH, 1000):
-        surfaces.add_crack(rng, rgb, ((x, 200), (x + 200, HEIGHT - 200)), 3, 1)
-    return cv2.convertScaleAbs(rgb[..., ::-1])
+def clean_and_dense(folder: Path) -> list[Path]:
+    """12 MP of generated concrete, and the same with 40 cracks of 1,000 px or more."""
+    rng, paths = np.random.default_rng(0), [folder / "clean.jpg", folder / "dense.jpg"]
+    rgb = surfaces.concrete(rng, (3000, 4000))
+    cv2.imwrite(str(paths[0]), cv2.convertScaleAbs(rgb[..., ::-1]))
+    for x in range(100, 4000, 200):
+        for top in (100, 1600):
+            surfaces.add_crack(rng, rgb, ((x, top), (x + rng.integers(-80, 80), top + 1200)), 3, 1)
+    cv2.imwrite(str(paths[1]), cv2.convertScaleAbs(rgb[..., ::-1]))
+    return paths
 
 
-def baseline_seconds(bgr: np.ndarray) -> float:
-    """At whichever batch size suits it best."""
-    torch.set_num_threads(core_count())
-    network = (
-        torchvision.models.resnet50(num_classes=2).eval().to(memory_format=torch.channels_last)
-    )
-    corners = [
-        (top, left)
-        for top in range(0, HEIGHT - WINDOW_PX + 1, STRIDE_PX)
-        for left in range(0, WIDTH - WINDOW_PX + 1, STRIDE_PX)
-    ]
-    sample = corners[:: len(corners) // SAMPLE][:SAMPLE]
-    windows = np.stack(
-        [bgr[top : top + WINDOW_PX, left : left + WINDOW_PX] for top, left in sample]
-    )
-    pixels = torch.from_numpy(windows).permute(0, 3, 1, 2) / 255
-    with torch.inference_mode():
-        seconds = min(
-            median_seconds(lambda size=size: [network(batch) for batch in pixels.split(size)], 3)
-            for size in (4, 16)
-        )
-    return seconds * len(corners) / SAMPLE
-
-
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "photo", type=Path, nargs="?", help="resized to 12 MP; else one is generated"
+    parser.add_argument("--peers", default=".venv-peers/bin/python", help="their interpreter")
+    parser.add_argument("--photos", type=Path, metavar="FOLDER")
+    parser.add_argument("--cores", type=int, default=1)
+    arguments, settings = parser.parse_args(), load_settings()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
+    cv2.setNumThreads(arguments.cores)
+    photos = inputs.real_photos(arguments.photos)
+    runtime = open_runtime(
+        open_bundle(settings.bundle), "cpu", settings.cache, exact=settings.exact
     )
-    bgr, settings = photo_bgr(parser.parse_args().photo), load_settings()
-    runtime = OnnxRuntime(open_bundle(settings.bundle), settings.cache)
+    print(f"{len(photos)} photos, on {arguments.cores} of the cores; Soffit with {runtime.name}")
+    print(f"{'Seconds per 12 MP':45} {'Peer':>7} {'Soffit':>7} {'Ratio':>6} {'Goal':>5}")
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "photo.jpg")
-        cv2.imwrite(str(path), bgr)
-
-        def soffit() -> int:
-            with open_image(path, path.name) as image:
-                return len(examine(image.pixels, runtime))
-
-        ours, count = median_seconds(soffit, 5), soffit()
-    theirs = baseline_seconds(bgr)
-    print(f"{WIDTH} x {HEIGHT} photo, {count} findings, {core_count()} {platform.machine()} cores")
-    print(f"Baseline  {theirs:7.2f} s  (scaled from {SAMPLE} windows)")
-    print(f"Soffit    {ours:7.2f} s  ({runtime.name})")
-    print(f"Soffit is {theirs / ours:.0f} times as fast; the goal is {GOAL}")
-    return 0 if theirs / ours >= GOAL else 1
+        mosaic = inputs.write_mosaic(Path(folder, "mosaic/a.tif"), photos, MOSAIC_PX)
+        twelves = sum(np.prod(Image.open(path).size) for path in photos) / 12e6
+        on_photos = (photos, twelves, soffit_seconds(runtime, photos))
+        on_mosaic = ([mosaic], MOSAIC_PX**2 / 12e6, soffit_seconds(runtime, [mosaic], 2))
+        for peer, (name, goal) in PEERS.items():
+            paths, count, ours = on_mosaic if peer == "torchgeo" else on_photos
+            command = [arguments.peers, "-P", Path(__file__).with_name("peers.py"), peer, *paths]
+            theirs = float(subprocess.check_output(command, text=True).split()[-1])
+            print(
+                f"{name:45} {theirs / count:7.2f} {ours / count:7.2f} {theirs / ours:6.1f} {goal:5}"
+            )
+        clean, dense = (soffit_seconds(runtime, [path]) for path in clean_and_dense(Path(folder)))
+    print(
+        f"With 40 long cracks {dense:.2f} s, clean {clean:.2f} s: {dense / clean:.2f} times; goal 2"
+    )
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    main()

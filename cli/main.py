@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ..config.errors import SoffitError
+from ..config.startup import collect_seldom
 from .arguments import build_parser
 
 _SETTINGS = ("home", "bundle", "device", "host", "port")
@@ -14,6 +15,7 @@ _SETTINGS = ("home", "bundle", "device", "host", "port")
 def main(argv: Sequence[str] | None = None) -> int:
     """0: all done. 1: some files failed and the rest are stored. 2: nothing could run."""
     sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
+    collect_seldom()
     arguments = build_parser().parse_args(argv)
     from ..config.settings import load_settings
 

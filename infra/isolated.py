@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..config.errors import BadInputError, SoffitError, describe
+from ..config.startup import collect_seldom
 
 T = TypeVar("T")
 _BYTES_PER_WAIT = 200 * 2**20
@@ -126,6 +127,7 @@ def decode_aside(hang_s: float, read: Callable[..., T], path: Path, *arguments: 
 
 
 def _serve(pipe: Connection) -> None:
+    collect_seldom()
     lock = threading.Lock()
 
     def send(*message: object) -> None:

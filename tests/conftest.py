@@ -2,10 +2,7 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
-import time
-import urllib.request
 import uuid
 from pathlib import Path
 
@@ -13,12 +10,12 @@ import boto3
 import pytest
 import sqlalchemy as sa
 from hypothesis import settings as hypothesis_settings
+from servers import KEYS, minio_server
 from services import Relay, Webhook
-from support import Command, free_port
+from support import Command
 
 from soffit.config.privacy import keep_on_site
 from soffit.config.settings import Settings
-from soffit.infra import conda
 from soffit.infra.database import open_database
 from soffit.infra.postgres import EmbeddedPostgres
 from soffit.models.bundle import open_bundle
@@ -31,13 +28,12 @@ hypothesis_settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith(("SOFFIT_", "PREFECT_", "AWS_")) and name != "SOFFIT_TEST_DATA":
         del os.environ[name]
-os.environ |= {
-    "AWS_ACCESS_KEY_ID": "soffit-test",
-    "AWS_SECRET_ACCESS_KEY": "soffit-test-secret",
+os.environ |= KEYS | {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
 }
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command compiles all of Soffit.
 keep_on_site()
 
 
@@ -132,27 +128,8 @@ def runtime(open_folder):
 @pytest.fixture(scope="session")
 def minio(open_folder):
     """The endpoint's URL."""
-    prefix = open_folder / "minio"
-    conda.install(Path(__file__).with_name("minio.lock"), prefix, open_folder / "cache")
-    address = f"127.0.0.1:{free_port()}"
-    variables = {
-        "HOME": str(prefix),
-        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
-        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
-        "MINIO_UPDATE": "off",
-        "MINIO_CALLHOME_ENABLE": "off",
-        "MINIO_BROWSER": "off",
-    }
-    command = [prefix / "bin/minio", "server", "--quiet", "--address", address, prefix / "data"]
-    with subprocess.Popen(command, env=variables) as process:
-        for _ in range(300):
-            try:
-                urllib.request.urlopen(f"http://{address}/minio/health/cluster").close()
-                break
-            except OSError:
-                time.sleep(0.1)
-        yield f"http://{address}"
-        process.kill()
+    with minio_server(open_folder / "minio", open_folder / "cache") as url:
+        yield url
 
 
 @pytest.fixture

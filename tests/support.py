@@ -2,9 +2,7 @@
 
 import os
 import re
-import socket
 import subprocess
-import sys
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +13,7 @@ import pyproj
 import rasterio
 import sqlalchemy as sa
 import trimesh
+from servers import SOFFIT
 
 from soffit.config.progress import Progress
 from soffit.config.rules import Rules
@@ -32,7 +31,6 @@ from soffit.tasks.situate import situate_images
 from soffit.tasks.sources import Folder
 from soffit.tasks.take import Taker
 
-SOFFIT = Path(sys.executable).with_name("soffit")
 UTM = "EPSG:32615"
 EAST, NORTH = 500_000, 5_000_000
 GEOD = pyproj.Geod(ellps="WGS84")
@@ -91,11 +89,6 @@ class Command:
 
 def metres_apart(a, b):
     return GEOD.inv(*a, *b)[2]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def rows(engine, query):

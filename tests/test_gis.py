@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 import psycopg2
 import pytest
-from support import free_port, plain, rows, save_mosaic, take_folder
+from servers import free_port
+from support import plain, rows, save_mosaic, take_folder
 
 from soffit.infra import conda
 from soffit.schemas.layers import LAYERS

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import shapely
 import sqlalchemy as sa
-from support import GEOD, Command, concrete, free_port, rows, save
+from servers import free_port
+from support import GEOD, Command, concrete, rows, save
 
 from soffit.schemas.layers import LAYERS
 

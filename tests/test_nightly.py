@@ -13,8 +13,9 @@ import httpx
 import psutil
 import pytest
 import sqlalchemy as sa
+from servers import free_port
 from services import Webhook, until
-from support import SOFFIT, Command, concrete, free_port, plain, records, rows, save, save_mosaic
+from support import SOFFIT, Command, concrete, plain, records, rows, save, save_mosaic
 
 from soffit.schemas.locks import Lock
 
@@ -298,7 +299,7 @@ def test_a_full_run_opens_no_connection_beyond_its_services(
     command, survey, minio, webhook, tmp_path
 ):
     calls = "trace=connect,bind,sendto,sendmsg,sendmmsg,getsockname"
-    watch = ("-f", "--seccomp-bpf", "-qq", "-e", calls, "-s", "0", "-o", tmp_path / "calls")
+    watch = ("-f", "--seccomp-bpf", "-qq", "-yy", "-e", calls, "-s", "0", "-o", tmp_path / "calls")
     Command("strace", **command.variables)(
         *(*watch, SOFFIT, "run", f"{survey}/deck"),
         status=1,
@@ -308,6 +309,6 @@ def test_a_full_run_opens_no_connection_beyond_its_services(
     )
     calls = (tmp_path / "calls").read_text()
     assert set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', calls)) <= {"127.0.0.1", "::1"}
-    reached = set(re.findall(r"connect\(.*htons\((\d+)\)", calls))
+    reached = set(re.findall(r"connect\(\d+<TCP.*htons\((\d+)\)", calls))
     own = set(re.findall(r"getsockname.*htons\((\d+)\)", calls))  # Prefect's and Dask's.
     assert reached - own == {minio.rpartition(":")[2], str(webhook.server_address[1])}

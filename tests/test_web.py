@@ -17,12 +17,12 @@ import pytest
 import shapely
 import sqlalchemy as sa
 from playwright.sync_api import expect, sync_playwright
+from servers import free_port
 from support import (
     EAST,
     NORTH,
     DarkIsCrack,
     concrete,
-    free_port,
     rows,
     save,
     save_mosaic,
