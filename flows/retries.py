@@ -11,7 +11,8 @@ from ..infra.database import is_lost
 from ..tasks.sources import RefusedError
 from .site import current_site
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def _is_passing(_task: object, _run: object, state: State[Any]) -> bool:

@@ -103,7 +103,7 @@ def _on_threads(job: Job, count: int) -> Iterator[tuple[Any, Callable[[], int]]]
 
 @contextmanager
 def _on_dask(count: int) -> Iterator[tuple[Any, Callable[[], int]]]:
-    from prefect_dask import DaskTaskRunner
+    from prefect_dask.task_runners import DaskTaskRunner
 
     from ..infra.cluster import local_cluster, thread_count
 

@@ -35,7 +35,7 @@ def _options(variables: dict[str, str], threads: int, scratch: Path) -> dict[str
 
 
 @contextmanager
-def local_cluster(workers: Workers, scratch: Path) -> Iterator[SpecCluster]:
+def local_cluster(workers: Workers, scratch: Path) -> Iterator[Any]:
     security = Security.temporary()  # Or any user of the machine could run code in it.
     shared = _LOOPBACK | {"security": security, "protocol": "tls"}
     quiet = {"silence_logs": logging.CRITICAL}

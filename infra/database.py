@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 from psycopg2.extensions import Float, register_adapter
+from sqlalchemy import event
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from ..config.errors import BadInputError, PassingFaultError, first_line
@@ -53,7 +54,7 @@ def new_engine(url: sa.URL) -> sa.Engine:
     engine = sa.create_engine(
         url, pool_pre_ping=True, hide_parameters=True, max_overflow=-1, connect_args=watch
     )
-    sa.event.listen(engine, "connect", _ask_to_be_watched)
+    event.listen(engine, "connect", _ask_to_be_watched)
     return engine
 
 

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,12 +29,12 @@ def measure_ranges(network: Network, pictures: Iterable[np.ndarray]) -> dict[str
     """For each convolution, by channel: the least, the mean and the greatest of its input."""
     seen: dict[str, list[Tensor]] = defaultdict(list)
 
-    def note(name: str, maps: Tensor) -> None:
-        values = maps[0].flatten(1)
+    def note(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
+        values = inputs[0][0].flatten(1)
         seen[name].append(torch.stack([values.amin(1), values.mean(1), values.amax(1)]))
 
     hooks = [
-        module.register_forward_pre_hook(lambda _, inputs, name=name: note(name, inputs[0]))
+        module.register_forward_pre_hook(partial(note, name))
         for name, module in _convolutions(network).items()
     ]
     for rgb in pictures:
@@ -61,7 +63,7 @@ class Int8Conv(nn.Module):
         super().__init__()
         low, mean, high = ranges
         self.levels = (-128, 127) if low.min() < 0 else (0, 255)
-        self.layout = (plain.stride, plain.padding, plain.dilation, plain.groups)
+        self.layout: Any = (plain.stride, plain.padding, plain.dilation, plain.groups)
         reach = torch.maximum(high, -low)
         step = reach.clamp(min=max(_LEAST_SHARE * float(reach.max()), 1e-6)) / self.levels[1]
 
