@@ -163,6 +163,8 @@ def _read_window(pixels: Pixels, level: Size, box: Box) -> tuple[np.ndarray, np.
     x, y = pixels.size[0] / level[0], pixels.size[1] / level[1]
     edges = (inside.left * x, inside.top * y, inside.right * x, inside.bottom * y)
     rgb, valid = pixels.read(Box(*map(round, edges)), (inside.width, inside.height))
+    if valid is not None and not valid.any():
+        return rgb, valid
     padding = (0, box.height - inside.height, 0, box.width - inside.width, cv2.BORDER_REFLECT)
     rgb = cv2.copyMakeBorder(rgb, *padding)
     if valid is None:

@@ -1,150 +1,127 @@
-"""Windows of 8-bit RGB from any raster, with its collar marked as not valid."""
+"""Windows of 8-bit RGB from any raster, at any reduction, with its collar marked as not valid."""
 
-from dataclasses import dataclass
+import math
+from functools import lru_cache
 
 import cv2
 import numpy as np
 import shapely
 from rasterio import Affine, features
-from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.io import DatasetReader
 
 from ..models.scan import Size, resize
 from ..models.windows import Box
-from .orientation import upright
+from .collar import find_collar
+from .layers import Patch, grid_over
+from .pyramid import CHUNK_PIXELS, SAMPLES_ACROSS, Pyramid
 from .shapes import as_multipolygon
 
-_PREVIEW_PX = 1024
-_CHUNK_PIXELS = 4_000_000
-_COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-_COLLAR_TOLERANCE = 6  # JPEG leaves a black or white collar a few levels off.
-_SPECK = np.ones((5, 5), np.uint8)
-
-
-@dataclass(frozen=True)
-class _Raw:
-    """Values as the file has them."""
-
-    bands: np.ndarray  # (row, column, band)
-    mask: np.ndarray | None
-
-    def __getitem__(self, part: tuple[slice, slice]) -> "_Raw":
-        return _Raw(self.bands[part], None if self.mask is None else self.mask[part])
-
-
-def _read_raw(dataset: DatasetReader, box: Box, step: int = 1, orientation: int = 1) -> _Raw:
-    window = ((box.top, box.bottom), (box.left, box.right))
-    shape = (-(-box.height // step), -(-box.width // step))
-    # Interleaved, so that GDAL decodes a JPEG once and not once for each band.
-    bands, mask = np.empty((*shape, dataset.count), dataset.dtypes[0]), None
-    dataset.read(out=bands.transpose(2, 0, 1), window=window)
-    if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
-        mask = upright(dataset.read_masks(1, None, shape, window), orientation)
-    return _Raw(upright(bands, orientation), mask)
+_LEAST_STEP = 1.4  # Resampling by less than this blurs, so a finer copy is better to start from.
+_REGION_BOX_PX = 1024
 
 
 class RasterPixels:
-    """With `whole`, decodes the image once; without, holds no more than a window of it."""
-
-    def __init__(self, dataset: DatasetReader, whole: bool, orientation: int, is_map: bool) -> None:
-        self._dataset, self._roles = dataset, list(dataset.colorinterp)
-        self._palette = None
-        if self._roles[0] == ColorInterp.palette:
-            colours = dataset.colormap(1)
-            self._palette = np.array([colours[index][:3] for index in sorted(colours)], np.uint8)
-
-        stored = Box(0, 0, dataset.width, dataset.height)
-        self._step = -(-max(dataset.shape) // _PREVIEW_PX)
-        self._whole = _read_raw(dataset, stored, orientation=orientation) if whole else None
-        if self._whole:
-            rows, columns = self._whole.bands.shape[:2]
-            preview = self._whole[:: self._step, :: self._step]
-        else:
-            rows, columns = dataset.shape
-            preview = _read_raw(dataset, stored, self._step)
-        self.size: Size = (columns, rows)
-
+    def __init__(self, pyramid: Pyramid, is_map: bool) -> None:
+        self._layers = pyramid.layers
+        self.size: Size = self._layers[1].size
         # Few 16-bit files say how many of their bits are used.
-        brightest = preview.bands[..., : 3 if dataset.count > 2 else 1].max()
-        self._white = next(white for white in (255, 4095, 65535) if brightest <= white)
-        rgb = self._rgb(preview)
-        self._collar = _find_collar(rgb) if is_map else None
-        self._preview_valid = self._valid(preview, rgb, self._collar)
+        self._white = next(white for white in (255, 4095, 65535) if pyramid.brightest <= white)
+        self._collar = find_collar(self._rgb(pyramid.samples), pyramid.step_px) if is_map else None
 
     def valid_region(self) -> shapely.MultiPolygon:
-        """In pixels, everything but the collar."""
-        if self._preview_valid is None:
-            return as_multipolygon(shapely.box(0, 0, *self.size))
-        valid = self._preview_valid.astype(np.uint8)
-        scale = Affine.scale(self.size[0] / valid.shape[1], self.size[1] / valid.shape[0])
-        parts = [shapely.geometry.shape(s) for s, _ in features.shapes(valid, valid, 4, scale)]
-        return as_multipolygon(shapely.union_all(parts).simplify(self._step))
+        """In pixels, everything but the collar and the blocks that the file leaves out."""
+        factor = max(self._layers) if max(self.size) > 4 * SAMPLES_ACROSS else 1
+        layer = self._layers[factor]
+
+        def boxes(side_px: int) -> list[Box]:
+            grid = grid_over(Box(0, 0, *layer.size), (side_px, side_px), layer.size)
+            return list(filter(layer.holds, grid))
+
+        # By the area that holds anything, so that a small patch in a vast raster keeps its shape.
+        area = sum(box.width * box.height for box in boxes(_REGION_BOX_PX // 4))
+        step, parts = max(math.ceil(area**0.5 / SAMPLES_ACROSS), 1), []
+        for box in boxes(-(-_REGION_BOX_PX // step) * step):
+            if (valid := self._read(factor, box).valid) is None:
+                parts.append(shapely.box(box.left, box.top, box.right, box.bottom))
+                continue
+            cells = valid[::step, ::step].astype(np.uint8)
+            place = Affine(step, 0, box.left, 0, step, box.top)
+            parts += [shapely.geometry.shape(s) for s, _ in features.shapes(cells, cells, 4, place)]
+        region = shapely.transform(shapely.union_all(parts), lambda points: points * factor)
+        return as_multipolygon((region & shapely.box(0, 0, *self.size)).simplify(step * factor))
 
     def read(self, box: Box, size: Size) -> tuple[np.ndarray, np.ndarray | None]:
-        if box.width * box.height > _CHUNK_PIXELS and size[1] > 1:
+        factor = self._factor_for(box, size)
+        part = self._place(box, factor)
+        if not self._layers[factor].holds(part):
+            return _nothing(size)
+        if part.width * part.height > CHUNK_PIXELS and size != (1, 1):
             return self._read_in_halves(box, size)
-        raw = self._whole[box.slices] if self._whole else _read_raw(self._dataset, box)
-        rgb, collar = self._rgb(raw), self._collar
-        if collar is not None:
-            rows = np.arange(box.top, box.bottom) * collar.shape[0] // self.size[1]
-            columns = np.arange(box.left, box.right) * collar.shape[1] // self.size[0]
-            collar = collar[rows][:, columns]
-        valid = self._valid(raw, rgb, collar)
-        if valid is not None:
-            valid = resize(valid.astype(np.uint8) * np.uint8(255), size) == 255
-        return resize(rgb, size), valid
+        patch = self._read(factor, part)
+        while patch.size[0] >= 2 * _LEAST_STEP * size[0]:
+            patch = patch.halved()
+        valid = None if patch.valid is None else resize(patch.valid * np.uint8(255), size) == 255
+        return _resampled(patch.colours, size), valid
+
+    def _factor_for(self, box: Box, size: Size) -> int:
+        """Of the copy to read from."""
+        reduction = max(box.width / size[0], box.height / size[1])
+        factor = max(each for each in self._layers if each == 1 or each <= 1.01 * reduction)
+        part = self._place(box, factor)
+        blurs = (part.width, part.height) != size and reduction < _LEAST_STEP * factor
+        return factor // 2 if blurs and factor // 2 in self._layers else factor
+
+    def _place(self, box: Box, factor: int) -> Box:
+        """`box` in the pixels of a reduced copy."""
+        columns, rows = self._layers[factor].size
+        width, height = max(round(box.width / factor), 1), max(round(box.height / factor), 1)
+        left = min(round(box.left / factor), columns - width)
+        top = min(round(box.top / factor), rows - height)
+        return Box(left, top, left + width, top + height)
+
+    def _read(self, factor: int, box: Box) -> Patch:
+        patch = self._layers[factor].read(box)
+        rgb = self._rgb(patch.colours)
+        collar = self._collar.covers(rgb, box, factor) if self._collar else None
+        if collar is None or not collar.any():
+            return Patch(rgb, patch.valid)
+        return Patch(rgb, ~collar if patch.valid is None else patch.valid & ~collar)
 
     def _read_in_halves(self, box: Box, size: Size) -> tuple[np.ndarray, np.ndarray | None]:
-        rows = size[1] // 2
-        cut = box.top + round(box.height * rows / size[1])
-        halves = (
-            self.read(Box(box.left, box.top, box.right, cut), (size[0], rows)),
-            self.read(Box(box.left, cut, box.right, box.bottom), (size[0], size[1] - rows)),
-        )
-        valid = np.vstack([np.ones(rgb.shape[:2], bool) if v is None else v for rgb, v in halves])
-        return np.vstack([rgb for rgb, _ in halves]), None if valid.all() else valid
-
-    def _rgb(self, raw: _Raw) -> np.ndarray:
-        bands = raw.bands
-        if self._palette is not None:
-            return self._palette.take(bands[..., 0], axis=0, mode="clip")
-        if set(_COLOURS) <= set(self._roles):
-            order = [self._roles.index(colour) for colour in _COLOURS]
+        width, height = size
+        if width > height:
+            cut = box.left + round(box.width * (width // 2) / width)
+            first = self.read(Box(box.left, box.top, cut, box.bottom), (width // 2, height))
+            second = self.read(Box(cut, box.top, box.right, box.bottom), (-(-width // 2), height))
         else:
-            order = [0, 1, 2] if bands.shape[2] > 2 else [0, 0, 0]
-        if bands.shape[2] != 3 or order != [0, 1, 2]:
-            bands = bands.take(order, axis=2)
-        if bands.dtype == np.uint8:
-            return bands
-        return cv2.convertScaleAbs(bands, alpha=255 / self._white)
+            cut = box.top + round(box.height * (height // 2) / height)
+            first = self.read(Box(box.left, box.top, box.right, cut), (width, height // 2))
+            second = self.read(Box(box.left, cut, box.right, box.bottom), (width, -(-height // 2)))
+        axis, halves = int(width > height), (first, second)
+        rgb = np.concatenate([rgb for rgb, _ in halves], axis)
+        if first[1] is None and second[1] is None:
+            return rgb, None
+        valid = [np.ones(rgb.shape[:2], bool) if valid is None else valid for rgb, valid in halves]
+        return rgb, np.concatenate(valid, axis)
 
-    def _valid(self, raw: _Raw, rgb: np.ndarray, collar: np.ndarray | None) -> np.ndarray | None:
-        blank = []
-        if raw.mask is not None:
-            blank.append(raw.mask == 0)
-        if ColorInterp.alpha in self._roles:
-            blank.append(raw.bands[..., self._roles.index(ColorInterp.alpha)] == 0)
-        if (nodata := self._dataset.nodata) is not None:
-            blank.append(_patches(raw.bands[..., :3], nodata, nodata))
-        if collar is not None and collar.any():
-            blank.append(collar & _black_or_white(rgb))
-        invalid = np.logical_or.reduce(blank)
-        return ~invalid if invalid.any() else None
+    def _rgb(self, colours: np.ndarray) -> np.ndarray:
+        if colours.dtype == np.uint8:
+            return colours
+        return cv2.convertScaleAbs(colours, alpha=255 / self._white)
 
 
-def _patches(bands: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Where all bands are in a range, but for specks and lines: a crack's inside is black too."""
-    lows, highs = (np.full(bands.shape[2], float(bound)) for bound in (low, high))
-    return cv2.morphologyEx(cv2.inRange(bands, lows, highs), cv2.MORPH_OPEN, _SPECK) > 0
+@lru_cache(4)
+def _nothing(size: Size) -> tuple[np.ndarray, np.ndarray]:
+    """Read-only. The mask is a real array, in which `any` is many times as fast."""
+    valid = np.zeros(size[::-1], bool)
+    valid.flags.writeable = False
+    return np.broadcast_to(np.uint8(0), (*valid.shape, 3)), valid
 
 
-def _black_or_white(rgb: np.ndarray) -> np.ndarray:
-    return _patches(rgb, 0, _COLLAR_TOLERANCE) | _patches(rgb, 255 - _COLLAR_TOLERANCE, 255)
-
-
-def _find_collar(preview: np.ndarray) -> np.ndarray | None:
-    """Where black or white is a collar: only what reaches the edge, so not glare or deep shade."""
-    _, regions = cv2.connectedComponents(_black_or_white(preview).astype(np.uint8))
-    at_edge = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
-    collar = np.isin(regions, at_edge[at_edge > 0]).astype(np.uint8)
-    return cv2.dilate(collar, _SPECK, iterations=2) > 0 if collar.any() else None
+def _resampled(rgb: np.ndarray, size: Size) -> np.ndarray:
+    """Close to a mean by area, which at a fractional factor takes several times as long."""
+    if rgb.shape[1::-1] == size:
+        return rgb
+    if rgb.shape[1] < _LEAST_STEP * size[0]:
+        return cv2.resize(rgb, size)
+    doubled = (2 * size[0], 2 * size[1])
+    return resize(rgb if rgb.shape[1::-1] == doubled else cv2.resize(rgb, doubled), size)

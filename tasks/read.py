@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import rasterio
-import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp
@@ -19,13 +18,14 @@ from rasterio.io import DatasetReader
 
 from ..config.errors import BadInputError, first_line
 from ..schemas.values import Georeference, ImageFacts
+from .decode import FileLayer, OnAlive
 from .discover import DSM_NAME
+from .limits import check_layout, check_work
 from .pixels import RasterPixels
+from .pyramid import chunks_of, in_memory, on_disk
 from .tags import camera_tags, capture_date, is_thermal, read_xmp
 
 MAX_WHOLE_PIXELS = 50_000_000  # Anything larger is read by the window.
-MAX_TURNED_PIXELS = 250_000_000
-MAX_PIXELS = 50_000_000_000
 MAX_BANDS = 16
 # Others, such as VRT, could make a file in the bucket read other files or addresses.
 _DRIVERS = ["GTiff", "JPEG", "PNG"]
@@ -47,8 +47,11 @@ class Image:
 
 
 @contextmanager
-def open_image(path: Path, name: str) -> Iterator[Image]:
-    """Open a staged file whose own name is `name`. Its folder is used as scratch space."""
+def open_image(path: Path, name: str, on_alive: OnAlive | None = None) -> Iterator[Image]:
+    """Open a staged file whose own name is `name`. Its folder is used as scratch space.
+
+    The passes over a large raster call `on_alive` for every chunk.
+    """
     if path.stat().st_size == 0:
         raise BadInputError("The file is empty")
     with rasterio.Env(**_GDAL), ExitStack() as stack:
@@ -60,11 +63,15 @@ def open_image(path: Path, name: str) -> Iterator[Image]:
             facts = _read_facts(dataset, path)
             _check_picture(dataset, facts, name)
             orientation = facts.camera.orientation
-            whole = dataset.width * dataset.height <= MAX_WHOLE_PIXELS or orientation != 1
-            if not whole and dataset.block_shapes[0][1] == dataset.width:
-                dataset = stack.enter_context(_tiled_copy(dataset, path.with_name("tiled.tif")))
-            pixels = RasterPixels(dataset, whole, orientation, facts.georeference is not None)
-            yield Image(facts, pixels)
+            check_layout(dataset, orientation)
+            file, on_alive = FileLayer(dataset), on_alive or (lambda: None)
+            if dataset.width * dataset.height <= MAX_WHOLE_PIXELS or orientation != 1:
+                pyramid = in_memory(file.whole(orientation))
+            else:
+                file.find_absent_blocks(on_alive)
+                check_work(chunks := chunks_of(file), path.stat().st_size)
+                pyramid = on_disk(file, chunks, path.parent, stack, on_alive)
+            yield Image(facts, RasterPixels(pyramid, facts.georeference is not None))
         except (RasterioError, CPLE_BaseError) as error:
             raise BadInputError(f"The file is cut short or damaged: {_cause(error)}") from error
 
@@ -84,13 +91,6 @@ def _why_not_opened(path: Path, error: RasterioError) -> str:
     if "not recognized" in str(error):
         return f"It is named {path.suffix}, but holds no JPEG, PNG or TIFF image"
     return f"The file is cut short or damaged: {_cause(error)}"
-
-
-def _tiled_copy(dataset: DatasetReader, path: Path) -> DatasetReader:
-    """Strips, JPEG and PNG decode from the top for every window; tiles decode once."""
-    options = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "yes"}
-    rasterio.shutil.copy(dataset, path, driver="GTiff", **options)
-    return open_raster(path)
 
 
 def read_facts(path: Path) -> ImageFacts:
@@ -130,11 +130,6 @@ def _check_picture(dataset: DatasetReader, facts: ImageFacts, name: str) -> None
         )
     if ColorInterp.cyan in dataset.colorinterp or dataset.count > MAX_BANDS:
         raise BadInputError(f"Its {dataset.count} bands are not RGB or grey: save it as RGB")
-    limit = MAX_PIXELS if facts.camera.orientation == 1 else MAX_TURNED_PIXELS
-    if dataset.width * dataset.height > limit:
-        raise BadInputError(
-            f"{dataset.width} x {dataset.height} pixels is past the limit of {limit:,}"
-        )
 
 
 def georeference_of(dataset: DatasetReader, path: Path) -> Georeference | None:

@@ -1,0 +1,83 @@
+"""The copies that reads are served from, so that no reduced read decodes an image again."""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..models.scan import Size
+from ..models.windows import Box
+from .decode import FileLayer, OnAlive
+from .layers import Layer, Patch, ScratchLayer, cells_under, grid_over
+
+CHUNK_PIXELS = 4_000_000
+SAMPLES_ACROSS = 1024
+_QUARTER = 4  # No level of a large raster's scan lies between this reduction and none.
+_CHUNK_PX, _PIECE_PX, _LEAST_ROWS = 1024, 256, 16
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    layers: dict[int, Layer]  # By how many times each is reduced.
+    samples: np.ndarray  # The colours of every `step_px`-th pixel.
+    step_px: int
+    brightest: int
+
+
+def _step_px(size: Size) -> int:
+    return -(-max(size) // SAMPLES_ACROSS)
+
+
+def _brightest(patch: Patch, step_px: int) -> int:
+    if patch.colours.dtype == np.uint8:
+        return 255
+    some = patch[::step_px, ::step_px]
+    return int((some.colours if some.valid is None else some.colours[some.valid]).max(initial=0))
+
+
+def in_memory(whole: Patch) -> Pyramid:
+    half, step_px = whole.halved(), _step_px(whole.size)
+    layers: dict[int, Layer] = {1: whole, 2: half, _QUARTER: half.halved()}
+    return Pyramid(layers, whole.colours[::step_px, ::step_px], step_px, _brightest(whole, step_px))
+
+
+def _rows_at_once(file: FileLayer) -> int:
+    if file.block[0] < file.size[0]:
+        return _CHUNK_PX
+    return min(max(CHUNK_PIXELS // file.size[0] // _LEAST_ROWS, 1) * _LEAST_ROWS, _PIECE_PX)
+
+
+def chunks_of(file: FileLayer) -> list[Box]:
+    """What is decoded at a time: no less than a block, and nothing where the file has none."""
+    unit = (_CHUNK_PX, _rows_at_once(file))
+    units = cells_under(Box(0, 0, *file.block), unit)
+    chunk = (units.width * unit[0], units.height * unit[1])
+    return list(filter(file.holds, grid_over(Box(0, 0, *file.size), chunk, file.size)))
+
+
+def on_disk(
+    file: FileLayer, chunks: list[Box], folder: Path, stack: ExitStack, on_alive: OnAlive
+) -> Pyramid:
+    """In one pass over the file. The copies last until `stack` closes."""
+
+    def scratch(factor: int) -> ScratchLayer:
+        size = (-(-file.size[0] // factor), -(-file.size[1] // factor))
+        piece = (_PIECE_PX, min(_rows_at_once(file) // factor, _PIECE_PX))
+        return stack.enter_context(closing(ScratchLayer(folder, size, piece, file.dtype)))
+
+    # Strips, JPEG, PNG and very large tiles would be decoded over again for every window.
+    copy = scratch(1) if file.block[0] >= file.size[0] or max(file.block) > _CHUNK_PX else None
+    reduced, step_px, brightest = scratch(_QUARTER), _step_px(file.size), 0
+    grid = Box(0, 0, *file.size).cells(step_px)
+    samples = np.zeros((grid.height, grid.width, 3), file.dtype)
+    for box in chunks:
+        on_alive()
+        patch = file.read(box)
+        if copy:
+            copy.write(box, patch)
+        reduced.write(box.cells(_QUARTER), patch.halved().halved())
+        rows, columns = (slice(-edge % step_px, None, step_px) for edge in (box.top, box.left))
+        samples[box.cells(step_px).slices] = patch.colours[rows, columns]
+        brightest = max(brightest, _brightest(patch, min(step_px, _LEAST_ROWS)))
+    return Pyramid({1: copy or file, _QUARTER: reduced}, samples, step_px, brightest)
