@@ -15,11 +15,13 @@ def as_multipolygon(geometry: Geometry) -> MultiPolygon:
 
 def linked_groups(count: int, pairs: np.ndarray) -> list[np.ndarray]:
     """The indices below `count`, grouped by chains of the (2, n) `pairs`."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    links = coo_array((np.ones(pairs.shape[1], bool), (pairs[0], pairs[1])), (count, count))
-    _, labels = connected_components(links, directed=False)
+    # Not SciPy's `connected_components`: importing that takes longer than scanning a photo.
+    labels, ends = np.arange(count), pairs.astype(np.intp)
+    while (ends := ends[:, ends[0] != ends[1]]).size:
+        np.minimum.at(labels, ends.max(axis=0), ends.min(axis=0))
+        while (labels != (further := labels[labels])).any():
+            labels = further
+        ends = labels[ends]
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if count else []
 

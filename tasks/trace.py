@@ -7,18 +7,22 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 import shapely
-from rasterio import Affine, features
 from shapely.geometry.base import BaseGeometry
 
 from ..models.manifest import BACKGROUND, HeadSpec, Manifest
 from ..models.scan import Size, Tile
 from ..models.windows import Box
 from ..schemas.values import Finding
+from .contours import outlines_of
 from .shapes import as_multipolygon, linked_groups, near_pairs
 
 CellSize = tuple[float, float]
 _GAP_PX = 8  # At the level where they were found, pieces this close are one finding.
+_CUT_CORNERS = 0.35  # In cells: what smoothing two outlines adds to the gap between them.
 _FINER = 3
+_LEAST_BEYOND = 0.15  # Of a coarse outline, for it to add anything to the finer ones.
+_SAMPLES, _MOST_TRIED = 200, 100_000
+_SCATTER = np.array([0.7548776662, 0.5698402910])  # Its multiples fill a square evenly.
 _SURE_BACKGROUND = 0.8
 _SURE_ELEMENT = 0.6
 
@@ -39,7 +43,9 @@ class _Grid:
         self.scores = np.zeros((len(head.classes), rows, columns), np.float16)
 
     def along(self, outline: BaseGeometry) -> dict[str, float]:
-        points = shapely.get_coordinates(outline.segmentize(min(self.cell_px) / 2))
+        points = shapely.get_coordinates(
+            shapely.segmentize(outline.boundary, min(self.cell_px) / 2)
+        )
         last = np.array(self.scores.shape[:0:-1]) - 1
         columns, rows = np.clip(points // self.cell_px, 0, last).astype(int).T
         means = self.scores[:, rows, columns].mean(axis=1, dtype=float)
@@ -86,22 +92,20 @@ def _finer(tile: Tile) -> Tile:
 
 
 def _pieces(tile: Tile, index: int, threshold: float) -> list[_Region]:
-    """Outlines in whole cells of the level, so that those cut by a seam meet exactly."""
+    """Outlines in the cells of the level."""
     above = tile.scores[index] >= threshold
     left, top, width, height = cv2.boundingRect(above.view(np.uint8))
     if not width:
         return []
     above = above[top : top + height, left : left + width]
-    rows, columns = np.nonzero(above)
-    count, labels = cv2.connectedComponents(above.astype(np.uint8), connectivity=4)
-    peaks = np.zeros(count, np.float32)
-    np.maximum.at(
-        peaks, labels[above].astype(int), tile.sureness(index, rows + top, columns + left)
-    )
-    origin = Affine.translation(tile.cells.left + left, tile.cells.top + top)
+    rows, columns = np.divmod(np.flatnonzero(above), width)
+    count, labels = cv2.connectedComponents(above.astype(np.uint8))
+    peaks = np.zeros(count)
+    np.maximum.at(peaks, labels[rows, columns], tile.sureness(index, rows + top, columns + left))
+    box = Box(0, 0, width, height).moved(tile.cells.left + left, tile.cells.top + top)
     return [
-        _Region(shapely.geometry.shape(shape), float(peaks[int(label)]))
-        for shape, label in features.shapes(labels, above, 4, origin)
+        _Region(outline, float(peaks[labels[cell]]))
+        for outline, cell in outlines_of(above, box, tile.cells)
     ]
 
 
@@ -109,16 +113,16 @@ def _join_pieces(
     pieces: list[_Region], head: HeadSpec, name: str, cell_px: CellSize
 ) -> Iterator[_Region]:
     stride_px = head.stride_px / (_FINER if head.kind != "line" else 1)
-    pairs = near_pairs([piece.outline for piece in pieces], _GAP_PX / stride_px)
+    pairs = near_pairs([piece.outline for piece in pieces], _GAP_PX / stride_px + _CUT_CORNERS)
     for group in linked_groups(len(pieces), pairs):
         score = max(pieces[index].score for index in group)
         if score < head.threshold(name):
             continue
-        cells = shapely.union_all([pieces[index].outline for index in group])
+        cells = shapely.GeometryCollection([pieces[index].outline for index in group])
         left, top, right, bottom = cells.bounds
         if np.hypot(right - left, bottom - top) * stride_px >= head.min_extent_px:
-            # Join the cells that meet only at a corner, and take off the stair steps.
-            smooth = cells.buffer(0.2, join_style="bevel").simplify(0.75)
+            # This also joins the pieces across seams, and faster than a union does.
+            smooth = cells.buffer(0.2, join_style="mitre", mitre_limit=1.5)
             outline = shapely.transform(smooth, lambda points: points * cell_px)
             yield _Region(outline, score, max(cell_px))
 
@@ -127,21 +131,38 @@ def _join_levels(regions: list[_Region]) -> Iterator[_Region]:
     """One region for what several levels found, drawn by the finest that saw all of it."""
     for group in linked_groups(len(regions), near_pairs([r.outline for r in regions], 0)):
         finest, *others = sorted((regions[index] for index in group), key=lambda r: r.cell_px)
-        fine = shapely.union_all(
-            [r.outline for r in (finest, *others) if r.cell_px == finest.cell_px]
-        )
-        outlines = [fine]
-        for coarse in (r for r in others if r.cell_px > finest.cell_px):
-            beyond = coarse.outline - fine.buffer(coarse.cell_px, quad_segs=2)
-            if beyond.area > 0.15 * coarse.outline.area:
-                outlines.append(coarse.outline)
-        yield _Region(shapely.union_all(outlines), max(regions[index].score for index in group))
+        fine = _together([r.outline for r in (finest, *others) if r.cell_px == finest.cell_px])
+        adding = [
+            r.outline
+            for r in others
+            if r.cell_px > finest.cell_px and _share_beyond(r, fine) > _LEAST_BEYOND
+        ]
+        outline = fine | _together(adding) if adding else fine
+        yield _Region(outline, max(regions[index].score for index in group))
+
+
+def _together(outlines: list[BaseGeometry]) -> BaseGeometry:
+    return outlines[0] if len(outlines) == 1 else shapely.disjoint_subset_union_all(outlines)
+
+
+def _share_beyond(coarse: _Region, fine: BaseGeometry) -> float:
+    """How much of it is more than a cell from `fine`. Points tell that faster than a buffer."""
+    left, top, right, bottom = coarse.outline.bounds
+    sides = np.array([right - left, bottom - top])
+    count = min(_SAMPLES * sides.prod() / coarse.outline.area, _MOST_TRIED)
+    points = (np.arange(count)[:, None] * _SCATTER + 0.5) % 1 * sides + (left, top)
+    points = points[shapely.contains_xy(coarse.outline, *points.T)]
+    if not len(points):
+        return 1.0
+    outside = shapely.points(points[~shapely.contains_xy(fine, *points.T)])
+    return np.count_nonzero(~shapely.dwithin(fine, outside, coarse.cell_px)) / len(points)
 
 
 def _describe(
     name: str, region: _Region, frame: BaseGeometry, grids: dict[str, _Grid]
 ) -> Finding | None:
-    outline = as_multipolygon(shapely.make_valid(region.outline) & frame)
+    outline = shapely.make_valid(region.outline)
+    outline = as_multipolygon(outline if frame.covers(outline.envelope) else outline & frame)
     if outline.is_empty:
         return None
     element = severity = None

@@ -1,55 +1,59 @@
 """A crack's centre line."""
 
+import cv2
 import numpy as np
 import shapely
 from shapely import MultiLineString
-from skimage.morphology import skeletonize
 
 from ...models.windows import Box
+from .chains import chains, joined
+from .thinning import thin
 
 _TANGENT_RADIUS_PX = 5
 _STAIRS_PX = 0.9  # Enough to straighten the steps of a line of pixels.
 _LEAST_PANEL_PX = 30  # A smaller loop is a crack passing both sides of a stone.
 _LEAST_PANELS = 3
+_DY, _DX = np.indices((2 * _TANGENT_RADIUS_PX + 1,) * 2).reshape(2, -1) - _TANGENT_RADIUS_PX
+_MOMENTS = np.array([2 * _DX * _DY, _DX**2 - _DY**2], np.float32).T
 
 
-def skeleton(mask: np.ndarray, core: Box) -> tuple[np.ndarray, np.ndarray]:
-    """The (x, y) pixels of the mask's middle within `core`, and its unit direction at each."""
-    # The default method eats the ends of a diagonal line.
-    line = np.asarray(skeletonize(mask.view(bool), method="lee"))
-    rows, columns = np.nonzero(line[core.slices])
-    rows, columns = rows + core.top, columns + core.left
-    radius = _TANGENT_RADIUS_PX
-    dy, dx = np.mgrid[-radius : radius + 1, -radius : radius + 1].reshape(2, -1)
-    near = np.pad(line, radius)[rows[:, None] + radius + dy, columns[:, None] + radius + dx]
-    angle = np.arctan2(near @ (2.0 * dx * dy), near @ (dx**2.0 - dy**2)) / 2
-    return np.column_stack([columns, rows]), np.column_stack([np.cos(angle), np.sin(angle)])
+class Skeleton:
+    """The middle of a mask of 0 and 1."""
+
+    def __init__(self, mask: np.ndarray, core: Box) -> None:
+        pad = _TANGENT_RADIUS_PX
+        self._line = cv2.copyMakeBorder(mask, pad, pad, pad, pad, cv2.BORDER_CONSTANT)
+        rows, columns = np.divmod(thin(self._line), self._line.shape[1])
+        x, y = columns - pad, rows - pad
+        inside = (core.left <= x) & (x < core.right) & (core.top <= y) & (y < core.bottom)
+        self.points = np.column_stack([x[inside], y[inside]])  # Those within `core`.
+
+    def tangents(self, points: np.ndarray) -> np.ndarray:
+        """Its unit direction at some of its points."""
+        width = self._line.shape[1]
+        places = (points + _TANGENT_RADIUS_PX) @ (1, width)
+        near = self._line.take(places[:, None] + (_DY * width + _DX))
+        angle = np.arctan2(*(near.astype(np.float32) @ _MOMENTS).T.astype(float)) / 2
+        return np.column_stack([np.cos(angle), np.sin(angle)])
 
 
 def centre_line(pixels: np.ndarray, spur_px: float) -> MultiLineString:
     """Joins a skeleton's pixels. A branch under `spur_px` is a bump of the mask, and is cut."""
-    keys = pixels @ (1, 2**32)
+    parts = chains(pixels)
+    if len(parts) > 1:
+        parts = _without_spurs(parts, spur_px)
+    rings = shapely.is_closed(parts)  # Only these can collapse, and guarding against that is slow.
+    parts[rings] = shapely.simplify(parts[rings], _STAIRS_PX)
+    parts[~rings] = shapely.simplify(parts[~rings], _STAIRS_PX, preserve_topology=False)
+    return MultiLineString(list(parts))
 
-    def has(dx: int, dy: int) -> np.ndarray:
-        return np.isin(keys + dx + dy * 2**32, keys, assume_unique=True)
 
-    right, down, left = has(1, 0), has(0, 1), has(-1, 0)
-    steps = {(1, 0): right, (0, 1): down}
-    steps |= {(1, 1): has(1, 1) & ~right & ~down, (-1, 1): has(-1, 1) & ~left & ~down}
-    edges = np.concatenate([pixels[chosen, None] + [(0, 0), to] for to, chosen in steps.items()])
-    if not len(edges):
-        return MultiLineString()
-    parts = _joined(np.asarray(shapely.linestrings(edges + 0.5)))
+def _without_spurs(parts: np.ndarray, spur_px: float) -> np.ndarray:
     ends = shapely.get_coordinates(shapely.get_point(parts[:, None], [0, -1]))
-    _, nodes, degrees = np.unique(ends, axis=0, return_inverse=True, return_counts=True)
+    _, nodes, degrees = np.unique(ends @ (1, 1j), return_inverse=True, return_counts=True)
     free_ends = (degrees[nodes].reshape(-1, 2) == 1).sum(1)
     spurs = (free_ends == 1) & (shapely.length(parts) < spur_px)
-    kept = parts if spurs.all() else _joined(parts[~spurs])
-    return MultiLineString(list(shapely.simplify(kept, _STAIRS_PX)))
-
-
-def _joined(lines: np.ndarray) -> np.ndarray:
-    return shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines)))
+    return joined(parts[~spurs]) if spurs.any() and not spurs.all() else parts
 
 
 def pattern_spacing_px(line: MultiLineString) -> float | None:
