@@ -42,7 +42,7 @@ class Collar:
             blank = _black_or_white(rgb)
         else:  # Reducing has washed out the specks, and mixed the collar into the pixels beside it.
             black, white = (_in_range(rgb, *extreme) for extreme in _EXTREMES)
-            blank = cv2.dilate(black | white, np.ones((3, 3), np.uint8)) > 0
+            blank = cv2.dilate(cv2.max(black, white), np.ones((3, 3), np.uint8)) > 0
         rows, columns = (np.r_[part] * factor // self.cell_px for part in box.slices)
         return blank & self.near[rows].take(columns, axis=1)
 

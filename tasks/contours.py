@@ -5,14 +5,16 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from shapely import Polygon
+from shapely import Geometry, Polygon
 
 from ..models.windows import Box
 
 _STAIRS = 1.25  # In half cells.
 
 
-def outlines_of(mask: np.ndarray, box: Box, tile: Box) -> Iterator[tuple[Polygon, tuple[int, int]]]:
+def outlines_of(
+    mask: np.ndarray, box: Box, tile: Box
+) -> Iterator[tuple[Geometry, tuple[int, int]]]:
     """Each region of cells that touch, with the row and column of one of them in `mask`.
 
     `mask` fills `box` of a grid. Corners on the edge of `tile` stay where they are, so that the

@@ -53,10 +53,11 @@ class FileLayer:
         # GDAL serves one great strip as blocks of a row each, and knows only the first one's place.
         if stored.all() or (self.block[1] == 1 and stored[0, 0] and stored.sum() == 1):
             return
-        # A table of blocks that is cut short looks the same, until such a block is asked for.
+        # A table of blocks that is cut short looks the same. Only a first read of it says so.
         y, x = divmod(stored.size - 1 - int(stored.ravel()[::-1].argmin()), grid.width)
         left, top = x * self.block[0], y * self.block[1]
-        self.read(Box(left, top, left + 1, top + 1))
+        with DatasetReader(dataset.name, driver=[dataset.driver]) as afresh:
+            afresh.read(window=_window(Box(left, top, left + 1, top + 1)))
         self._stored = stored
 
     def holds(self, box: Box) -> bool:
@@ -92,7 +93,7 @@ class FileLayer:
             blank.append(~self._stored[rows // self.block[1]].take(columns // self.block[0], 1))
 
         if self._palette is not None:
-            bands = self._palette.take(bands[..., 0], axis=0, mode="clip")
+            bands = self._palette.take(bands[..., 0].astype(np.intp), axis=0, mode="clip")
         elif bands.shape[2] == 1:
             bands = cv2.cvtColor(bands, cv2.COLOR_GRAY2RGB)
         invalid = np.logical_or.reduce(blank)

@@ -11,17 +11,19 @@ from rasterio import Affine, features
 from ..models.scan import Size, resize
 from ..models.windows import Box
 from .collar import find_collar
+from .decode import OnAlive
 from .layers import Patch, grid_over
 from .pyramid import CHUNK_PIXELS, SAMPLES_ACROSS, Pyramid
 from .shapes import as_multipolygon
 
-_LEAST_STEP = 1.4  # Resampling by less than this blurs, so a finer copy is better to start from.
+_LEAST_STEP = 1.1  # Resampling by less than this blurs, so a finer copy is better to start from.
+_MOST_BILINEAR = 1.6  # Past this, bilinear resampling breaks fine lines into beads.
 _REGION_BOX_PX = 1024
 
 
 class RasterPixels:
-    def __init__(self, pyramid: Pyramid, is_map: bool) -> None:
-        self._layers = pyramid.layers
+    def __init__(self, pyramid: Pyramid, is_map: bool, on_alive: OnAlive) -> None:
+        self._layers, self._on_alive = pyramid.layers, on_alive
         self.size: Size = self._layers[1].size
         # Few 16-bit files say how many of their bits are used.
         self._white = next(white for white in (255, 4095, 65535) if pyramid.brightest <= white)
@@ -57,14 +59,14 @@ class RasterPixels:
         if part.width * part.height > CHUNK_PIXELS and size != (1, 1):
             return self._read_in_halves(box, size)
         patch = self._read(factor, part)
-        while patch.size[0] >= 2 * _LEAST_STEP * size[0]:
+        while _reduction(patch.size, size) >= 4:
             patch = patch.halved()
         valid = None if patch.valid is None else resize(patch.valid * np.uint8(255), size) == 255
         return _resampled(patch.colours, size), valid
 
     def _factor_for(self, box: Box, size: Size) -> int:
         """Of the copy to read from."""
-        reduction = max(box.width / size[0], box.height / size[1])
+        reduction = _reduction((box.width, box.height), size)
         factor = max(each for each in self._layers if each == 1 or each <= 1.01 * reduction)
         part = self._place(box, factor)
         blurs = (part.width, part.height) != size and reduction < _LEAST_STEP * factor
@@ -79,6 +81,7 @@ class RasterPixels:
         return Box(left, top, left + width, top + height)
 
     def _read(self, factor: int, box: Box) -> Patch:
+        self._on_alive()
         patch = self._layers[factor].read(box)
         rgb = self._rgb(patch.colours)
         collar = self._collar.covers(rgb, box, factor) if self._collar else None
@@ -117,11 +120,16 @@ def _nothing(size: Size) -> tuple[np.ndarray, np.ndarray]:
     return np.broadcast_to(np.uint8(0), (*valid.shape, 3)), valid
 
 
+def _reduction(before: Size, after: Size) -> float:
+    """Along the longer side, where rounding matters less."""
+    return max(before) / max(after)
+
+
 def _resampled(rgb: np.ndarray, size: Size) -> np.ndarray:
     """Close to a mean by area, which at a fractional factor takes several times as long."""
     if rgb.shape[1::-1] == size:
         return rgb
-    if rgb.shape[1] < _LEAST_STEP * size[0]:
+    if _reduction((rgb.shape[1], rgb.shape[0]), size) < _MOST_BILINEAR:
         return cv2.resize(rgb, size)
     doubled = (2 * size[0], 2 * size[1])
     return resize(rgb if rgb.shape[1::-1] == doubled else cv2.resize(rgb, doubled), size)

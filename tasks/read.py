@@ -50,7 +50,7 @@ class Image:
 def open_image(path: Path, name: str, on_alive: OnAlive | None = None) -> Iterator[Image]:
     """Open a staged file whose own name is `name`. Its folder is used as scratch space.
 
-    The passes over a large raster call `on_alive` for every chunk.
+    `on_alive` is called for every chunk that is read, both here and later from the pixels.
     """
     if path.stat().st_size == 0:
         raise BadInputError("The file is empty")
@@ -71,7 +71,7 @@ def open_image(path: Path, name: str, on_alive: OnAlive | None = None) -> Iterat
                 file.find_absent_blocks(on_alive)
                 check_work(chunks := chunks_of(file), path.stat().st_size)
                 pyramid = on_disk(file, chunks, path.parent, stack, on_alive)
-            yield Image(facts, RasterPixels(pyramid, facts.georeference is not None))
+            yield Image(facts, RasterPixels(pyramid, facts.georeference is not None, on_alive))
         except (RasterioError, CPLE_BaseError) as error:
             raise BadInputError(f"The file is cut short or damaged: {_cause(error)}") from error
 

@@ -2,11 +2,14 @@
 
 import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 import rasterio
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image, ImageOps
-from support import UTM, DarkIsCrack, concrete, plain, save, save_mosaic
+from support import DarkIsCrack, concrete, plain, save, save_mosaic, texture
 
 from soffit.config.errors import BadInputError
 from soffit.models.windows import Box
@@ -15,6 +18,13 @@ from soffit.tasks.examine import examine
 from soffit.tasks.read import NotImageryError, open_image
 
 LINE = ((300, 100), (500, 400))
+
+
+@pytest.fixture(scope="module")
+def blotches(tmp_path_factory):
+    rgb = texture(1203, 901, 0)
+    with open_image(save(tmp_path_factory.mktemp("blotches") / "a.png", rgb), "a.png") as image:
+        yield rgb, image.pixels
 
 
 def pixels_of(path):
@@ -51,8 +61,10 @@ def test_a_photo_is_turned_as_a_viewer_turns_it(orientation, tmp_path):
     assert np.abs(pixels_of(tmp_path / "a.jpg") - shown).max() <= 2
 
 
+@pytest.mark.parametrize("whole_up_to", [10**9, 0])
 @pytest.mark.parametrize("kind", ["black", "white", "alpha", "nodata", "mask"])
-def test_a_collar_gives_no_findings_and_is_not_covered(kind, tmp_path):
+def test_a_collar_gives_no_findings_and_is_not_covered(kind, whole_up_to, tmp_path, monkeypatch):
+    monkeypatch.setattr(read, "MAX_WHOLE_PIXELS", whole_up_to)
     rgb, options = plain(1200, 500, [LINE]), {}
     rgb[:, 900:] = {"black": 0, "white": 255}.get(kind, 50)
     opaque = np.where(np.arange(1200) < 900, 255, 0).astype(np.uint8)[None].repeat(500, 0)
@@ -115,15 +127,22 @@ def test_a_file_that_points_at_other_files_is_refused(tmp_path):
         pixels_of(tmp_path / "a.tif")
 
 
-def test_a_raster_past_the_limit_is_refused(tmp_path):
-    options = {"tiled": True, "blockxsize": 8192, "blockysize": 8192, "sparse_ok": True}
-    transform = rasterio.Affine.scale(0.01, -0.01)
-    size = (300_000, 300_000, 3)
-    rasterio.open(
-        tmp_path / "a.tif", "w", "GTiff", *size, UTM, transform, "uint8", bigtiff="yes", **options
-    ).close()
-    with pytest.raises(BadInputError, match="past the limit"):
-        pixels_of(tmp_path / "a.tif")
+def test_a_jpeg_cut_short_is_refused_though_its_thumbnail_is_whole(tmp_path):
+    small, large = (save(tmp_path / "a.jpg", concrete(n, n)).read_bytes() for n in (16, 300))
+    comment = b"\xff\xfe" + (len(small) + 2).to_bytes(2) + small
+    (tmp_path / "a.jpg").write_bytes(large[:2] + comment + large[2:-2000])
+    with pytest.raises(BadInputError, match="cut short or damaged"):
+        pixels_of(tmp_path / "a.jpg")
+
+
+@given(st.floats(1, 13), st.integers(0, 6), st.integers(0, 6))
+def test_a_reduced_read_is_the_mean_by_area(blotches, reduction, left, top):
+    rgb, pixels = blotches
+    box = Box(64 * left, 64 * top, *pixels.size)
+    size = (round(box.width / reduction), round(box.height / reduction))
+    expected = cv2.resize(rgb[box.slices], size, interpolation=cv2.INTER_AREA)
+    shifted = cv2.absdiff(expected[1:, 1:], expected[:-1, :-1]).mean()
+    assert cv2.absdiff(pixels.read(box, size)[0], expected).mean() < 0.4 * shifted
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...models.scan import Size, resize
 
-SIDE_PX = 720  # Of the copy that they are found in.
+_SIDE_PX = 480  # Of the copy that they are found in. A larger one ties no more pairs.
 _MAX_SIDE_PX = 12_000  # In a larger mosaic they would be too coarse to tell two cracks apart.
 _COUNT = 1000
 _WORDS_EACH, _WORD_BITS = 4, 22
@@ -28,11 +28,11 @@ def find_landmarks(size: Size, rgb: np.ndarray, valid: np.ndarray | None) -> Lan
     """From a reduced copy of an image of `size`."""
     if max(size) > _MAX_SIDE_PX or min(size) < 64:
         return None
-    width, height = np.ceil(np.multiply(size, min(SIDE_PX / max(size), 1)))
-    rgb = resize(rgb, small := (int(width), int(height)))
+    width, height = np.ceil(np.multiply(size, min(_SIDE_PX / max(size), 1)))
+    small = (int(width), int(height))
     valid = None if valid is None else resize(valid.view(np.uint8), small) > 0
     # With contrast evened out, plain concrete gets its share beside the trees and the graffiti.
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    grey = resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), small).astype(np.float32)
     detail = grey - cv2.blur(grey, (31, 31))
     even = cv2.convertScaleAbs(
         np.clip(40 * detail / (cv2.blur(abs(detail), (61, 61)) + 1) + 128, 0, 255)

@@ -13,18 +13,19 @@ from ...models.machine import core_count
 from ...schemas import bulk
 from ...schemas.bulk import Row
 from ...schemas.tables import landmarks, ties
-from .landmarks import SIDE_PX, Landmarks
+from .landmarks import Landmarks
 from .ties import Ties, find_ties
 
 _TRIED_PER_SURVEY = 8
 _LEAST_SHARED_WORDS = 6  # Among many images. Unrelated ones share about three.
 _COMMON = 100  # A word that is in more images than this says nothing.
 _PAGE = 400
+_SLACK_SHARE = 1 / 360  # Of an image's longer side.
 
 
 def slack_px(image: Row) -> float:
     """How far from its true place a point may land that is carried into this image."""
-    return 2 * max(image.width_px / SIDE_PX, image.height_px / SIDE_PX, 1)
+    return max(_SLACK_SHARE * max(image.width_px, image.height_px), 2)
 
 
 def tie_images(

@@ -66,7 +66,8 @@ def find_ties(a: Landmarks, b: Landmarks, slack_px: float) -> Ties | None:
     )
     if min(len(ours), len(theirs)) < _LEAST_TIES:
         return None
-    apart, each = (theirs**2).sum(axis=1) - 2 * ours @ theirs.T, np.arange(len(ours))
+    apart, each = -2 * ours @ theirs.T, np.arange(len(ours))
+    apart += (theirs**2).sum(axis=1)
     best, own = apart.argmin(axis=1), (ours**2).sum(axis=1)
     least = apart[each, best] + own
     apart[each, best] = np.inf
