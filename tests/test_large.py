@@ -67,13 +67,13 @@ def test_every_layout_gives_its_pixels_and_is_decoded_once_for_all_reductions(
     path = save_mosaic(tmp_path / "a.tif", rgb, **LAYOUTS[layout])
     with open_image(path, path.name, lambda: beats.append(1)) as image:
         assert len(beats) >= len(decoded)
-        assert image.pixels.valid_region().area == 1101 * 2051
         for size in ((275, 512), (55, 102)):
             reduced, valid = image.pixels.read(Box(0, 0, 1100, 2048), size)
             expected = cv2.resize(rgb[:2048, :1100], size, interpolation=cv2.INTER_AREA)
             assert valid is None
             assert cv2.absdiff(reduced, expected).mean() < (1 if size[0] == 275 else 4)
         assert sum(decoded) == 1101 * 2051
+        assert image.pixels.valid_region().area == 1101 * 2051
         assert (image.pixels.read(Box(9, 7, 1101, 2051), (1092, 2044))[0] == rgb[7:, 9:]).all()
     assert list(tmp_path.iterdir()) == [path]
 
