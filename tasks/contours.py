@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from shapely import Geometry, Polygon
+from shapely import Polygon
+from shapely.geometry.base import BaseGeometry
 
 from ..models.windows import Box
 
@@ -14,7 +15,7 @@ _STAIRS = 1.25  # In half cells.
 
 def outlines_of(
     mask: np.ndarray, box: Box, tile: Box
-) -> Iterator[tuple[Geometry, tuple[int, int]]]:
+) -> Iterator[tuple[BaseGeometry, tuple[int, int]]]:
     """Each region of cells that touch, with the row and column of one of them in `mask`.
 
     `mask` fills `box` of a grid. Corners on the edge of `tile` stay where they are, so that the

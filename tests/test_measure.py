@@ -62,6 +62,12 @@ def test_a_branch_adds_its_length():
     assert size.spacing_px is None
 
 
+def test_an_outline_that_fills_the_image_is_measured():
+    size = measure_crack(as_multipolygon(shapely.box(0, 0, 300, 100)), ArrayPixels(plain(300, 100)))
+    assert size.line_px.length == pytest.approx(200, abs=10)
+    assert size.width_px == 0
+
+
 def test_map_cracking_gives_the_side_of_its_panels():
     bars = [((at, 50), (at, 450)) for at in range(50, 451, 100)]
     size = measured([*bars, *((a[::-1], b[::-1]) for a, b in bars)])

@@ -31,6 +31,7 @@ def measure_crack(outline: MultiPolygon, pixels: Pixels) -> CrackSize:
         grey = cv2.cvtColor(pixels.read(box, (box.width, box.height))[0], cv2.COLOR_RGB2GRAY)
         points = points[:: max(2, -(-len(points) // _PROFILES_PER_WINDOW))]
         half_px = cv2.distanceTransform(mask, cv2.DIST_L2, 3)[points[:, 1], points[:, 0]]
+        half_px = np.minimum(half_px, max(mask.shape))  # A mask that fills the box has no edge.
         halves_px.append(float(np.percentile(half_px, 75)))
         profiles.append(profiles_across(grey, points, skeleton.tangents(points), half_px))
 
