@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 import uuid
 from collections.abc import Callable, Mapping
@@ -36,7 +37,8 @@ def report(share: float = 0, slowness: float | None = None) -> None:
 
     From then on it may be silent for `slowness` times the usual wait.
     """
-    if hasattr(_call, "send"):
+    if hasattr(_call, "send") and (share or slowness or time.monotonic() > _call.said_at + 0.2):
+        _call.said_at = time.monotonic()
         _call.send("alive", (share, slowness))
 
 
@@ -135,7 +137,7 @@ def _serve(pipe: Connection) -> None:
             pipe.send(message)
 
     def answer(key: str, function: Callable[..., object], arguments: tuple[object, ...]) -> None:
-        _call.send = lambda *message: send(key, *message)
+        _call.send, _call.said_at = lambda *message: send(key, *message), 0
         try:
             send(key, "result", function(*arguments))
         except (SoffitError, OSError) as error:

@@ -8,6 +8,7 @@ import numpy as np
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.io import DatasetReader
 
+from ..config.errors import BadInputError
 from ..models.scan import Size
 from ..models.windows import Box
 from .collar import patches
@@ -107,6 +108,8 @@ def _window(box: Box) -> tuple[tuple[int, int], tuple[int, int]]:
 def _decode_jpeg(jpeg: bytes) -> np.ndarray | None:
     """In half of GDAL's time. None for a file in any doubt, since only GDAL says what is wrong."""
     if _JPEG_SCAN in jpeg[jpeg.rfind(_JPEG_END) + 1 :]:
+        if jpeg.endswith(bytes(256)):  # Zeros decode without complaint, to a smear.
+            raise BadInputError("The file is cut short or damaged: its end is all zeros")
         return None  # It is cut short, and OpenCV may fill the rest with grey.
     flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
     return cv2.imdecode(np.frombuffer(jpeg, np.uint8), flags)

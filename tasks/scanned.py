@@ -34,14 +34,13 @@ class Scanned:
 
 
 def scan_file(runtime: Runtime, path: Path, name: str) -> Scanned:
-    with open_image(path, name) as image:
+    with open_image(path, name, report) as image:
         pixels = image.pixels
         report(slowness=1 + pixels.size[0] * pixels.size[1] / _PIXELS_PER_WAIT)
         found = examine(pixels, runtime, report)
         with (crop_file := path.with_name("crops")).open("wb") as stream:
             for each in found:
                 pickle.dump(crop_of(each.outline, pixels), stream)
-                report()
         rgb, valid = preview_of(pixels)
         marks = find_landmarks(pixels.size, rgb, valid)
         return Scanned(image.facts, pixels.valid_region(), found, encode(rgb, 75), marks, crop_file)

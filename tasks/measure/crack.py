@@ -11,14 +11,14 @@ from ...schemas.values import CrackSize
 from .line import Skeleton, centre_line, pattern_spacing_px
 from .width import REACH_PX, profiles_across, widths
 
-_PROFILES_PER_WINDOW = 600
+_WINDOW_PX, _PROFILES_PER_WINDOW = 832, 600
 
 
 def measure_crack(outline: MultiPolygon, pixels: Pixels) -> CrackSize:
     left, top, right, bottom = (int(edge) for edge in outline.bounds)
     spine, profiles, halves_px = [np.empty((0, 2), int)], [], [1.0]
     rings = _Rings(outline)
-    for window in plan_windows(right + 1 - left, bottom + 1 - top):
+    for window in plan_windows(right + 1 - left, bottom + 1 - top, _WINDOW_PX):
         core, margin = window.core.moved(left, top), REACH_PX + 2
         box = Box(core.left - margin, core.top - margin, core.right + margin, core.bottom + margin)
         box = box.within(*pixels.size)
