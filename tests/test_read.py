@@ -152,3 +152,12 @@ def test_a_reduced_read_is_the_mean_by_area(blotches, reduction, left, top):
 def test_what_is_no_picture_of_a_surface_is_told_apart(name, reason, data):
     with pytest.raises(NotImageryError, match=reason):
         pixels_of(data / "survey" / name)
+
+
+def test_a_jpeg_whose_room_was_reserved_and_never_filled_is_refused(tmp_path):
+    whole = save(tmp_path / "a.jpg", concrete(300, 300)).read_bytes()
+    (tmp_path / "a.jpg").write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+    with pytest.raises(BadInputError, match="cut short or damaged"):
+        pixels_of(tmp_path / "a.jpg")
+    (tmp_path / "a.jpg").write_bytes(whole + bytes(4096))  # As some cameras pad theirs.
+    pixels_of(tmp_path / "a.jpg")
