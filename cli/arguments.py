@@ -185,6 +185,11 @@ def build_parser() -> ArgumentParser:
     )
     add(actions, "url", "database.url", "start the database if need be, and print its URL")
     add(actions, "stop", "database.stop", "stop the embedded database")
+    for name, text in (
+        ("backup", "write the database and the home's bundles to one file"),
+        ("restore", "fill a new home or an empty database from a backup"),
+    ):
+        add(actions, name, f"backup.{name}", text).add_argument("file", type=Path, metavar="FILE")
     gis = add(actions, "gis", "database.gis", "let QGIS read the embedded database")
     gis.add_argument("--port", type=_port, default=5470, metavar="N", help="on loopback")
     gis.add_argument("--off", action="store_true", help="close that port again")

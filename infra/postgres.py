@@ -63,11 +63,9 @@ class EmbeddedPostgres:
             raise
 
     def start(self) -> None:
-        if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-            raise BadInputError(
-                f"The embedded database needs Linux on x86-64: use one, {_ELSEWHERE}"
-            )
-        self._prepare_home()
+        _require_platform(f"The embedded database needs Linux on x86-64: use one, {_ELSEWHERE}")
+        self._make_home()
+        self._let_server_in()
         with FileLock(self.home / "postgres.lock"):
             for folder in {self.folder, self.socket}:
                 _make_private(folder)
@@ -90,12 +88,23 @@ class EmbeddedPostgres:
                 shutil.rmtree(self.socket, ignore_errors=True)
         return True
 
-    def _prepare_home(self) -> None:
+    def install_clients(self) -> Path:
+        """The folder of pg_dump and its kin, which also serve an outside database."""
+        _require_platform("Backups need Linux on x86-64: use one, or PostgreSQL's own pg_dump")
+        self._make_home()
+        with FileLock(self.home / "postgres.lock"):
+            if not self._answers():  # A running server's programs must stay as they are.
+                conda.install(LOCK, self.programs, self.cache)
+        return self.programs / "bin"
+
+    def _make_home(self) -> None:
         umask = os.umask(0o022)
         try:
             self.home.mkdir(parents=True, exist_ok=True)
         finally:
             os.umask(umask)
+
+    def _let_server_in(self) -> None:
         if not is_root():
             return
         for parent in self.home.parents:
@@ -164,6 +173,11 @@ class EmbeddedPostgres:
         if result.returncode:
             said = " ".join(result.stderr.split())
             raise PassingFaultError(f"The embedded database failed: {said} Its log is {self.log}")
+
+
+def _require_platform(refusal: str) -> None:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise BadInputError(refusal)
 
 
 def _server_account() -> tuple[int, int]:

@@ -1,0 +1,1 @@
+"""One file that holds a database and its home's bundles."""
