@@ -25,7 +25,8 @@ from soffit.tasks.review.verdict import Reviewer
 from soffit.tasks.users import set_user
 
 OWN = """CREATE SCHEMA ours; CREATE TABLE ours.notes AS SELECT 'A' AS asset_id, 'Brücke' AS note;
-CREATE VIEW ours.noted AS SELECT note, ST_X(geom) FROM ours.notes JOIN soffit.assets USING (asset_id);
+CREATE VIEW ours.noted AS SELECT note, ST_X(geom)
+    FROM ours.notes JOIN soffit.assets USING (asset_id);
 GRANT USAGE ON SCHEMA ours TO soffit_reader; GRANT SELECT ON ours.noted TO soffit_reader;
 UPDATE layer_styles SET description = '100% Jo''s \\ own' WHERE f_table_name = 'defects';
 DROP VIEW soffit.cracks -- As if an older Soffit, which lacked it, had made the database."""
@@ -103,7 +104,8 @@ def test_a_backup_restores_whole_into_a_new_home(site, soffit, home):
     path, held, bundle = site
     assert path.stat().st_mode & 0o777 == 0o600
     assert "1 review and 1 bundle" in soffit("db", "restore", path).stdout
-    assert contents(engine := soffit.engine()) == held
+    engine = soffit.engine()
+    assert contents(engine) == held
     assert Shelf(home).in_use(None).id == bundle != open_bundle().id
     as_reader = "SET ROLE soffit_reader; SELECT"
     assert rows(engine, f"{as_reader} note FROM ours.noted") == [("Brücke",)]

@@ -33,7 +33,7 @@ def save_backup(settings: Settings, path: Path) -> Manifest:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             snapshot = connection.scalar(sa.select(sa.func.pg_export_snapshot()))
             manifest = _describe(connection, shelf, outside)
-            # After a lost disk, the nightly backup of the new, empty home must not end the last one.
+            # After a lost disk, a nightly backup of the new home must not replace the good one.
             if earlier and any(earlier.rows.values()) and not any(manifest.rows.values()):
                 raise BadInputError(
                     f"The database is empty and the backup in {path} is not: give another name"
