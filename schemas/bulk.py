@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import psycopg2
 import shapely
 import sqlalchemy as sa
+from sqlalchemy.exc import DBAPIError
 
-from .wkb import Shape
+from .wkb import Shape, as_hex
 
 Row = Any  # One that was read: its columns are its attributes.
 Rows = Sequence[Mapping[str, Any]]  # All with the same keys.
@@ -49,6 +51,15 @@ def new_ids(connection: sa.Connection, table: sa.Table, count: int) -> list[int]
     return list(connection.scalar(query) or [])
 
 
+def copy(connection: sa.Connection, statement: str | bytes, stream: object) -> None:
+    """Runs a COPY. `stream` is read from, or is given one row at each `write`."""
+    cursor: Any = connection.connection.cursor()
+    try:
+        cursor.copy_expert(statement, stream, 2**20)
+    except psycopg2.Error as error:  # As SQLAlchemy would raise it, which is what callers catch.
+        raise DBAPIError.instance(None, None, error, psycopg2.Error) from error
+
+
 def _run(connection: sa.Connection, table: sa.Table, rows: Rows, template: str) -> None:
     if not rows:
         return
@@ -68,8 +79,7 @@ def _run(connection: sa.Connection, table: sa.Table, rows: Rows, template: str) 
 
 def _as_json(column: sa.Column[Any], values: list[Any]) -> list[Any]:
     if isinstance(column.type, Shape):
-        shapes = shapely.set_srid(np.array(values, object), max(column.type.srid, 0))
-        return [wkb and wkb.hex() for wkb in shapely.to_wkb(shapes, include_srid=True)]
+        return as_hex(np.array(values, object), max(column.type.srid, 0))
     if isinstance(column.type, sa.LargeBinary):
         return [None if value is None else f"\\x{value.hex()}" for value in values]
     if isinstance(column.type, sa.Date):

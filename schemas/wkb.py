@@ -2,12 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 import shapely
 from geoalchemy2 import Geometry, WKBElement
 from shapely.geometry.base import BaseGeometry
 from sqlalchemy import Dialect, TypeDecorator
 
 NO_SRID = -1
+
+
+def as_hex(shapes: np.ndarray, srid: int) -> list[str | None]:
+    """As PostGIS reads them. Python's hex is many times quicker than that of GEOS."""
+    binary = shapely.to_wkb(shapely.set_srid(shapes, srid), include_srid=True)
+    return [wkb and wkb.hex() for wkb in binary]
 
 
 class Shape(TypeDecorator[BaseGeometry]):

@@ -1,5 +1,8 @@
 """Inventories as people save them."""
 
+import csv
+import zipfile
+
 import geopandas
 import openpyxl
 import pyogrio
@@ -8,6 +11,7 @@ import shapely
 from support import UTM, Command, rows
 
 from soffit.config.errors import BadInputError
+from soffit.tasks.inventory import load, store, table
 from soffit.tasks.inventory.load import load_inventory, read_inventory
 from soffit.tasks.inventory.table import Hints
 
@@ -67,6 +71,64 @@ def test_what_is_ambiguous_is_refused_with_its_cause(text, message, read):
 def test_another_encoding_is_refused_with_the_remedy(encoding, read):
     with pytest.raises(BadInputError, match="CSV UTF-8"):
         read(CLEAN, encoding=encoding)
+
+
+def test_an_inventory_past_a_limit_is_refused_before_its_rows_are_read(read, tmp_path, monkeypatch):
+    with pytest.raises(BadInputError, match="more rows than the limit of 2,000,000"):
+        read("id\n" + "too,many,cells\n" * 2_000_001)
+    with (tmp_path / "a.gpkg").open("wb") as sparse:
+        sparse.truncate(2_500_000_000)
+    with pytest.raises(BadInputError, match=r"2\.5 GB, over the limit of 2 GB"):
+        read_inventory(tmp_path / "a.gpkg")
+
+    monkeypatch.setattr(table, "MAX_ROWS", 2)
+    assert len(read(CLEAN).assets) == 2
+    three = geopandas.GeoDataFrame(
+        {"id": list("ABC")}, geometry=[shapely.Point(1, 2)] * 3, crs=4326
+    )
+    three.to_file(tmp_path / "a.geojson")
+    three.to_wkt().to_excel(tmp_path / "a.xlsx")
+    for name in ("a.geojson", "a.xlsx"):
+        with pytest.raises(BadInputError, match="more rows than the limit of 2:"):
+            read_inventory(tmp_path / name)
+
+    monkeypatch.setattr(table, "MAX_BYTES", 10_000)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as small:
+        small.writestr("a.shp", bytes(20_000))
+    with pytest.raises(BadInputError, match="over the limit"):
+        read_inventory(tmp_path / "a.zip")
+
+
+def test_a_second_import_changes_only_what_differs_and_keeps_any_text(
+    engine, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(load, "_PAGE", 2)
+    monkeypatch.setattr(store, "_PAGE", 2)
+    first = {"A": 'a "b", \\', "B": "NULL", "C": "", "D": "{x}\n\\.\n%s", "E": "橋"}
+    second = {"F": "new", **dict(reversed(first.items())), "A": "other", "C": "\\N"}
+    for notes, expected in ((first, (5, 0, 0)), (second, (1, 2, 3))):
+        with (tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([("id", "100% note"), *notes.items()])
+        with engine.begin() as connection:
+            loaded = load_inventory(connection, read_inventory(tmp_path / "a.csv"))
+        assert (loaded.added, loaded.updated, loaded.unchanged) == expected
+        query = "SELECT asset_id, value FROM soffit.asset_attributes WHERE name = '100% note'"
+        assert dict(rows(engine, query)) == notes
+
+
+@pytest.mark.parametrize("between", ",;")
+def test_the_nbi_reads_the_same_from_a_spreadsheet(between, read):
+    names = (
+        "STATE_CODE_001",
+        "STRUCTURE_NUMBER_008",
+        "FACILITY_CARRIED_007",
+        "LAT_016",
+        "LONG_017",
+    )
+    cells = ("2", " 0176", "'O'HARA, 6\" RD'", "55300000.0", "131450000")
+    (asset,) = read(f"{between.join(names)}\n{between.join(cells)}").assets
+    assert (asset.asset_id, asset.name) == ("02-0176", "O'HARA, 6\" RD")
+    assert asset.geom.coords[0] == (-131.75, 55.5)
 
 
 def test_the_id_column_can_be_named(read):

@@ -1,9 +1,9 @@
 """Recognises an inventory's columns by their usual names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ...config.errors import BadInputError
 from .table import Hints, Row
@@ -78,7 +78,7 @@ class Columns:
     deck_material: str | None
     surface_material: str | None
 
-    @property
+    @cached_property
     def is_nbi(self) -> bool:
         return self.state is not None and plain(self.id) == "structurenumber008"
 
@@ -105,18 +105,20 @@ def needs_rows(names: Sequence[str], hints: Hints) -> bool:
     return len(_candidates(names, "id", hints.id_column)) > 1
 
 
-def _fit_for_id(names: list[str], rows: Sequence[Row]) -> list[str]:
+def _fit_for_id(names: list[str], rows: Iterable[Row]) -> list[str]:
     """Of `ref` and `REF`, say, one is often a copy of the other, or mostly empty."""
-    columns = {tuple(row.cells[name] for row in rows): name for name in reversed(names)}
+    if not (picked := [[row.cells[name] for name in names] for row in rows]):
+        return names
+    columns = dict(reversed(list(zip(zip(*picked, strict=True), names, strict=True))))
     whole = [
         name for values, name in columns.items() if all(values) and len(set(values)) == len(values)
     ]
     return whole if len(whole) == 1 else list(columns.values())[::-1]
 
 
-def recognise(names: Sequence[str], hints: Hints, rows: Sequence[Row] = ()) -> Columns:
+def recognise(names: Sequence[str], hints: Hints, rows: Iterable[Row] = ()) -> Columns:
     ids = _candidates(names, "id", hints.id_column)
-    if len(ids := _fit_for_id(ids, rows) if rows else ids) != 1:
+    if len(ids := _fit_for_id(ids, rows) if len(ids) > 1 else ids) != 1:
         problem = "Several columns could be the id" if ids else "No column looks like the id"
         raise BadInputError(
             f"{problem}: give --id-column with one of {', '.join(ids or names)[:400]}"

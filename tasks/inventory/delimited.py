@@ -1,54 +1,73 @@
 """CSV and its kin, the NBI's among them."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from ...config.errors import BadInputError
 from .columns import header_score, plain
-from .table import ROWS_BEFORE_HEADER, Hints, Table, under_header
+from .table import ROWS_BEFORE_HEADER, Hints, Table, check_rows, under_header
 
 _DELIMITERS = ",;\t|"
 
 
 def read_delimited(path: Path, hints: Hints) -> Table:
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BadInputError("It is not UTF-8 text: save it as 'CSV UTF-8'") from error
-    if "\0" in text or not text.strip(f'{_DELIMITERS} \n"'):
-        raise BadInputError("It holds no table: save it as 'CSV UTF-8'")
+    quotes = _check_text(path)
     csv.field_size_limit(2**30)  # An outline as WKT can be long.
 
     # The header is the row, under any delimiter, that names the most that we know.
-    top = list(islice(io.StringIO(text.lstrip()), ROWS_BEFORE_HEADER))
+    filled = dropwhile(lambda line: line[1].isspace(), enumerate(_lines(path)))
+    (blank, first), *rest = islice(filled, ROWS_BEFORE_HEADER)
+    top = [first.lstrip(), *(line for _, line in rest)]
     _, _, delimiter, line, header = max(
         (header_score(cells, hints), len(set(cells)), delimiter, -reader.line_num, cells)
         for delimiter in _DELIMITERS
         for reader in [csv.reader(top, delimiter=delimiter, skipinitialspace=True)]
         for cells in reader
     )
-    skipped = text[: len(text) - len(text.lstrip())].count("\n") - line
-    body = islice(io.StringIO(text), skipped, None)
+    skipped = blank - line
     is_nbi = "structurenumber008" in map(plain, header)
-    if text.count('"') % 2 and not is_nbi:
-        _refuse_open_quote(text, delimiter)
+    if quotes % 2 and not is_nbi:
+        _refuse_open_quote(path, delimiter)
 
     def lines() -> Iterator[tuple[str, list[str]]]:
-        source = map(_requote_nbi, body) if is_nbi else body
+        body = islice(_lines(path), skipped, None)
+        source = _requoted(body, delimiter) if is_nbi else body
         reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
         for cells in reader:
-            yield f"line {skipped + reader.line_num}", [cell.strip() for cell in cells]
+            yield f"line {skipped + reader.line_num}", list(map(str.strip, cells))
 
     return under_header(header, lines(), f"put quotes around any value that holds '{delimiter}'")
 
 
-def _refuse_open_quote(text: str, delimiter: str) -> None:
+def _lines(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8-sig") as stream:
+        yield from stream
+
+
+def _check_text(path: Path) -> int:
+    """A quick look at all of it, before any row is parsed. Returns how many quotes it has."""
+    rows = quotes = 0
+    has_cells = has_nul = False
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            while text := stream.read(2**20):
+                rows, quotes = rows + text.count("\n"), quotes + text.count('"')
+                check_rows(rows - 1)
+                has_nul |= "\0" in text
+                has_cells = has_cells or bool(re.search(rf'[^{_DELIMITERS}\s"]', text))
+    except UnicodeDecodeError as error:
+        raise BadInputError("It is not UTF-8 text: save it as 'CSV UTF-8'") from error
+    if has_nul or not has_cells:
+        raise BadInputError("It holds no table: save it as 'CSV UTF-8'")
+    return quotes
+
+
+def _refuse_open_quote(path: Path, delimiter: str) -> None:
     """A quote that never closes would swallow the rows after it."""
-    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True), 1
+    reader, line = csv.reader(_lines(path), delimiter=delimiter, strict=True), 1
     try:
         for _ in reader:
             line = reader.line_num + 1
@@ -56,6 +75,12 @@ def _refuse_open_quote(text: str, delimiter: str) -> None:
         raise BadInputError(f"line {line} opens a quote that it does not close") from error
 
 
-def _requote_nbi(line: str) -> str:
+def _requoted(lines: Iterator[str], delimiter: str) -> Iterator[str]:
     """The NBI puts single quotes around text, and does not escape those inside it."""
-    return re.sub(r"(?<=,)'(.*?)'(?=,)", lambda text: '"' + text[1].replace('"', '""') + '"', line)
+    # The pattern is found much sooner if it starts with the quote.
+    split = re.compile(rf"'(?<=[{delimiter}]')(.*?)'(?=[{delimiter}])").split
+    for line in lines:
+        parts = split(line)
+        if '"' in line:
+            parts[1::2] = [text.replace('"', '""') for text in parts[1::2]]
+        yield '"'.join(parts)

@@ -19,7 +19,7 @@ from ..shapes import as_multipolygon
 from .assets import asset_id_of
 from .columns import plain, recognise
 from .formats import naming, read_table
-from .table import Hints
+from .table import Hints, check_size
 
 _ELEMENT_COLUMNS = ("element", "elementname", "elementtype", "elementnumber", "en", "type")
 
@@ -42,6 +42,7 @@ class Element:
 def read_element_xml(path: Path) -> list[Element]:
     found: list[Element] = []
     with naming(path):
+        check_size(path)
         try:
             for _, node in ElementTree.iterparse(path):
                 if node.tag.rpartition("}")[2].upper() == "FHWAED":
@@ -90,7 +91,7 @@ def read_outlines(source: str | Path, hints: Hints, element_column: str | None) 
                 raise BadInputError(f"{row.place} needs an asset's id, an element and a polygon")
             number = int(name) if name.isdecimal() and len(name) < 7 else None
             element = str(plain_word(name)) if number is None else element_numbered(number)
-            material = row.cells.get(by_plain.get("material", ""))
+            material = row.cells[by_plain["material"]] if "material" in by_plain else None
             found.append(
                 Element(
                     asset_id,

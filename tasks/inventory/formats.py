@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...config.errors import BadInputError
-from .table import Hints, Table
+from .table import Hints, Table, check_size
 
 _DELIMITED = (".csv", ".tsv", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -34,6 +34,7 @@ def read_table(source: str | Path, hints: Hints) -> Table:
         return read_postgis(str(source), hints)
     if not (path := Path(source).expanduser()).is_file():
         raise BadInputError("There is no such file")
+    check_size(path)
     if path.suffix.lower() in _DELIMITED:
         from .delimited import read_delimited
 

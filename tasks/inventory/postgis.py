@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from ...config.errors import BadInputError, first_line
 from ...infra.database import new_engine, parse_url
-from .table import Hints, Row, Table, as_text, in_degrees
+from .table import Cells, Hints, Row, Table, as_text, check_rows, in_degrees, indexed
 
 _COLUMNS = sa.text(
     "SELECT attname, typname, relnamespace::regnamespace::text AS schema, relname "
@@ -45,6 +45,7 @@ def _read(connection: sa.Connection, hints: Hints) -> Table:
         selected += [sa.func.ST_AsBinary(shape), sa.func.ST_SRID(shape)]
     # The schema's name comes from PostgreSQL already quoted.
     table = sa.table(columns[0].relname, schema=sa.quoted_name(columns[0].schema, False))
+    check_rows(connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one())
     records = connection.execute(sa.select(*selected).select_from(table)).all()
 
     shapes = np.full(len(records), None, object)
@@ -57,8 +58,9 @@ def _read(connection: sa.Connection, hints: Hints) -> Table:
         some = [index for index, record in enumerate(records) if record[-1] == srid]
         read = shapely.from_wkb([bytes(records[index][-2]) for index in some], on_invalid="fix")
         shapes[some] = in_degrees(read, crs)
-    rows = [
-        Row(f"row {number}", dict(zip(names, map(as_text, record), strict=False)), shape)
+    index = indexed(names)
+    rows = (
+        Row(f"row {number}", Cells(index, list(map(as_text, record[: len(names)]))), shape)
         for number, (record, shape) in enumerate(zip(records, shapes, strict=True), 1)
-    ]
+    )
     return Table(names, rows)

@@ -2,8 +2,11 @@
 
 import datetime
 import math
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -14,6 +17,8 @@ from ...config.errors import BadInputError
 from ..ground import Grid
 
 ROWS_BEFORE_HEADER = 30
+# The largest real inventory, the whole NBI, has 620,000 rows in 0.3 GB.
+MAX_ROWS, MAX_BYTES = 2_000_000, 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,21 @@ class Hints:
     layer: str | None = None  # Or sheet, or table.
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
+class Cells:
+    """A row's texts by name. A dict for each row would take longer than reading it."""
+
+    index: dict[str, int]  # The table's rows share it.
+    texts: Sequence[str]
+
+    def __getitem__(self, name: str) -> str:
+        return self.texts[self.index[name]]
+
+
+@dataclass(slots=True)
 class Row:
     place: str  # Where to find it in the file.
-    cells: dict[str, str]
+    cells: Cells
     shape: BaseGeometry | None = None  # In degrees.
 
 
@@ -40,12 +56,34 @@ class Table:
     rows: Iterable[Row]
 
 
+def check_size(path: Path) -> None:
+    """Workbooks are zip files too, and count as they unpack."""
+    size = path.stat().st_size
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_BYTES:
+        raise BadInputError(
+            f"It holds {size / 1e9:,.1f} GB, over the limit of {MAX_BYTES / 1e9:g} GB: split it"
+        )
+
+
+def check_rows(count: int) -> None:
+    if count > MAX_ROWS:
+        raise BadInputError(f"It has more rows than the limit of {MAX_ROWS:,}: split it")
+
+
+def indexed(names: Sequence[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(names)}
+
+
 def distinct(names: Sequence[str]) -> list[str]:
     named = [" ".join(name.split()) or f"column {number}" for number, name in enumerate(names, 1)]
     return [f"{name} ({n + 1})" if name in named[:n] else name for n, name in enumerate(named)]
 
 
 def as_text(value: object) -> str:
+    if isinstance(value, int):
+        return str(value)
     if isinstance(value, float):  # Also an integer column with gaps.
         return "" if math.isnan(value) else str(int(value)) if value.is_integer() else str(value)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
@@ -58,6 +96,7 @@ def under_header(
 ) -> Table:
     """`lines` are the places and cells of the rows below the header."""
     names, repeated = distinct(header), [name.strip() for name in header]
+    index = indexed(names)
 
     def rows() -> Iterator[Row]:
         for place, cells in lines:
@@ -66,7 +105,9 @@ def under_header(
                     f"{place} has {len(cells)} cells under {len(names)} headings: {advice}"
                 )
             if any(cells) and cells != repeated:
-                yield Row(place, dict(zip(names, cells + [""] * len(names), strict=False)))
+                if len(cells) != len(names):
+                    cells = (cells + [""] * len(names))[: len(names)]
+                yield Row(place, Cells(index, cells))
 
     return Table(names, rows())
 

@@ -6,7 +6,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from ...config.errors import BadInputError, first_line
 from .columns import header_score
-from .table import ROWS_BEFORE_HEADER, Hints, Table, as_text, under_header
+from .table import ROWS_BEFORE_HEADER, Hints, Table, as_text, check_rows, under_header
 
 
 def read_workbook(path: Path, hints: Hints) -> Table:
@@ -19,6 +19,7 @@ def read_workbook(path: Path, hints: Hints) -> Table:
                 )
             names = [hints.layer] if hints.layer else book.sheet_names
             opened = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in names}
+            check_rows(max((sheet.total_height for sheet in opened.values()), default=0))
             sheets = {n: sheet.to_python(skip_empty_area=False) for n, sheet in opened.items()}
     except (CalamineError, OSError) as error:
         raise BadInputError(f"Cannot read it as {path.suffix}: {first_line(error)}") from error
