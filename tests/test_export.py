@@ -1,17 +1,22 @@
 """The published layers, and files written from them."""
 
 import csv
+import json
 
 import geopandas
 import openpyxl
+import pyarrow.parquet
 import pyogrio
 import pytest
+import python_calamine
+import shapely
 from support import plain, rows, save, save_mosaic, take_folder
 
 from soffit.config.errors import BadInputError
 from soffit.config.progress import Progress
 from soffit.schemas.layers import LAYERS
-from soffit.tasks.export import layer as exporting
+from soffit.schemas.tables import assets
+from soffit.tasks.export import spool
 from soffit.tasks.export.layer import export
 
 LINES = [((x, 50), (x, 350)) for x in (100, 200, 300)]
@@ -51,7 +56,7 @@ def test_empty_layers_share_one_geopackage(engine, tmp_path):
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".parquet"])
 def test_a_file_holds_what_the_database_holds(suffix, filled, tmp_path, monkeypatch):
-    monkeypatch.setattr(exporting, "_PAGE", 2)
+    monkeypatch.setattr(spool, "_PAGE_BYTES", 2)
     path = tmp_path / f"a{suffix}"
     read = geopandas.read_parquet if suffix == ".parquet" else geopandas.read_file
     for layer in (*LAYERS, "findings"):  # A second export replaces the first.
@@ -78,6 +83,42 @@ def test_text_stays_text_in_a_spreadsheet(filled, tmp_path):
         name.value: (cell.value, cell.data_type) for name, cell in zip(names, cells, strict=True)
     }
     assert (row["asset_id"], row["defect_count"], row["date"][1]) == (("=1+1", "s"), (5, "n"), "d")
+    assert rows(filled, "SELECT date FROM soffit.worklist") == [(row["date"][0].date(),)]
+
+
+def test_any_text_and_any_number_comes_back_from_every_format(engine, tmp_path):
+    names = ['a "b", \\ <&>', "two\r\nlines\x01", "_x0041_ 橋", " NA ", "null", None]
+    lengths = [2.0, 1e-7, 1 / 3, 1e22, None, -5.5]
+    with engine.begin() as connection:
+        for number, (name, length_m) in enumerate(zip(names, lengths, strict=True)):
+            connection.execute(
+                assets.insert().values(asset_id=number, name=name, length_m=length_m)
+            )
+    for suffix in ("csv", "geojson", "parquet", "xlsx"):
+        export(engine, "assets", tmp_path / f"a.{suffix}", Progress())
+
+    features = json.loads((tmp_path / "a.geojson").read_bytes())["features"]
+    assert [each["properties"]["name"] for each in features] == names
+    assert [repr(each["properties"]["length_m"]) for each in features] == list(map(repr, lengths))
+    table = pyarrow.parquet.read_table(tmp_path / "a.parquet").to_pydict()
+    assert (table["name"], table["length_m"]) == (names, lengths)
+    head, *sheet = (
+        python_calamine.load_workbook(tmp_path / "a.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
+    )
+    with (tmp_path / "a.csv").open(newline="", encoding="utf-8") as file:
+        for read in (list(csv.DictReader(file)), [dict(zip(head, r, strict=True)) for r in sheet]):
+            assert [row["name"] or None for row in read] == names
+            assert [float(row["length_m"] or 0) or None for row in read] == lengths
+
+
+def test_geojson_rings_run_anticlockwise(filled, tmp_path):
+    export(filled, "findings", tmp_path / "a.geojson", Progress())
+    outline = shapely.from_geojson(
+        json.dumps(json.loads((tmp_path / "a.geojson").read_text())["features"][0])
+    )
+    assert outline.geoms[0].exterior.is_ccw
 
 
 def test_a_file_that_is_not_a_geopackage_is_left_alone(engine, tmp_path):

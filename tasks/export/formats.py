@@ -1,82 +1,93 @@
 """The file formats. Each imports its library when it is needed."""
 
-import csv
 import json
 import re
 import shutil
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...config.errors import BadInputError, first_line
+import pyarrow as pa
 
-Pages = Iterator[Sequence[Sequence[Any]]]  # The geometry is last in each row.
-_ARROW_TYPES = {
-    "integer": "int32",
-    "double precision": "double",
-    "boolean": "bool",
-    "date": "date32",
-}
+from ...config.errors import BadInputError, first_line
+from . import text
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_SHEET_ROWS, _CELL_CHARACTERS = 1_048_575, 32_767
 
 
 @dataclass(frozen=True)
 class Layer:
     name: str
-    types: dict[str, str]  # PostgreSQL's, by column.
+    schema: pa.Schema  # The geometry is last, as the text that the format asked for.
     geometry_type: str
     count: int
-    pages: Pages
+    batches: Iterator[pa.RecordBatch]
+
+    @property
+    def names(self) -> list[str]:
+        """Without the geometry."""
+        return self.schema.names[:-1]
 
 
-def _as_text(value: object) -> object:
+@dataclass(frozen=True)
+class Format:
+    write: Callable[[Layer, Path, Path], None]  # To a draft of the second path.
+    geometry: str  # SQL that gives it as text.
+    max_rows: int | None = None
+
+
+def _csv_cell(value: object) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    if not isinstance(value, str) or not value.startswith(_FORMULA_STARTS):
-        return value
-    return value if re.fullmatch(r"[-+]\d+([.,]\d+)?", value) else f"'{value}"
+    cell = str(value)
+    if cell.startswith(_FORMULA_STARTS) and not re.fullmatch(r"[-+]\d+([.,]\d+)?", cell):
+        cell = f"'{cell}"
+    return '"' + cell.replace('"', '""') + '"' if re.search(r'[,"\r\n]', cell) else cell
 
 
 def _csv(layer: Layer, draft: Path, _: Path) -> None:
-    with draft.open("w", newline="", encoding="utf-8") as stream:
-        writer = csv.writer(stream)
-        writer.writerow([*map(_as_text, layer.types), "WKT"])
-        for page in layer.pages:
-            writer.writerows(map(_as_text, row) for row in page)
+    with draft.open("wb") as stream:
+        stream.write(",".join(map(_csv_cell, [*layer.names, "WKT"])).encode() + b"\r\n")
+        for batch in layer.batches:
+            parts = [part for column in batch for part in (",", _spelled(column, _csv_cell))]
+            stream.write(text.lines(*parts[1:], "\r\n", null=""))
+
+
+def _spelled(column: pa.Array, spell: Callable[[Any], str]) -> pa.Array:
+    return text.numbers(column) if text.is_number(column) else text.each(column, spell)
+
+
+def _geojson(layer: Layer, draft: Path, _: Path) -> None:
+    """GDAL would take four times as long."""
+    as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    with draft.open("wb") as stream:
+        start = f'{{"type":"FeatureCollection","name":{as_json(layer.name)},"features":['
+        stream.write(start.encode())
+        for number, batch in enumerate(layer.batches):
+            *columns, shapes = batch.columns
+            parts = []
+            for name, column in zip(layer.names, columns, strict=True):
+                parts += [f"{',' if parts else ''}{as_json(name)}:", _spelled(column, as_json)]
+            feature = (',\n{"type":"Feature","properties":{', *parts, '},"geometry":', shapes, "}")
+            stream.write(text.lines(*feature, null="null")[0 if number else 1 :])
+        stream.write(b"\n]}\n")
 
 
 def _excel(layer: Layer, draft: Path, _: Path) -> None:
-    import xlsxwriter
+    from .workbook import write_workbook
 
-    if layer.count > _SHEET_ROWS:
-        raise BadInputError(f"A sheet holds {_SHEET_ROWS:,} rows, not {layer.count:,}: use .gpkg")
-    options = {"constant_memory": True, "tmpdir": str(draft.parent)}
-    with xlsxwriter.Workbook(draft, options | {"default_date_format": "yyyy-mm-dd"}) as book:
-        sheet, bold = book.add_worksheet(layer.name), book.add_format({"bold": True})
-
-        def write_text(sheet: Any, row: int, column: int, text: str, *style: object) -> int:  # noqa: ANN401
-            text = text if len(text) <= _CELL_CHARACTERS else "(too long for a cell)"
-            return sheet.write_string(row, column, text, *style)
-
-        sheet.add_write_handler(str, write_text)  # Never a formula, a link or a number.
-        for column, name in enumerate(layer.types):
-            sheet.set_column(column, column, max(len(name) + 4, 12))
-        sheet.write_row(0, 0, [*layer.types, "WKT"], bold)
-        sheet.freeze_panes(1, 2)
-        sheet.autofilter(0, 0, layer.count, len(layer.types))
-        for number, row in enumerate((row for page in layer.pages for row in page), 1):
-            sheet.write_row(number, 0, row)
+    write_workbook(draft, layer.name, [*layer.names, "WKT"], layer.count, layer.batches)
 
 
-def _batches(layer: Layer) -> Any:  # noqa: ANN401
-    import pyarrow as pa
+def _with_wkb(layer: Layer) -> pa.RecordBatchReader:
+    schema = layer.schema.set(len(layer.names), pa.field("geom", pa.binary()))
 
-    columns = [(name, _ARROW_TYPES.get(kind, "string")) for name, kind in layer.types.items()]
-    schema = pa.schema([(n, pa.type_for_alias(kind)) for n, kind in [*columns, ("geom", "binary")]])
-    batches = (pa.record_batch(list(zip(*page, strict=True)), schema) for page in layer.pages)
-    return pa.RecordBatchReader.from_batches(schema, batches)
+    def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
+        shapes = [each and bytes.fromhex(each) for each in batch["geom"].to_pylist()]
+        return pa.record_batch([*batch.columns[:-1], pa.array(shapes, pa.binary())], schema)
+
+    return pa.RecordBatchReader.from_batches(schema, map(decoded, layer.batches))
 
 
 def _geoparquet(layer: Layer, draft: Path, _: Path) -> None:
@@ -85,43 +96,16 @@ def _geoparquet(layer: Layer, draft: Path, _: Path) -> None:
     # With no CRS named, it is longitude and latitude in WGS 84.
     columns = {"geom": {"encoding": "WKB", "geometry_types": [layer.geometry_type]}}
     about = json.dumps({"version": "1.0.0", "primary_column": "geom", "columns": columns})
-    batches = _batches(layer)
+    batches = _with_wkb(layer)
     with ParquetWriter(draft, batches.schema.with_metadata({"geo": about})) as writer:
         for batch in batches:
             writer.write_batch(batch)
 
 
-def _by_gdal(layer: Layer, draft: Path, driver: str, **options: str) -> None:
+def _geopackage(layer: Layer, draft: Path, path: Path) -> None:
     from pyogrio.errors import DataLayerError, DataSourceError
     from pyogrio.raw import write_arrow
 
-    lost: list[Exception] = []
-
-    def pages() -> Pages:  # GDAL would turn an error of the database into its own.
-        try:
-            yield from layer.pages
-        except Exception as error:  # noqa: BLE001
-            lost.append(error)
-
-    batches = _batches(Layer(layer.name, layer.types, layer.geometry_type, layer.count, pages()))
-    shape: dict[str, Any] = {"geometry_name": "geom", "geometry_type": layer.geometry_type}
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            write_arrow(
-                batches, draft, layer.name, driver, crs="EPSG:4326", layer_options=options, **shape
-            )
-    except (DataLayerError, DataSourceError) as error:
-        raise BadInputError(f"Cannot write {draft.name}: {first_line(error)}") from error
-    if lost:
-        raise lost[0]
-
-
-def _geojson(layer: Layer, draft: Path, _: Path) -> None:
-    # The usual seven decimals are a centimetre, which is wider than a crack.
-    _by_gdal(layer, draft, "GeoJSON", RFC7946="YES", COORDINATE_PRECISION="9")
-
-
-def _geopackage(layer: Layer, draft: Path, path: Path) -> None:
     if path.exists():  # Its other layers stay.
         with path.open("rb") as stream:
             if stream.read(6) not in (b"", b"SQLite"):
@@ -129,15 +113,21 @@ def _geopackage(layer: Layer, draft: Path, path: Path) -> None:
         if path.with_name(f"{path.name}-wal").exists():
             raise BadInputError(f"{path} is open in another program: close it there first")
         shutil.copyfile(path, draft)
-    _by_gdal(layer, draft, "GPKG")
+    shape: dict[str, Any] = {"geometry_name": "geom", "geometry_type": layer.geometry_type}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            write_arrow(_with_wkb(layer), draft, layer.name, "GPKG", crs="EPSG:4326", **shape)
+    except (DataLayerError, DataSourceError) as error:
+        raise BadInputError(f"Cannot write {draft.name}: {first_line(error)}") from error
 
 
-# With whether it wants geometries as text.
-WRITERS: dict[str, tuple[Callable[[Layer, Path, Path], None], bool]] = {
-    ".gpkg": (_geopackage, False),
-    ".geojson": (_geojson, False),
-    ".parquet": (_geoparquet, False),
-    ".geoparquet": (_geoparquet, False),
-    ".csv": (_csv, True),
-    ".xlsx": (_excel, True),
+# The usual seven decimals are a centimetre, which is wider than a crack.
+_WKB, _WKT = "encode(ST_AsBinary({}), 'hex')", "ST_AsText({}, 9)"
+FORMATS = {
+    ".gpkg": Format(_geopackage, _WKB),
+    ".geojson": Format(_geojson, "ST_AsGeoJSON(ST_ForcePolygonCCW({}), 9)"),  # As RFC 7946 asks.
+    ".parquet": Format(_geoparquet, _WKB),
+    ".geoparquet": Format(_geoparquet, _WKB),
+    ".csv": Format(_csv, _WKT),
+    ".xlsx": Format(_excel, _WKT, max_rows=1_048_575),
 }

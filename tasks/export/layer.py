@@ -14,15 +14,14 @@ from ...schemas.layers import PUBLISHED
 from ...schemas.tables import assets, source_columns
 from .. import status
 from ..budget import within_budget
-from .formats import WRITERS, Layer, Pages
-
-_PAGE = 20_000
+from .formats import FORMATS, Layer
+from .spool import schema_of, spooled
 
 
 def check_destination(path: Path) -> None:
-    if path.suffix.lower() not in WRITERS:
+    if path.suffix.lower() not in FORMATS:
         raise BadInputError(
-            f"Cannot tell a format from '{path.name}': end it in {', '.join(WRITERS)}"
+            f"Cannot tell a format from '{path.name}': end it in {', '.join(FORMATS)}"
         )
 
 
@@ -40,7 +39,7 @@ def export(
 ) -> int:
     """Returns the number of rows."""
     check_destination(path)
-    (write, as_text), view = WRITERS[path.suffix.lower()], f"{PUBLISHED}.{name}"
+    form, view = FORMATS[path.suffix.lower()], f"{PUBLISHED}.{name}"
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         described = sa.text(
             "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute "
@@ -56,30 +55,24 @@ def export(
             )
         counting = sa.select(sa.func.count()).select_from(table).where(wanted)
         count = connection.execute(counting).scalar_one()
+        if form.max_rows and count > form.max_rows:
+            raise BadInputError(f"A sheet holds {form.max_rows:,} rows, not {count:,}: use .gpkg")
 
         extra = _source_columns(connection, types) if name == "assets" else {}
         cells = (assets.c.attributes[column].astext for column in extra.values())
-        shape = (
-            sa.func.ST_AsText(table.c.geom, 9)
-            if as_text
-            else sa.func.ST_AsBinary(table.c.geom, type_=sa.LargeBinary)
-        )
+        shape = sa.literal_column(form.geometry.format(f"{view}.geom"))
         columns = (_in_utc(table.c[n]) if "time" in types[n] else table.c[n] for n in types)
         query = sa.select(*columns, *cells, shape).select_from(table).where(wanted)
         query = query.join(assets, assets.c.id == table.c.id) if extra else query
         query = query.order_by(table.c["rank" if "rank" in types else "id"])
         progress.stage(f"Writing {name}", count)
 
-        def pages() -> Pages:
-            for page in connection.execute(
-                query, execution_options={"yield_per": _PAGE}
-            ).partitions():
-                yield page
-                progress.advance(len(page))
-
-        layer = Layer(name, types | dict.fromkeys(extra, "text"), geometry_type, count, pages())
-        with replacing(path) as draft:
-            write(layer, draft, path)
+        schema = schema_of(types | dict.fromkeys([*extra, "geom"], "text"))
+        with (
+            replacing(path) as draft,
+            spooled(connection, query, schema, draft.with_suffix(".arrows"), progress) as batches,
+        ):
+            form.write(Layer(name, schema, geometry_type, count, batches), draft, path)
     return count
 
 
