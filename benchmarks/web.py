@@ -1,56 +1,23 @@
 """Times `soffit serve` over HTTP, on 10,000 assets with a million defects.
 
-The rows are generated in SQL, over five degrees by four. One asset has 20,000 of the defects, and
-is among those that are asked for.
+One asset has 20,000 of the defects, and is among those that are asked for.
 """
 
 import argparse
 import http.client
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import sqlalchemy as sa
+from generated import fill, scratch_home
 
 from soffit.config.settings import Settings
 from soffit.infra.database import open_database
-from soffit.infra.postgres import EmbeddedPostgres
 
 GOAL_MS = 200
-FILL = """
-SET search_path = soffit_store, public; SET session_replication_role = replica; SELECT setseed(0);
-INSERT INTO assets (id, asset_id, name, in_inventory, geom, reach)
-SELECT n, 'B-' || n, 'Bridge ' || md5(n::text), true, box, box FROM (
-    SELECT n, ST_Expand(ST_Point(random() * 5 - 96, random() * 4 + 43, 4326), 5e-4, 6e-5) AS box
-    FROM generate_series(1, :assets) n) t;
-INSERT INTO images (id, sha256, bundle, facts, file_date, date)
-SELECT id, id, 'b', '{}', now(), now() FROM assets;
-INSERT INTO surveys (id, asset, date, last_date, date_assumed, defect_count)
-SELECT id, id, now(), now(), false, 100 FROM assets;
-INSERT INTO plans (asset, survey, worst_state, possible_state, defect_count, suspected_count,
-    review_count, priority, cost, currency, action, reason, kinds)
-SELECT id, id, 1 + id % 3, 3, 100, 0, 1, random() * 100, 5000, 'USD', 'Seal cracks', 'A reason',
-    ARRAY(SELECT format('%s|%s|%s|', c, s, 1 + id % 3)
-        FROM unnest('{crack,spalling,leakage,corrosion}'::text[]) c,
-            unnest('{light,medium,""}'::text[]) s)
-FROM assets;
-INSERT INTO quantities (asset, element, unit, total_quantity, cs1, cs2, cs3, defect_count)
-SELECT id, 'deck', 'ft2', 9000, 8000, 900, 100, 100 FROM assets;
-INSERT INTO findings (id, image, asset, defect, defect_class, score, samples_px, sample_spacing_px,
-    method, length_m, max_width_mm, lon, lat, geom)
-SELECT n, id, id, n, 'crack', 0.9, '', 8, 'georeferenced', 1, 2, ST_X(at), ST_Y(at),
-    ST_Multi(ST_Buffer(at, 4e-6, 4)) FROM (
-    SELECT n, a.id, ST_Translate(point, (random() - 0.5) * 1e-3, (random() - 0.5) * 1.2e-4) AS at
-    FROM generate_series(1, :defects) n JOIN assets a
-        ON a.id = CASE WHEN n <= :defects / 50 THEN 1
-            ELSE 1 + n::bigint * (:assets - 1) / :defects END) t;
-INSERT INTO defects (id, asset, survey, best_finding, state, possible_state, change, consequence)
-SELECT id, asset, asset, id, 1 + id % 3, 3, 'new', random() * 100 FROM findings;
-ANALYZE
-"""
 
 
 def tile(layer: str, zoom: int, lon: float, lat: float) -> str:
@@ -86,7 +53,7 @@ def timed_ms(server: http.client.HTTPConnection, path: str) -> float:
 
 def measure(settings: Settings, assets: int, defects: int) -> bool:
     with open_database(settings) as engine, engine.begin() as connection:
-        connection.execute(sa.text(FILL), {"assets": assets, "defects": defects})
+        fill(connection, assets, defects)
         query = (
             "SELECT id, ST_X(point), ST_Y(point) FROM assets ORDER BY id > 1, random() LIMIT 200"
         )
@@ -123,12 +90,8 @@ def main() -> int:
     parser.add_argument("--assets", type=int, default=10_000)
     parser.add_argument("--defects", type=int, default=1_000_000)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        settings = Settings(home=Path(folder))
-        try:
-            return 0 if measure(settings, arguments.assets, arguments.defects) else 1
-        finally:
-            EmbeddedPostgres(settings).stop()
+    with scratch_home() as settings:
+        return 0 if measure(settings, arguments.assets, arguments.defects) else 1
 
 
 if __name__ == "__main__":
