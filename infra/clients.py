@@ -25,7 +25,7 @@ class Clients:
         _, asked = connection.dialect.create_connect_args(connection.engine.url)
         live: Any = connection.connection.driver_connection
         # These programs have another default socket folder than psycopg2, and a URL may list hosts.
-        options = {**asked, "host": live.info.host, "port": live.info.port}
+        options = {"connect_timeout": 10, **asked, "host": live.info.host, "port": live.info.port}
         if password := options.pop("password", None):
             self._variables["PGPASSWORD"] = password
         if phrase := options.pop("sslpassword", None):  # No variable can hold this one.
