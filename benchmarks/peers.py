@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
@@ -104,6 +105,7 @@ def torchgeo(mosaics: list[str]) -> float:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     torch.set_num_threads(CORES)
     with torch.no_grad():
         print(globals()[sys.argv[1]](sys.argv[2:]))

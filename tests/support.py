@@ -226,6 +226,15 @@ class DarkIsCrack(Runtime):
         return [(cells.min(axis=(3, 5)) < self.darker_than).astype(np.float32)]
 
 
+def taker_of(engine, source, runtime, options, scratch):
+    """One that scans in this process."""
+
+    def scan(path, name, _):
+        return scan_file(runtime, path, name)
+
+    return Taker(engine, source, scan, runtime.bundle.id, options, scratch)
+
+
 def take_folder(
     engine,
     folder,
@@ -248,11 +257,7 @@ def take_folder(
             ledger.reopen(engine, source.uri, bundle)
         listing = ledger.enter(engine, run.id, discover(source.entries()), options)
         ledger.close_gone(engine, source.uri, run.id)
-
-        def scan(path, name, _):
-            return scan_file(runtime, path, name)
-
-        taker = Taker(engine, source, scan, bundle, options, folder.parent)
+        taker = taker_of(engine, source, runtime, options, folder.parent)
         for file_id in order(ledger.pending(engine, run.id)):
             taker.take(file_id)
         situate_images(engine, source, listing.documents, run.id, folder.parent, Progress())

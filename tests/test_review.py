@@ -8,15 +8,16 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from support import RULES, DarkIsCrack, concrete, rows, save, save_mosaic, take_folder
+from support import RULES, DarkIsCrack, concrete, rows, save, save_mosaic, take_folder, taker_of
 
 from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
-from soffit.schemas.values import Stated
+from soffit.schemas.values import Options
+from soffit.tasks import ledger
+from soffit.tasks.discover import discover
 from soffit.tasks.review.drawn import outline_of
 from soffit.tasks.review.verdict import Reviewer
 from soffit.tasks.sources import Folder
-from soffit.tasks.take import Taker
 
 MAY, NEXT_MAY = datetime.date(2025, 5, 1), datetime.date(2026, 5, 1)
 FAINT = [(2000, 200), (2300, 600)]
@@ -188,10 +189,12 @@ def test_a_grade_a_class_and_a_drawn_defect_hold_year_after_year(engine, folder,
 
 def test_records_stand_and_can_be_reviewed_while_a_rescan_is_under_way(engine, folder, review):
     first, second = ids(engine)
-    taker = Taker(
-        engine, Folder(folder), DarkIsCrack(version="b"), Stated(), False, folder.parent, True
+    ledger.reopen(engine, str(folder), "b")
+    ledger.enter(engine, 1, discover(Folder(folder).entries()), Options())
+    taker = taker_of(
+        engine, Folder(folder), DarkIsCrack(version="b"), Options(rescan=True), folder.parent
     )
-    taker.take(rows(engine, "SELECT id FROM soffit.images")[0][0])
+    assert taker.take(*ledger.pending(engine, 1))
     assert ids(engine) == [first, second]
     review("judge", first, "reject")
     take_folder(engine, folder)

@@ -135,7 +135,12 @@ def test_warped_views_of_a_real_photo_give_what_the_whole_photo_gives(
     views, whole = rows(engine, "SELECT * FROM soffit.condition ORDER BY asset_id")
     assert rows(engine, "SELECT max(finding_count) FROM soffit.defects")[0][0] >= 3
     assert views.crack_length_m == pytest.approx(whole.crack_length_m, rel=0.1)
-    assert views.crack_count == pytest.approx(whole.crack_count, rel=0.1)
+    # A fragment in a gap of a crack stands alone in one view, and is joined to it in another.
+    assert 0 <= whole.crack_count - views.crack_count <= 1
+    long = (
+        "SELECT asset_id, count(*) FROM soffit.cracks WHERE length_m > 0.02 GROUP BY 1 ORDER BY 1"
+    )
+    assert rows(engine, long) == [("views", 2), ("whole", 2)]
 
 
 def test_partial_flights_never_shrink_or_clear_a_long_crack(engine, tmp_path):

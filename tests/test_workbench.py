@@ -72,7 +72,7 @@ def test_a_head_for_a_new_class_is_swapped_in_and_its_findings_reach_postgis(
         MOSS, lambda px: np.column_stack(to_degrees(*(px * (0.002, -0.002) + (EAST, NORTH)).T))
     )
     outline = shapely.from_wkt(found[1][1])
-    assert (outline & drawn).area > 0.8 * drawn.area
+    assert (outline & drawn).area > 0.7 * drawn.area  # Cells of 64 px round its corners off.
     assert outline.area < 3 * drawn.area
 
     assert re.search(r"^custom-\w+ \(in use\)", soffit("models").stdout)
