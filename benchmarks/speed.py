@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--cores", type=int, default=1)
     arguments, settings = parser.parse_args(), load_settings()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
-    cv2.setNumThreads(arguments.cores)
+    cv2.setNumThreads(1)  # As the commands have it.
     photos = inputs.real_photos(arguments.photos)
     runtime = open_runtime(
         open_bundle(settings.bundle), "cpu", settings.cache, exact=settings.exact

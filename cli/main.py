@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ..config.errors import SoffitError
-from ..config.startup import collect_seldom
+from ..config.startup import tune_process
 from .arguments import build_parser
 
 _SETTINGS = ("home", "bundle", "device", "host", "port")
@@ -15,7 +15,7 @@ _SETTINGS = ("home", "bundle", "device", "host", "port")
 def main(argv: Sequence[str] | None = None) -> int:
     """0: all done. 1: some files failed and the rest are stored. 2: nothing could run."""
     sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
-    collect_seldom()
+    tune_process()
     arguments = build_parser().parse_args(argv)
     from ..config.settings import load_settings
 

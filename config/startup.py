@@ -1,8 +1,13 @@
 """Tuning for a process that is Soffit's own."""
 
 import gc
+import os
 
 
-def collect_seldom() -> None:
-    """At Python's default, a third of the time of importing goes in looking for garbage."""
+def tune_process() -> None:
+    """Call it before numpy is imported."""
+    # At Python's default, a third of the time of importing goes in looking for garbage.
     gc.set_threshold(100_000, 5, 5)
+    # Soffit keeps the cores busy with several images. These pools would only spin beside it.
+    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")

@@ -9,7 +9,7 @@ import threading
 
 from ..config.errors import SoffitError
 from ..config.settings import load_settings
-from ..config.startup import collect_seldom
+from ..config.startup import tune_process
 from ..infra.prefect_server import prefect_api
 
 
@@ -20,7 +20,7 @@ def _end_with_parent() -> None:
 
 def main(descriptors: list[str]) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    collect_seldom()
+    tune_process()
     settings = load_settings()
     listener = next((socket.socket(fileno=int(each)) for each in descriptors), None)
     with prefect_api(settings, listener):

@@ -14,14 +14,14 @@ import threading
 import time
 import traceback
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ..config.errors import BadInputError, SoffitError, describe
-from ..config.startup import collect_seldom
+from ..config.startup import tune_process
 
 T = TypeVar("T")
 _BYTES_PER_WAIT = 200 * 2**20
@@ -45,13 +45,12 @@ def report(share: float = 0, slowness: float | None = None) -> None:
 class Child:
     """Takes calls from many threads at once. It ends when this process does, however that ends."""
 
-    def __init__(self, variables: Mapping[str, str] | None = None) -> None:
+    def __init__(self) -> None:
         self._pipe, theirs = Pipe()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            env={**os.environ, **(variables or {})},
             start_new_session=True,  # Or Ctrl+C would look like a file's crash.
         )
         theirs.close()
@@ -129,7 +128,7 @@ def decode_aside(hang_s: float, read: Callable[..., T], path: Path, *arguments: 
 
 
 def _serve(pipe: Connection) -> None:
-    collect_seldom()
+    tune_process()
     lock = threading.Lock()
 
     def send(*message: object) -> None:

@@ -15,6 +15,7 @@ from rasterio.crs import CRS
 from rasterio.enums import ColorInterp
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
+from rasterio.session import DummySession
 
 from ..config.errors import BadInputError, first_line
 from ..schemas.values import Georeference, ImageFacts
@@ -54,7 +55,7 @@ def open_image(path: Path, name: str, on_alive: OnAlive | None = None) -> Iterat
     """
     if path.stat().st_size == 0:
         raise BadInputError("The file is empty")
-    with rasterio.Env(**_GDAL), ExitStack() as stack:
+    with gdal_options(), ExitStack() as stack:
         try:
             dataset = stack.enter_context(open_raster(path))
         except RasterioError as error:
@@ -74,6 +75,11 @@ def open_image(path: Path, name: str, on_alive: OnAlive | None = None) -> Iterat
             yield Image(facts, RasterPixels(pyramid, facts.georeference is not None, on_alive))
         except (RasterioError, CPLE_BaseError) as error:
             raise BadInputError(f"The file is cut short or damaged: {_cause(error)}") from error
+
+
+def gdal_options(**more: str) -> rasterio.Env:
+    """With no session: left alone, rasterio would look for AWS credentials for every image."""
+    return rasterio.Env(session=DummySession(), **_GDAL, **more)  # pyright: ignore
 
 
 def open_raster(path: Path | str, overviews: bool = False) -> DatasetReader:
@@ -96,7 +102,7 @@ def _why_not_opened(path: Path, error: RasterioError) -> str:
 def read_facts(path: Path) -> ImageFacts:
     """Of a staged file, without its pixels, and whether or not it is a picture to scan."""
     try:
-        with rasterio.Env(**_GDAL), open_raster(path) as dataset:
+        with gdal_options(), open_raster(path) as dataset:
             return _read_facts(dataset, path)
     except RasterioError as error:
         raise BadInputError(_why_not_opened(path, error)) from error

@@ -9,7 +9,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import rasterio
 import sqlalchemy as sa
 from rasterio._err import CPLE_BaseError
 from rasterio.enums import Resampling
@@ -24,7 +23,7 @@ from ...schemas.tables import files, previews
 from ...schemas.values import Outcome
 from .. import store
 from ..discover import discover, stage
-from ..read import MAX_WHOLE_PIXELS, open_image, open_raster
+from ..read import MAX_WHOLE_PIXELS, gdal_options, open_image, open_raster
 from ..sources import open_source
 from .pictures import decode
 
@@ -110,7 +109,7 @@ def _original(
         return None  # It is gone, or another picture has its name.
     size = (facts.width_px, facts.height_px)
     if facts.georeference and facts.camera.orientation == 1:
-        stack.enter_context(rasterio.Env(**_BY_RANGES))
+        stack.enter_context(gdal_options(**_BY_RANGES))
         dataset = stack.enter_context(open_raster(source.for_gdal(file.uri), overviews=True))
         if dataset.count >= 3 and dataset.dtypes[0] == "uint8":
             return _Windows(dataset, size)

@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from pyproj.exceptions import ProjError
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
@@ -12,7 +11,7 @@ from scipy.ndimage import map_coordinates
 
 from ...config.errors import BadInputError, first_line
 from ..ground import Frame, Grid
-from ..read import georeference_of, open_raster
+from ..read import gdal_options, georeference_of, open_raster
 from .camera import Pose
 from .surfaces import Hits
 
@@ -26,7 +25,7 @@ _LEAST_DIP = math.sin(math.radians(10))
 class Dsm:
     def __init__(self, path: Path) -> None:
         try:
-            with rasterio.Env(), open_raster(path) as dataset:
+            with gdal_options(), open_raster(path) as dataset:
                 place = georeference_of(dataset, path)
                 if dataset.count > 2:
                     raise BadInputError("It is a picture, not a raster of heights")
