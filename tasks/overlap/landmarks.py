@@ -7,7 +7,7 @@ import numpy as np
 
 from ...models.scan import Size, resize
 
-_SIDE_PX = 480  # Of the copy that they are found in. A larger one ties no more pairs.
+_SIDE_PX = 600  # Of the copy that they are found in. A smaller one ties fewer close-ups.
 _MAX_SIDE_PX = 12_000  # In a larger mosaic they would be too coarse to tell two cracks apart.
 _COUNT = 1000
 _WORDS_EACH, _WORD_BITS = 4, 22
