@@ -13,7 +13,7 @@ from .errors import BadInputError
 
 
 def _without_password(url: str) -> str:
-    if "@" in url.split("://")[-1].partition("/")[0]:
+    if "@" in url:
         raise ValueError("it must not hold a user or password, since it is shown and stored")
     return url
 

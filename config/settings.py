@@ -69,7 +69,8 @@ class Settings(BaseModel):
                 return value.get_secret_value()
             return "\n".join(value) if isinstance(value, tuple) else str(value)
 
-        return {_PREFIX + name.upper(): text(value) for name, value in self if value is not None}
+        given = {_PREFIX + name.upper(): text(value) for name, value in self if value is not None}
+        return given | {f"{_PREFIX}CONFIG": os.devnull}  # Or the home's file would fill the gaps.
 
     @property
     def exact(self) -> bool:

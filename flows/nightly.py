@@ -14,6 +14,7 @@ from ..config.settings import Settings, load_settings
 from ..schemas.values import Options
 from .inspection import inspect_source
 from .report import reporting
+from .retries import wait_for_database
 from .site import open_site
 from .supervisor import time_zone
 
@@ -28,8 +29,10 @@ def nightly(sources: list[str]) -> None:
     logging.getLogger("soffit").addHandler(APILogHandler())
     for source in map(source_uri, sources):
         try:
-            with reporting(settings, source), open_site(settings):
-                summary = inspect_source(source, Options())
+            with reporting(settings, source):
+                wait_for_database(settings)
+                with open_site(settings):
+                    summary = inspect_source(source, Options())
         except Exception as error:  # noqa: BLE001 - One source never stops the others.
             problems.append(f"{source}: {describe(error)}")
         else:

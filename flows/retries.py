@@ -1,5 +1,7 @@
 """Which faults are waited out, and for how long."""
 
+import time
+from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task
@@ -7,7 +9,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State
 
 from ..config.errors import PassingFaultError
-from ..infra.database import is_lost
+from ..config.settings import Settings
+from ..infra.database import is_lost, open_database
 from ..tasks.sources import RefusedError
 from .site import current_site
 
@@ -22,11 +25,22 @@ def _is_passing(_task: object, _run: object, state: State[Any]) -> bool:
     )
 
 
-def patient(step: Task[P, R]) -> Task[P, R]:
-    retries = current_site().settings.retries
+def _delays_s(retries: int) -> list[float]:
+    return [3.0**attempt for attempt in range(retries)]
+
+
+def patient(step: Task[P, R], retries: int | None = None) -> Task[P, R]:
+    retries = current_site().settings.retries if retries is None else retries
     return step.with_options(
         cache_policy=NO_CACHE,  # The ledger says what is done.
         retries=retries,
-        retry_delay_seconds=[3.0**attempt for attempt in range(max(retries, 1))],
+        retry_delay_seconds=_delays_s(retries) or 0,
         retry_condition_fn=_is_passing,
     )
+
+
+def wait_for_database(settings: Settings) -> None:
+    for delay_s in _delays_s(settings.retries):
+        with suppress(PassingFaultError), open_database(settings):
+            return
+        time.sleep(delay_s)

@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -16,6 +16,7 @@ from sqlalchemy.exc import DBAPIError
 
 from ..config.errors import BadInputError, PassingFaultError, SoffitError, describe
 from ..config.progress import FileProgress
+from ..infra.database import is_lost
 from ..models.shelf import Shelf
 from ..schemas.values import Options, Outcome
 from ..tasks import ledger, runs
@@ -92,13 +93,13 @@ def _on_threads(job: Job, count: int) -> Iterator[tuple[Any, Callable[[], int]]]
     """A task runner, and how many tasks it can run at once just now."""
     site = current_site()
     site.progress.stage("Loading the model")
-    with ThreadPoolTaskRunner(max_workers=slots(site.settings)) as runner:
-        try:
-            site.progress.stage(f"Scanning with {_scanners_for(job.bundle).ready()}", count)
-            yield runner, lambda: slots(site.settings)
-        finally:
-            _scanners[job.bundle].close()  # First, so that no thread goes on with its batch.
-    _scanners.clear()
+    with ExitStack() as stack:
+        stack.callback(_scanners.clear)
+        runner = stack.enter_context(ThreadPoolTaskRunner(max_workers=slots(site.settings)))
+        # They close first, so that no thread goes on with its batch.
+        scanners = stack.enter_context(closing(_scanners_for(job.bundle)))
+        site.progress.stage(f"Scanning with {scanners.ready()}", count)
+        yield runner, lambda: slots(site.settings)
 
 
 @contextmanager
@@ -125,7 +126,7 @@ def take_pending(job: Job, source: Source, count: int, keep_turn: Callable[[], N
     site = current_site()
     waiting = iter(patient(list_pending)(job.run))
     running: dict[PrefectFuture[None], list[int]] = {}
-    ended = queue.SimpleQueue[PrefectFuture[None]]()
+    ended, helped = queue.SimpleQueue[PrefectFuture[None]](), True
     with _on_dask(count) if site.settings.dask else _on_threads(job, count) as (runner, room):
         while True:
             # Only a few are ahead of the workers, so that memory is flat in the number of files.
@@ -134,29 +135,36 @@ def take_pending(job: Job, source: Source, count: int, keep_turn: Callable[[], N
                 if not (ids := list(islice(waiting, size))):
                     break
                 count -= len(ids)
-                future = runner.submit(patient(take_files), {"job": job, "ids": ids})
+                # Once waiting has not helped, a fault of every file is not waited out for each.
+                step = patient(take_files, retries=None if helped else 0)
+                future = runner.submit(step, {"job": job, "ids": ids})
                 running[future] = ids
                 future.add_done_callback(ended.put)
             if not running:
                 return
             with suppress(queue.Empty):
                 future = ended.get(timeout=_LOOK_S)
-                _settle(source, future, ids := running.pop(future))
+                helped = _settle(source, future, ids := running.pop(future))
                 site.progress.advance(len(ids) if site.settings.dask else 0)
             with suppress(DBAPIError):  # The tasks wait for the database, and say if it stays down.
                 keep_turn()
 
 
-def _settle(source: Source, future: PrefectFuture[None], ids: list[int]) -> None:
-    """A service that stays down stops the run, and leaves its files waiting for the next."""
+def _settle(source: Source, future: PrefectFuture[None], ids: list[int]) -> bool:
+    """Whether the batch went through. A service that stays down stops the run instead."""
     engine = current_site().engine
     try:
         future.result()
+        return True
     except PassingFaultError as error:
         source.check()
         for file_id in ids:
             ledger.record(engine, file_id, Outcome.FAILED, str(error), again=True)
-    except (SoffitError, DBAPIError):
+    except SoffitError:
         raise
-    except Exception as error:  # Such as Dask's, for a batch that worker after worker died with.
-        raise PassingFaultError(f"A worker failed: {describe(error)}") from error
+    except Exception as error:
+        if not is_lost(error) and type(error).__name__ != "KilledWorker":
+            raise PassingFaultError(f"A worker failed: {describe(error)}") from error
+        for file_id in ids:  # If the database can record this, the fault may be a file's.
+            ledger.record_crash(engine, file_id, describe(error))
+    return False

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 
 import tzlocal
 
-from ..config.errors import BadInputError, SoffitError
+from ..config.errors import BadInputError, describe
 from ..config.settings import Settings
 from ..infra.postgres import EmbeddedPostgres
 
@@ -72,10 +72,10 @@ def _watch(settings: Settings, descriptors: list[int], stop: threading.Event) ->
 
 
 def _revive_database(settings: Settings) -> None:
-    """After a crash, which leaves this file behind. One that was told to stop stays stopped."""
+    """One that was told to stop stays stopped."""
     server = EmbeddedPostgres(settings)
-    if settings.database_url is None and (server.data / "postmaster.pid").exists():
-        try:
+    try:
+        if settings.database_url is None and server.has_crashed():
             server.start()
-        except SoffitError as error:
-            log.warning("%s", error)
+    except Exception as error:  # noqa: BLE001 - The watch must go on.
+        log.warning("%s", describe(error))

@@ -23,7 +23,7 @@ services:
     image: postgis/postgis:18-3.6
     restart: unless-stopped
     shm_size: 1gb
-    command: [postgres, -c, jit=off]
+    command: [postgres, -c, jit=off, -c, max_connections=400]
     environment:
       POSTGRES_USER: soffit
       POSTGRES_PASSWORD: ${DATABASE_PASSWORD}

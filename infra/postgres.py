@@ -129,12 +129,19 @@ class EmbeddedPostgres:
         self._run("initdb", draft, "-U", _USER, "-A", "trust", *locale, "--builtin-locale=C.UTF-8")
         draft.rename(self.data)
 
+    def has_crashed(self) -> bool:
+        """Whether it is gone without having been stopped."""
+        try:
+            pid = (self.data / "postmaster.pid").read_text().partition("\n")[0]
+        except FileNotFoundError:
+            return False
+        process = Path("/proc") / pid / "cmdline"
+        return not (process.exists() and os.fsencode(self.data) in process.read_bytes())
+
     def _launch(self) -> None:
         pid_file = self.data / "postmaster.pid"
         if pid_file.exists():
-            pid = pid_file.read_text().partition("\n")[0]
-            process = Path("/proc") / pid / "cmdline"
-            if process.exists() and os.fsencode(self.data) in process.read_bytes():
+            if not self.has_crashed():
                 self._run("pg_ctl", "stop", "-D", self.data, "-m", "fast")  # It lost its socket.
             else:
                 # After a crash or reboot the number may be another process's, or a zombie's,
@@ -144,7 +151,7 @@ class EmbeddedPostgres:
                     lock.unlink()
         (self.data / "pg_hba.conf").write_text(_ACCESS)
         tcp = f"listen_addresses=127.0.0.1 -p {self.port}" if self.port else "listen_addresses=''"
-        options = f"-c {tcp} -c jit=off -k {self.socket}"
+        options = f"-c {tcp} -c jit=off -c max_connections=400 -k {self.socket}"
         self._run("pg_ctl", "start", "-D", self.data, "-l", self.log, "-o", options, "-t", "300")
 
     def _create_databases(self) -> None:

@@ -35,7 +35,9 @@ class TorchRuntime(Runtime):
         name = f"torch on {device}, in {'float32' if exact else 'half precision'}"
         super().__init__(bundle, name, workers=1, ahead=12)
         self.device, self.batch_pixels = torch.device(device), _BATCH_PIXELS
-        self._on_cuda = self.device.type == "cuda"
+        self._on_cuda = self._captures = self.device.type == "cuda"
+        if self._on_cuda and exact:
+            torch.backends.cudnn.allow_tf32 = False
         self._network = bundle.network().to(self.device, memory_format=torch.channels_last)  # pyright: ignore
         self._network.half_trunk = not exact
         self._waiting, self._lock = deque[_Waiting](), threading.Lock()
@@ -98,11 +100,11 @@ class TorchRuntime(Runtime):
                 if count == 1 and not self._graphs:
                     raise PassingFaultError("The GPU has no room for even one window") from None
             # Outside the handler, whose traceback holds the memory.
-            self.batch_pixels = count // 2 * shape[0] * shape[1]
-            self._graphs.clear()
-            self._seen.clear()
+            if not self._graphs:
+                self.batch_pixels = count // 2 * shape[0] * shape[1]
+                log.info("Out of GPU memory: going on with smaller batches")
+            self._stop_capturing()
             torch.cuda.empty_cache()
-            log.info("Out of GPU memory: going on with smaller batches")
         return [
             each[0] if len(each) == 1 else np.concatenate(each) for each in zip(*parts, strict=True)
         ]
@@ -121,7 +123,7 @@ class TorchRuntime(Runtime):
     def _replayed(self, batch: Tensor, heads: tuple[str, ...]) -> list[Tensor] | None:
         """From a captured graph, which spares launching some hundred small kernels."""
         kind = (tuple(batch.shape), heads)
-        if not self._on_cuda:
+        if not self._captures:
             return None
         if kind not in self._graphs:
             self._seen[kind] += 1
@@ -130,13 +132,23 @@ class TorchRuntime(Runtime):
             # They share their memory, since each one's scores are fetched before the next runs.
             pool = next((graph.pool() for graph, *_ in self._graphs.values()), None)
             graph, given = torch.cuda.CUDAGraph(), batch.clone()
-            with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
-                maps = self._network(given, heads)
+            stream = torch.cuda.current_stream()
+            try:
+                with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
+                    maps = self._network(given, heads)
+            except RuntimeError:  # Some trunks cannot be captured.
+                torch.cuda.set_stream(stream)
+                self._stop_capturing()
+                return None
             self._graphs[kind] = (graph, given, maps)
         graph, given, maps = self._graphs[kind]
         given.copy_(batch)
         graph.replay()
         return maps
+
+    def _stop_capturing(self) -> None:
+        self._captures = False
+        self._graphs.clear()
 
     def _to_host(self, name: str, scores: Tensor) -> np.ndarray:
         """Of a fine mask only what is in an outline comes back, and the rest is zero."""

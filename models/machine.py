@@ -24,4 +24,4 @@ def gpu_count(device: str) -> int:
         return 0
     import torch
 
-    return torch.cuda.device_count()
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0

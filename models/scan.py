@@ -11,10 +11,11 @@ import numpy as np
 
 from .manifest import BACKGROUND, PATCH_STRIDE_PX
 from .runtimes import Runtime
-from .windows import Box, Window, plan_windows
+from .windows import MAX_WINDOW_PX, Box, Window, plan_windows
 
 Size = tuple[int, int]  # Width and height in pixels.
 _COLLAR_MARGIN_PX = 6
+_COARSE_PX = 704  # The window where all heads run: in float32 a pixel takes far more memory.
 _SURE_BACKGROUND = 0.9  # Surer than tracing needs to be, to drop a finding.
 
 
@@ -118,7 +119,10 @@ def scan(
         for level in head.levels:
             factor = manifest.levels[level].reduction(width, height)
             heads_by_size[max(1, round(width / factor)), max(1, round(height / factor))].add(name)
-    plans = {size: plan_windows(*size) for size in sorted(heads_by_size)}  # The coarsest first.
+    plans = {
+        size: plan_windows(*size, MAX_WINDOW_PX if names <= manifest.head_sets[0] else _COARSE_PX)
+        for size, names in sorted(heads_by_size.items())  # The coarsest first.
+    }
     share, background = 1 / sum(map(len, plans.values())), _Background(pixels.size)
     cut = pixels.window if isinstance(pixels, Windowed) else partial(_read_window, pixels)
 

@@ -81,3 +81,12 @@ def is_known(engine: sa.Engine, run: int, flow_run_id: str | None) -> bool:
     with engine.connect() as connection:
         query = sa.select(runs.c.id).filter_by(id=run, flow_run_id=flow_run_id)
         return connection.scalar(query) is not None
+
+
+def record_refusal(engine: sa.Engine, source: str, error: str) -> None:
+    """Of a run that may have stopped before it had a record."""
+    with engine.begin() as connection:
+        last = connection.execute(sa.select(runs).order_by(runs.c.id.desc()).limit(1)).first()
+        if not (last and not last.reported and last.error and last.error in error):
+            row = {"source": source, "bundle": "", "error": error, "counts": {}}
+            connection.execute(runs.insert().values(finished_at=sa.func.now(), **row))

@@ -84,11 +84,14 @@ class Scanners:
         def attempt(child: Child) -> Scanned:
             return child.call(_scan, path, name, hang_s=self._hang_s, on_progress=on_progress)
 
+        shared = self._least_busy()
         try:
-            return attempt(self._least_busy())
+            return attempt(shared)
         except CrashError:
             with self._one_suspect, closing(self._start()) as alone:
-                return attempt(alone)
+                scanned = attempt(alone)
+        shared.close()  # If it still lives, it is at fault, as after an error in CUDA.
+        return scanned
 
     def close(self) -> None:
         self._closed = True
@@ -109,7 +112,7 @@ class Scanners:
         child = Child()
         try:
             self._name = child.call(_load, *self._model, hang_s=_LOAD_S)
-        except (CrashError, BadInputError, OSError) as error:
+        except (SoffitError, OSError) as error:
             child.close()
             raise CannotScanError(f"Cannot load the model {self.bundle.id}: {error}") from error
         return child

@@ -125,6 +125,10 @@ def link_file(connection: sa.Connection, file_id: int, image: int) -> None:
     before = connection.scalar(sa.select(files.c.image).where(files.c.id == file_id))
     values = {"image": image, "outcome": Outcome.DUPLICATE, "crashes": 0}
     connection.execute(files.update().where(files.c.id == file_id).values(values))
+    content = sa.select(images.c.sha256).filter_by(id=image).scalar_subquery()
+    rescanned = sa.select(images.c.id).filter_by(id=before, sha256=content)
+    # Its copies go with it, also those that have left the source, or both scans would count.
+    connection.execute(files.update().where(files.c.image.in_(rescanned)).values(image=image))
     _name_original(connection, image)
     connection.execute(images.update().filter_by(id=image).values(successor=None))
     # An image lasts while any file holds it, and then until it is retired.

@@ -15,6 +15,7 @@ from ..schemas import bulk
 from ..schemas.locks import Lock, hold
 from ..schemas.tables import alerts, files, runs
 from ..schemas.values import Outcome
+from .runs import record_refusal
 from .status import records
 from .summary import failure_lines
 from .text import printable, some
@@ -35,17 +36,18 @@ def report(settings: Settings, failure: Record | None) -> None:
     """Whatever it has not been told. A `failure` may have come before its run was recorded."""
     with ExitStack() as stack:
         try:
-            connection = stack.enter_context(stack.enter_context(open_database(settings)).begin())
+            engine = stack.enter_context(open_database(settings))
         except SoffitError as error:
             _send(settings, [failure or {"id": None, "source": "", "error": str(error)}], [], [])
             return
+        if failure:
+            record_refusal(engine, failure["source"], failure["error"])
+        connection = stack.enter_context(engine.begin())
         ended = runs.c.finished_at.is_not(None) | runs.c.error.is_not(None)
         untold = sa.select(*runs.c["id", "source", "error"]).where(ended, ~runs.c.reported)
         hold(connection, Lock.REPORT)
         new = records(connection, untold.order_by(runs.c.id))
         stopped, ids = [run for run in new if run["error"]], [run["id"] for run in new]
-        if failure and not any(run["error"] in failure["error"] for run in stopped):
-            stopped.append(failure)
         failed = sa.select(files.c.uri, files.c.reason).where(files.c.run.in_(ids))
         failed = failed.filter_by(outcome=Outcome.FAILED).order_by(files.c.uri)
         failures, severe = records(connection, failed), records(connection, _SEVERE)

@@ -240,6 +240,7 @@ def test_a_file_past_the_limit_is_refused_unread(engine, folder):
 def test_a_new_bundle_rescans_only_on_request_and_history_stays(engine, folder):
     save(folder / "b.png", TWO)
     take_folder(engine, folder, asset_id="A", gsd_mm=1)
+    (folder / "b.png").rename(folder / "moved.png")
     newer = DarkIsCrack(darker_than=0, version="newer")
     take_folder(engine, folder, newer)
     assert (newer.windows, defect_counts(engine)) == (0, [("A", 3)])

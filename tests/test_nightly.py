@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import time
 import uuid
 from contextlib import contextmanager
@@ -255,6 +256,27 @@ def test_a_work_pool_runs_the_deployment_on_an_outside_dask_cluster(
         until(lambda: served.prefect.get(url).json()["end_time"])
         assert served.prefect.get(url).json()["state_name"] == "Completed"
     assert records(engine) == undisturbed
+
+
+def test_a_source_that_stops_in_the_night_does_not_stop_the_next(
+    site, engine, survey, relay, tmp_path
+):
+    save(tmp_path / "a.png", plain(300, 200))
+    relay.is_down = lambda: b".jpg HTTP" in relay.sent
+    script = f"""
+from soffit.config.settings import load_settings
+from soffit.infra.prefect_server import prefect_api
+with prefect_api(load_settings()):
+    from soffit.flows import nightly
+    nightly._MORE_RETRIES = 0
+    print(nightly.nightly([{survey!r}, {str(tmp_path)!r}], return_state=True).name)
+"""
+    quick = {"SOFFIT_S3_ENDPOINT_URL": relay.url, "SOFFIT_RETRIES": 0}
+    assert Command(sys.executable, **site.variables)("-c", script, **quick).stdout == "Failed\n"
+    ended = rows(
+        engine, "SELECT error IS NULL, counts ->> 'done' FROM soffit_store.runs ORDER BY id"
+    )
+    assert (ended[0][0], ended[1]) == (False, (True, "1"))
 
 
 FAULTY_DECODER = """

@@ -27,7 +27,7 @@ from soffit.tasks.scratch import scratch_folder
         ('sources = ["s3://bucket/a.tif?X-Amz-Signature=hunter2"]', "AWS_"),
         ('sources = ["https://user:hunter2@example.invalid"]', "s3://bucket/prefix"),
         ('s3_endpoint_url = "http://key:hunter2@127.0.0.1"', "user or password"),
-        ('prefect_api_url = "http://key:hunter2@127.0.0.1"', "user or password"),
+        ('prefect_api_url = "http://key:hun/ter2@127.0.0.1"', "user or password"),
         ('webhook_url = "example.invalid/hunter2"', "https://"),
     ],
 )
