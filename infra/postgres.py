@@ -23,6 +23,7 @@ _USER = "soffit"
 _DATABASES = ("soffit", "prefect")
 _MAX_SOCKET_FOLDER_BYTES = 93
 _ACCESS = "local all all trust\nhost soffit soffit_reader 127.0.0.1/32 scram-sha-256\n"
+_TUNING = ("jit=off", "max_connections=400", "shared_buffers=512MB", "max_wal_size=4GB")
 _ELSEWHERE = "or name an outside PostGIS with SOFFIT_DATABASE_URL"
 
 
@@ -151,7 +152,7 @@ class EmbeddedPostgres:
                     lock.unlink()
         (self.data / "pg_hba.conf").write_text(_ACCESS)
         tcp = f"listen_addresses=127.0.0.1 -p {self.port}" if self.port else "listen_addresses=''"
-        options = f"-c {tcp} -c jit=off -c max_connections=400 -k {self.socket}"
+        options = f"-c {' -c '.join([tcp, *_TUNING])} -k {self.socket}"
         self._run("pg_ctl", "start", "-D", self.data, "-l", self.log, "-o", options, "-t", "300")
 
     def _create_databases(self) -> None:

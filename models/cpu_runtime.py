@@ -7,7 +7,6 @@ import threading
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import openvino
@@ -50,26 +49,21 @@ class OpenVinoRuntime(Runtime):
         code = b"".join(Path(__file__).with_name(f"{each}.py").read_bytes() for each in _CODE)
         key = hashlib.sha256(f"{bundle.id}{machine}{self._bits}".encode() + code).hexdigest()[:16]
         self._files = [cache / "compiled" / f"{key}-{n}" for n in range(len(self._sets))]
-        self._models: dict[int, Any] = {}
-        self._lock, self._own = threading.Lock(), threading.local()
         self._files[0].parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self._files[0].with_name(f"{key}.lock")):
             if not all(path.exists() for path in self._files):
                 self._compile()
+        stored = (io.BytesIO(path.read_bytes()) for path in self._files)
+        self._models = [self._core.import_model(each, "CPU", self._options) for each in stored]
+        self._own = threading.local()
+        self.warm_up()  # OpenVINO can deadlock if two threads make its very first call at once.
 
     def forward(self, windows: np.ndarray, heads: Sequence[str]) -> list[np.ndarray]:
         number = next(n for n, names in enumerate(self._sets) if names.issuperset(heads))
         if (request := vars(self._own).get(str(number))) is None:
-            request = vars(self._own)[str(number)] = self._model(number).create_infer_request()
+            request = vars(self._own)[str(number)] = self._models[number].create_infer_request()
         scores = request.infer([np.ascontiguousarray(windows)], share_inputs=True)
         return [scores[f"scores/{name}"] for name in heads]
-
-    def _model(self, number: int) -> Any:  # noqa: ANN401
-        with self._lock:
-            if number not in self._models:
-                stored = io.BytesIO(self._files[number].read_bytes())
-                self._models[number] = self._core.import_model(stored, "CPU", self._options)
-            return self._models[number]
 
     def _compile(self) -> None:
         log.info("Compiling the model for this machine (once)")
