@@ -38,7 +38,7 @@ def find_landmarks(size: Size, rgb: np.ndarray, valid: np.ndarray | None) -> Lan
         np.clip(40 * detail / (cv2.blur(abs(detail), (61, 61)) + 1) + 128, 0, 255)
     )
     mask = None if valid is None else cv2.erode(valid.view(np.uint8), np.ones((15, 15), np.uint8))
-    sift = cv2.SIFT.create(_COUNT, contrastThreshold=0.11, enable_precise_upscale=True)
+    sift = cv2.SIFT.create(_COUNT, contrastThreshold=0.06, enable_precise_upscale=True)
     spots, described = sift.detectAndCompute(even, mask)
     if not spots:
         return None
