@@ -2,7 +2,8 @@
 
 A crack is taken for a dark band that the camera has blurred. Each stretch has its own width and
 darkness, and all share one blur. A fine black crack and a wider grey one can look the same, so the
-interval spans every blur that fits.
+interval spans every blur that fits. Blur spreads darkness but keeps its sum, and an open crack is
+nearly black, so that sum gives the width of a crack whose edges are too close to tell apart.
 """
 
 import math
@@ -17,11 +18,16 @@ REACH_PX = 64  # How far a profile runs to each side.
 _STEP_PX = 0.5
 _OFFSETS = np.arange(0, REACH_PX + _STEP_PX, _STEP_PX, dtype=np.float32)
 _STRETCH_PX = 24
-_WIDTHS = np.geomspace(0.25, 1.5 * REACH_PX, 160, dtype=np.float32)
+_WIDTHS = np.geomspace(0.25, 1.5 * REACH_PX, 80, dtype=np.float32)
 _BLURS = np.geomspace(0.55, 4, 15, dtype=np.float32)
+_SOUND_PX = 1.5  # The least concrete that a profile must show beyond a band's edge.
+
+# Chosen on gauged cracks, and in grey values as stored: linear light fits them worse.
+_GAP_DARKNESS = 0.85
+_UNRESOLVED_SHARE = 0.7  # Of the least resolved width. Below it, edges say nothing of the width.
 
 # Chosen on cracks drawn on the sound tiles of a training set.
-_USUAL_DARKNESS, _LEAST_DARKNESS, _DARKNESS_PULL = 0.6, 0.45, 2.0
+_USUAL_DARKNESS, _DARKNESS_PULL = 0.6, 2.0
 _RESOLVED_PX = 3.2
 _NOISE = 0.012  # Of a profile's depth: no real one fits better.
 _AS_GOOD = 0.45  # In the mean logarithm of the misfit.
@@ -107,18 +113,23 @@ def widths(profiles: list[np.ndarray]) -> tuple[Interval, Interval] | None:
     misfit, oddness = misfit.mean(axis=1), ((darkness - _USUAL_DARKNESS) ** 2).mean(axis=1)
     best = int((misfit + _DARKNESS_PULL * oddness).argmin())
     fitting = misfit <= misfit[best] + _AS_GOOD
+    resolved_px = max(_RESOLVED_PX, 2 * _BLURS[best])
+    percentiles = 50, _GREATEST_PERCENTILE
+    typical, greatest = np.percentile(width, percentiles, axis=1)
+    typical_ink_px, greatest_ink_px = np.percentile(width[best] * darkness[best], percentiles)
 
-    def interval(percentile: float) -> Interval:
-        by_blur = np.percentile(width, percentile, axis=1)
+    def interval(by_blur: np.ndarray, ink_px: float) -> Interval:
         value, low, high = by_blur[best], by_blur[fitting].min(), by_blur[fitting].max()
-        if value < max(_RESOLVED_PX, 2 * _BLURS[best]):
-            # Its edges cannot be seen, but it is no narrower than a black line as dark in sum.
-            ink_px, sure_px = np.percentile(width[best] * darkness[best], [percentile, 50])
-            value, low = min(value, ink_px / _LEAST_DARKNESS), min(low, 0.85 * sure_px)
+        if value < resolved_px:
+            # A gradual change, so that a crack that widens a little never seems to jump.
+            trust = np.interp(value / resolved_px, (_UNRESOLVED_SHARE, 1), (0, 1))
+            value = trust * value + (1 - trust) * ink_px / _GAP_DARKNESS
+            # It is no narrower than a black line as dark in sum.
+            low, high = min(low, value, 0.85 * typical_ink_px), max(high, value)
         slack = _SLACK_PX + _SLACK_SHARE * value
         return float(value), max(float(low - slack), 0.0), float(high + slack)
 
-    return interval(50), interval(_GREATEST_PERCENTILE)
+    return interval(typical, typical_ink_px), interval(greatest, greatest_ink_px)
 
 
 def _fit(profiles: np.ndarray) -> np.ndarray:
@@ -136,8 +147,24 @@ def _fit(profiles: np.ndarray) -> np.ndarray:
     together, whole = -bands @ (seen * shares).T, (seen**2 * shares).sum(axis=1)
     depth = np.clip(together / spread, 0, 1 / np.maximum(1 - mean, 1e-3))  # No darker than black.
     left = np.maximum(whole - 2 * depth * together + depth**2 * spread, 0)
+    # A band with no concrete beside it would pass off a slope in the light as a wide, black crack.
+    room_px = 2 * (known.sum(axis=1) * _STEP_PX - _SOUND_PX)
+    np.copyto(left, whole, where=_WIDTHS[:, None] > room_px)
 
-    best = left.argmin(axis=1)
-    left, depth, mean = (np.take_along_axis(a, best[:, None], 1)[:, 0] for a in (left, depth, mean))
-    misfit = np.log(left + _NOISE**2 * 8 * whole + 1e-9)
-    return np.stack([_WIDTHS[best], misfit, depth / (1 + depth * mean)])
+    width, (left, depth, mean) = _at_least_misfit(left, depth, mean)
+    misfit = np.log(np.maximum(left, 0) + _NOISE**2 * 8 * whole + 1e-9)
+    return np.stack([width, misfit, depth / (1 + depth * mean)])
+
+
+def _at_least_misfit(*tables: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Find the width at which the first table is least, and read every table at that width.
+
+    Tables run by blur, width and stretch. A parabola gives the values between the listed widths.
+    """
+    best = tables[0].argmin(axis=1).clip(1, len(_WIDTHS) - 2)
+    around = [np.take_along_axis(each, best[:, None] + [[-1], [0], [1]], 1) for each in tables]
+    before, at, after = around[0].swapaxes(0, 1)
+    shift = ((before - after) / np.maximum(2 * (before - 2 * at + after), 1e-12)).clip(-0.5, 0.5)
+    weights = np.stack([shift * (shift - 1) / 2, 1 - shift**2, shift * (shift + 1) / 2], axis=1)
+    width = _WIDTHS[best] * (_WIDTHS[1] / _WIDTHS[0]) ** shift
+    return width, [(each * weights).sum(axis=1) for each in around]
