@@ -113,3 +113,6 @@ class Finding:
     element: str | None = None
     apparent_severity: str | None = None
     crack: CrackSize | None = None
+    apparent_material: str | None = None  # What the surface looks like, where the model is sure.
+    doubtful: bool = False  # Its score is too low to count, and too high to drop.
+    from_patches: bool = False  # A patch head found it, so its outline is in cells of 64 px.
