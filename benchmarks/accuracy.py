@@ -1,154 +1,109 @@
-"""Scores `soffit predict`, as shipped, on labelled sets. docs/model.md defines the measures.
+"""Scores a bundle on the labelled sets, as `soffit evaluate` does, for docs/model.md.
 
 Choose models and settings on `val`. Score `test` once for each release.
 """
 
 import argparse
-import json
-import subprocess
 import sys
-import tempfile
-from collections import defaultdict
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import measures
-import numpy as np
-
+from soffit.config.errors import SoffitError
+from soffit.config.profile import Profile, load_profile
+from soffit.config.progress import Progress
 from soffit.config.settings import load_settings
-from soffit.models.datasets.labelled import LabelledImage, Region
-from soffit.models.runtimes import open_runtime
-from soffit.models.scan import ArrayPixels, scan
-from soffit.models.shelf import Shelf
+from soffit.config.startup import tune_process
 
-Findings = list[dict[str, Any]]
-Predictions = Iterator[tuple[LabelledImage, Findings]]
+tune_process()  # As the command does, before the libraries start their threads.
 
-
-def predict(folder: Path, *options: str) -> dict[Path, Findings]:
-    with tempfile.TemporaryDirectory() as out:
-        command = [Path(sys.executable).with_name("soffit"), "predict", folder, "--out", out]
-        subprocess.run([*command, *options], check=True, stdout=subprocess.DEVNULL)
-        coco = json.loads(Path(out, "findings.json").read_text())
-    names = {category["id"]: category["name"] for category in coco["categories"]}
-    by_image = defaultdict(list)
-    for each in coco["annotations"]:
-        by_image[each["image_id"]].append(each | {"class": names[each["category_id"]]})
-    return {folder / image["file_name"]: by_image[image["id"]] for image in coco["images"]}
+from soffit.models.runtimes import Runtime, open_runtime  # noqa: E402
+from soffit.models.shelf import Shelf  # noqa: E402
+from soffit.tasks.evaluation.evaluator import Evaluator, Scored  # noqa: E402
+from soffit.tasks.evaluation.figures import Tally  # noqa: E402
+from soffit.tasks.evaluation.report import write_json, write_report  # noqa: E402
+from soffit.tasks.evaluation.sets import Reading, open_set  # noqa: E402
+from soffit.tasks.evaluation.wording import measures  # noqa: E402
 
 
-def predictions(folder: Path, split: str) -> Predictions:
-    pictures = folder / split / "images"
-    found = predict(pictures if pictures.is_dir() else pictures.parent)
-    return ((image, found[folder / image.name]) for image in measures.images_of(folder, split))
+@dataclass(frozen=True)
+class Options:
+    """Those of `soffit evaluate` for one set."""
+
+    rename: dict[str, str] = field(default_factory=dict)
+    sound: bool = False
+    gsd_mm: float | None = None
+    material: str | None = None
+    split: str | None = None  # For a set that has no `test`.
+    also_with: str | None = None  # Gives the IoU again for the photos that outline this class.
 
 
-def drawn(findings: Findings, shape: tuple[int, ...], *classes: str) -> np.ndarray:
-    mask = np.zeros(shape[:2], np.uint8)
-    rings = (ring for f in findings if f["class"] in classes for ring in f["segmentation"])
-    Region("", [np.reshape(ring, (-1, 2)) for ring in rings]).paint(mask, 1)
-    return mask > 0
-
-
-def crack_cells(folder: Path, split: str) -> str:
-    pairs = []
-    for image, findings in predictions(folder, split):
-        truth = measures.labelled_mask(image.load(), "crack")
-        said = drawn(findings, truth.shape, "crack")
-        pairs += [
-            (cracked, said[c].sum() >= measures.FOUND_PX) for c, cracked in measures.cells(truth)
-        ]
-    return measures.balanced_accuracy(pairs)
-
-
-def crack_tiles(folder: Path, split: str) -> str:
-    return measures.balanced_accuracy(
-        [
-            (image.label == "crack", any(f["class"] == "crack" for f in findings))
-            for image, findings in predictions(folder, split)
-        ]
-    )
-
-
-def main_class(folder: Path, split: str) -> str:
-    pairs = []
-    for image, findings in predictions(folder, split):
-        said = max(findings, key=lambda f: f["score"])["class"] if findings else None
-        if truth := measures.main_class(image.load()):
-            pairs.append((truth, "spalling" if said == "exposed_rebar" else said))
-    return measures.macro_f1(pairs)
-
-
-def severity(folder: Path, split: str) -> str:
-    """That of the highest-scoring crack or spall. A spall is severe."""
-    pairs = []
-    for image, findings in predictions(folder, split):
-        graded = (f for f in findings if f["class"] in ("crack", "spalling"))
-        best = max(graded, key=lambda f: f["score"], default=None)
-        if image.label in measures.GRADES:
-            pairs.append((measures.GRADES[image.label], best and best.get("severity", "severe")))
-    return measures.macro_f1(pairs)
-
-
-def spall_overlap(folder: Path, split: str) -> str:
-    counts = []
-    for image, findings in predictions(folder, split):
-        truth = measures.labelled_mask(annotated := image.load(), "spalling", "exposed_rebar")
-        said = drawn(findings, truth.shape, "spalling", "exposed_rebar")
-        outlined = any(region.name == "spalling" for region in annotated.regions)
-        counts.append(((truth & said).sum(), (truth | said).sum(), outlined))
-    both, either, outlined = np.array(counts).T
-    return (
-        f"IoU of spall and rebar together {both.sum() / either.sum():.3f}; "
-        f"{both @ outlined / (either @ outlined):.3f} without the photos that outline only rebar"
-    )
-
-
-def element_overlap(folder: Path, split: str) -> str:
-    """`predict` writes no map of elements, so this reads the head itself."""
-    settings = load_settings()
-    bundle = Shelf(settings.home).in_use(settings.bundle)
-    runtime, names = (
-        open_runtime(bundle, settings.device, settings.cache, exact=settings.exact),
-        bundle.manifest.role_classes("elements"),
-    )
-    both, either = np.zeros((2, len(names)))
-    for annotated in (image.load() for image in measures.images_of(folder, split)):
-        (tile,) = (t for t in scan(ArrayPixels(annotated.rgb), runtime) if t.head == "elements")
-        said = measures.enlarged(tile.scores, tile.cell_px, annotated.rgb.shape).argmax(2)
-        for index, name in enumerate(names):
-            truth = measures.labelled_mask(annotated, name)
-            both[index] += (truth & (said == index)).sum()
-            either[index] += (truth | (said == index)).sum()
-    parts = ", ".join(f"{name} {iou:.2f}" for name, iou in zip(names, both / either, strict=True))
-    return f"mean IoU {np.mean(both / either):.3f} ({parts})"
-
-
-MEASURES = {
-    "field_cracks": crack_cells,
-    "uav_cracks": crack_cells,
-    "sdnet_walls": crack_tiles,
-    "bridge_damage": main_class,
-    "wall_condition": severity,
-    "spalling_rebar": spall_overlap,
-    "bridge_elements": element_overlap,
+SETS = {
+    "bridge_frames": Options(),
+    "surfaces": Options(sound=True, split="val"),
+    "field_cracks": Options(gsd_mm=0.2, material="reinforced"),
+    "uav_cracks": Options(),
+    "tined_decks": Options(),
+    "tunnel_lining": Options({"efflorescence": "leakage"}),
+    "sdnet_walls": Options(),
+    "bridge_damage": Options({"exposed_rebar": "spalling"}),
+    "wall_condition": Options(),
+    "spalling_rebar": Options({"exposed_rebar": "spalling"}, also_with="spalling"),
+    "bridge_elements": Options(),
 }
+
+
+def score(
+    folder: Path, split: str, options: Options, runtime: Runtime, profile: Profile, out: Path | None
+) -> None:
+    """Print one set's figures, and write its report and JSON in `out`."""
+    manifest, outlined = runtime.bundle.manifest, Tally()
+    reading = Reading(split, options.rename, options.sound)
+    images = open_set(folder, manifest.defect_classes, reading, manifest.role_classes("elements"))
+
+    def on_image(scored: Scored) -> None:
+        if any(region.name == options.also_with for region in scored.labels.regions):
+            outlined.add(scored.score)
+
+    evaluator = Evaluator(runtime, profile, options.gsd_mm, options.material)
+    evaluation = evaluator.evaluate(images, Progress(), on_image)
+    lines = measures(evaluation.figures)
+    if options.also_with:
+        lines[f"IoU where {options.also_with} is outlined"] = measures(outlined.figures())["IoU"]
+    lines |= {f"Not scored, {name}": reason for name, reason in evaluation.failed.items()}
+    print(f"{folder.name} ({images.split or 'all'})")
+    print("\n".join(f"  {name}: {text}" for name, text in lines.items()), flush=True)
+    if out:
+        write_report(out / f"{folder.name}.html", evaluation)
+        write_json(out / f"{folder.name}.json", evaluation)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with one labelled set per subfolder")
-    parser.add_argument("split", choices=("val", "test"))
-    parser.add_argument("--sound", type=Path, metavar="DIR", help="photos that show no structure")
+    option = parser.add_argument
+    option("data", type=Path, help="a folder with one labelled set per subfolder")
+    option("split", choices=("val", "test"))
+    option("--only", nargs="+", choices=SETS, default=list(SETS), metavar="SET")
+    option("--bundle", type=Path, metavar="DIR", help="not the bundle in use")
+    option("--reports", type=Path, metavar="DIR", help="for each set's HTML report and JSON")
+    option("--sound", type=Path, metavar="DIR", help="photos that show no defect")
     arguments = parser.parse_args()
-    for name, measure in MEASURES.items():
-        if (arguments.data / name / arguments.split).is_dir():
-            print(f"{name}: {measure(arguments.data / name, arguments.split)}", flush=True)
+    settings = load_settings(bundle=arguments.bundle)
+    bundle, profile = Shelf(settings.home).in_use(settings.bundle), load_profile(settings.profile)
+    runtime = open_runtime(bundle, settings.device, settings.cache, settings.cores, settings.exact)
+    print(f"Bundle: {bundle.id}")
+    for name in arguments.only:
+        folder, split = arguments.data / name, SETS[name].split or arguments.split
+        if (folder / split).is_dir():
+            score(folder, split, SETS[name], runtime, profile, arguments.reports)
+        else:
+            print(f"{name} has no {split}")
     if arguments.sound:
-        counts = [len(findings) for findings in predict(arguments.sound).values()]
-        print(f"{arguments.sound}: {np.mean(counts):.1f} findings per photo {counts}")
+        sound = Options(sound=True)
+        score(arguments.sound, arguments.split, sound, runtime, profile, arguments.reports)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except SoffitError as error:
+        sys.exit(str(error))

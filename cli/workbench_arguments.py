@@ -35,23 +35,26 @@ def _reduction(text: str) -> float:
     return float(text)
 
 
+def _pixel_size(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or not 0.001 <= float(text) <= 100_000:
+        raise ArgumentTypeError(f"'{text}' is not a number from 0.001 to 100000, such as 1.5")
+    return float(text)
+
+
 def add_workbench(commands: Any, add: AddCommand) -> None:  # noqa: ANN401
     _dataset(add(commands, "dataset", "dataset.dataset", "cut labelled images into patches"))
     train = add(commands, "train", "train.train", "train a head, a trunk or a whole bundle")
     evaluate = add(commands, "evaluate", "evaluate.evaluate", "score a bundle, in an HTML report")
     compare = add(commands, "compare", "compare.compare", "train and score a grid of models")
     for command in (train, evaluate, compare):
-        command.add_argument("dataset", type=Path, metavar="DATASET", help="from `soffit dataset`")
+        text = "from `soffit dataset`" + ("" if command is compare else ", or labelled images")
+        command.add_argument("dataset", type=Path, metavar="DATASET", help=text)
         command.add_argument("--bundle", type=Path, metavar="DIR", help="not the bundle in use")
     _train(train)
     _compare(compare)
     for command in (train, compare):
         _method(command)
-    evaluate.add_argument(
-        "--out", type=Path, required=True, metavar="FILE", help="the .html report"
-    )
-    evaluate.add_argument("--head", metavar="NAME", help="default: those that know the classes")
-    evaluate.add_argument("--split", choices=("train", "val", "test"), default="test")
+    _evaluate(evaluate)
     _models(add(commands, "models", "models.show", "list bundles, and change their heads"), add)
 
 
@@ -102,6 +105,31 @@ def _train(command: ArgumentParser) -> None:
         metavar="SET",
         help="sets to leave out of a bundle's recipe",
     )
+    option(
+        "--tune",
+        metavar="HEAD",
+        help="fine-tune this mask head on whole labelled images or reviews",
+    )
+    option(
+        "--start",
+        type=Path,
+        metavar="BUNDLE",
+        help="with a bundle's recipe: skip the first round, and go on from this bundle",
+    )
+
+
+def _evaluate(command: ArgumentParser) -> None:
+    option = command.add_argument
+    option("--out", type=Path, required=True, metavar="FILE", help="the .html report")
+    option("--json", type=Path, metavar="FILE", help="also write the figures here")
+    option("--split", choices=("train", "val", "test"), default="test")
+    option("--head", metavar="NAME", help="for patches; default: those that know the classes")
+    option("--whole", action="store_true", help="scan each picture of class folders as an image")
+    option("--sound", action="store_true", help="no image shows a defect, whatever its labels")
+    many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    option("--rename", type=_renaming, metavar="OLD=NEW", help="in labels and findings", **many)
+    option("--gsd-mm", type=_pixel_size, metavar="X", help="a pixel's size on the surface")
+    option("--material", metavar="NAME", help="such as reinforced, for the states of cracks")
 
 
 def _compare(command: ArgumentParser) -> None:
@@ -144,8 +172,8 @@ def _models(command: ArgumentParser, add: AddCommand) -> None:
         each.add_argument(
             "--head", metavar="NAME", help="which of BUNDLE's heads, if it has several"
         )
-    swap.add_argument("--data", type=Path, metavar="DATASET", help="to score both heads on")
-    swap.add_argument("--force", action="store_true", help="even if the new head scores lower")
+    swap.add_argument("--data", type=Path, metavar="DATASET", help="to score both bundles on")
+    swap.add_argument("--force", action="store_true", help="without scoring, whatever the evidence")
     for each in (attach, swap, remove):
         each.add_argument(
             "--out", type=Path, metavar="DIR", help="write it here, and do not use it"

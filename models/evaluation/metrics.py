@@ -34,6 +34,13 @@ class Scores:
     calibration: np.ndarray  # Rows of (mean confidence, accuracy, count), for bins that have any.
     calibration_error: float
 
+    def summary(self) -> dict[str, object]:
+        """Return the figures, without the curves, in a form that JSON can hold."""
+        means = ("accuracy", "balanced_accuracy", "macro_f1", "calibration_error")
+        each = ("count", "precision", "recall", "f1", "auc")
+        by_class = {c.name: {name: getattr(c, name) for name in each} for c in self.by_class}
+        return {**{name: getattr(self, name) for name in means}, "by_class": by_class}
+
 
 def measure(answers: Answers) -> Scores:
     truth, said, indices = answers.truth, answers.said, np.arange(len(answers.classes))

@@ -1,0 +1,1 @@
+"""Scores a bundle on whole images, finding by finding. docs/workbench.md gives the rules."""
