@@ -232,7 +232,9 @@ findings = _table(
     _link("image", "images", required=True),
     Column("defect_class", Text, nullable=False),
     Column("score", Double, nullable=False),
-    *_columns(Text, "apparent_element", "apparent_severity"),
+    *_columns(Text, "apparent_element", "apparent_severity", "apparent_material"),
+    Column("doubtful", Boolean, nullable=False, server_default=false()),
+    Column("from_patches", Boolean, nullable=False, server_default=false()),
     _geometry("outline_px", "MULTIPOLYGON", srid=NO_SRID),
     _geometry("line_px", "MULTILINESTRING", srid=NO_SRID),
     *_columns(Double, "width_px", "width_low_px", "width_high_px", "spacing_px"),
@@ -253,7 +255,7 @@ findings = _table(
     _geometry("sight", "GEOMETRY"),
     Column("samples", LargeBinary),  # Longitude, latitude and height, as float64.
     # and the rest whenever it is stale.
-    *_columns(Text, "element", "material"),
+    *_columns(Text, "element", "material", "material_basis"),
     _link("asset", "assets"),
     Column("suspected", Boolean),
     Column("member", Integer),  # The outline in `elements` that it lies in.
@@ -350,6 +352,7 @@ earlier_findings = _table(
     *_columns(Integer, "defect_id", "condition_state", "possible_state"),
     *_columns(Double, "score", "length_m", "width_mm", "max_width_mm", "area_m2"),
     _geometry("geom", "MULTIPOLYGON"),
+    Column("suspected", Boolean),
 )
 earlier_condition = _table("earlier_condition", *_earlier(), *_record(), _geometry("geom", "POINT"))
 

@@ -41,11 +41,15 @@ SELECT n.id, a.asset_id, s.survey AS survey_id, n.defect AS defect_id, f.id AS i
        n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
        n.orientation_deg, n.orientation_from, n.spacing_mm,
        n.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.height_m,
-       n.defect IS NOT NULL AND NOT coalesce(d.suspected, n.suspected)
-           AND d.review IS DISTINCT FROM 'rejected' AS counted,
+       n.defect IS NOT NULL AND NOT (n.doubtful AND n.suspected)
+           AND d.review IS DISTINCT FROM 'rejected'
+           AND NOT coalesce((SELECT bool_or(o.suspected) FROM soffit_store.observations o
+                             WHERE o.defect = n.defect AND o.survey = s.survey), n.suspected)
+           AS counted,
        n.uncounted_because, n.review, n.added,
        ST_AsText(n.outline_px, 1) AS outline_px, ST_AsText(n.line_px, 1) AS line_px,
-       n.geom::geometry(MultiPolygon, 4326) AS geom
+       n.geom::geometry(MultiPolygon, 4326) AS geom,
+       n.material_basis, n.apparent_material, n.doubtful, n.from_patches
 FROM soffit_store.findings n
 JOIN soffit_store.images i ON i.id = n.image AND i.date IS NOT NULL
 LEFT JOIN soffit_store.assets a ON a.id = n.asset
@@ -68,7 +72,7 @@ SELECT d.id, n.asset_id, d.defect AS defect_id, d.survey AS survey_id, s.date,
        n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
        n.orientation_deg, n.orientation_from, n.spacing_mm,
        d.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.height_m,
-       n.geom
+       n.geom, n.material_basis
 FROM soffit_store.observations d
 JOIN soffit.findings n ON n.id = d.best_finding
 JOIN soffit_store.surveys s ON s.id = d.survey
@@ -86,7 +90,7 @@ SELECT d.id, n.asset_id, d.survey AS survey_id, s.date,
        n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm,
        n.orientation_deg, n.orientation_from, n.spacing_mm,
        d.area_m2, n.extent_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.height_m,
-       d.first_date, d.gone_date, d.action, d.cost, n.geom
+       d.first_date, d.gone_date, d.action, d.cost, n.geom, n.material_basis
 FROM soffit_store.defects d
 JOIN soffit.findings n ON n.id = d.best_finding
 JOIN soffit_store.surveys s ON s.id = d.survey
@@ -95,7 +99,7 @@ WHERE d.review IS DISTINCT FROM 'rejected';
 CREATE OR REPLACE VIEW soffit.cracks AS
 SELECT d.id, d.asset_id, d.date, d.change, d.severity, d.condition_state, d.possible_state,
        d.length_m, d.width_mm, d.max_width_mm, d.orientation_deg, d.orientation_from,
-       n.line::geometry(MultiLineString, 4326) AS geom
+       n.line::geometry(MultiLineString, 4326) AS geom, d.suspected
 FROM soffit.defects d JOIN soffit_store.findings n ON n.id = d.finding_id
 WHERE n.line_px IS NOT NULL;
 
@@ -151,7 +155,7 @@ LEFT JOIN soffit_store.findings n ON n.id = r.finding;
 CREATE OR REPLACE VIEW soffit.earlier_findings AS
 SELECT id, asset_id, bundle, rescanned_at, date, defect_id, uri, class, score, element, severity,
        condition_state, possible_state, length_m, width_mm, max_width_mm, area_m2, review,
-       outline_px, geom::geometry(MultiPolygon, 4326) AS geom
+       outline_px, geom::geometry(MultiPolygon, 4326) AS geom, suspected
 FROM soffit_store.earlier_findings;
 
 CREATE OR REPLACE VIEW soffit.earlier_condition AS

@@ -83,6 +83,9 @@ def _finding_row(image: int, finding: Finding) -> dict[str, Any]:
         "outline_px": finding.outline,
         "apparent_element": finding.element,
         "apparent_severity": finding.apparent_severity,
+        "apparent_material": finding.apparent_material,
+        "doubtful": finding.doubtful,
+        "from_patches": finding.from_patches,
         **(vars(finding.crack) if finding.crack else dict.fromkeys(_CRACK_COLUMNS)),
     }
 
@@ -97,6 +100,9 @@ def finding_from(row: sa.Row[Any]) -> Finding:
         row.apparent_element,
         row.apparent_severity,
         crack,
+        row.apparent_material,
+        row.doubtful,
+        row.from_patches,
     )
 
 
