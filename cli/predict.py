@@ -8,7 +8,7 @@ from ..config.settings import Settings
 from ..models.runtimes import open_runtime
 from ..models.shelf import Shelf
 from ..schemas.values import Outcome, Stated
-from ..tasks.predict import Predictor, count_classes, list_inputs
+from ..tasks.predict import Predictor, finding_lines, list_inputs
 from ..tasks.text import counts, some
 from .terminal import say, say_all, show_progress
 
@@ -30,7 +30,7 @@ def predict(arguments: Namespace, settings: Settings) -> int:
     say(f"Files: {counts(Counter(each.outcome for each in results))}")
     failed = [f"{each.name}: {each.reason}" for each in results if each.outcome == Outcome.FAILED]
     say_all(some(failed, "see not_scanned in findings.json"))
-    say(f"Findings: {counts(count_classes(results))}")
+    say_all(finding_lines(results))
     say(f"Results: {arguments.out / 'findings.json'}")
     if arguments.overlays:
         say(f"Pictures: {arguments.out / 'overlays'}")

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from ..config.profile import Profile
+from ..config.profile import ClassRule, Profile
 from ..schemas.values import CrackSize, Finding
+from .materials import is_outside_concrete
 from .measure.line import direction, steps_of
 from .place.spot import Scale
 
@@ -19,12 +20,18 @@ _WIDTHS = ("width", "width_low", "width_high", "max_width", "max_width_low", "ma
 _NO_SCALE = "It has no scale: state the distance or the GSD"
 _NO_MATERIAL = "Its state depends on whether the concrete is prestressed: state the material"
 _GUESSED_SCALE = "Its range is a guess: state the distance or the deck's height"
+_FROM_PATCHES = "A patch head found it, and its outline is too rough to measure or grade"
+_NO_WIDTH = "Its width was not measured"
+_DOUBTFUL = "The model is not sure that it is a defect"
+_SUSPECTED_CLASS = "A photo cannot confirm this kind of defect"
 
 
 @dataclass
 class Grade:
     """Named as the columns of `findings`. Whatever the image cannot tell is None."""
 
+    material: str | None = None
+    material_basis: str | None = None
     gsd_mm: float | None = None
     area_m2: float | None = None
     extent_mm: float | None = None
@@ -48,6 +55,11 @@ class Grade:
     fly_distance_m: float | None = None
     review_because: str | None = None
 
+    @property
+    def counted(self) -> bool:
+        """Whether it goes into states, quantities and costs."""
+        return not (self.suspected or self.uncounted_because)
+
 
 def grade(
     finding: Finding,
@@ -57,44 +69,77 @@ def grade(
     focal_px: float | None = None,
     confirmed: bool = False,
 ) -> Grade:
-    rule, crack = profile.rule(finding.defect_class), finding.crack
-    result = Grade(suspected=rule.suspected and not confirmed, review_because=rule.review)
-    if rule.states and not result.suspected:
-        result.state, result.possible_state = rule.states
+    """Size and grade one finding by itself. `confirmed` says that a person has judged it."""
+    rule, is_crack = profile.rule(finding.defect_class), finding.defect_class == "crack"
+    crack = None if finding.from_patches else finding.crack
+    result = Grade(suspected=(rule.suspected or finding.doubtful) and not confirmed)
     if scale:
-        _size(result, finding, scale)
-    error = scale.error if scale else None
+        _size(result, finding, crack, scale)
     if crack:
         result.orientation_deg = direction(steps_of(crack.line_px) * (1, -1))
-        result.orientation_from, result.state = "picture", None  # Only a width gives it a state.
+        result.orientation_from = "picture"
+    if is_crack:
         result.severity = finding.apparent_severity
         result.severity_basis = finding.apparent_severity and "appearance"
-        if material == "asphalt" and not profile.crack_limits(material):
-            result.possible_state = None  # In steel or timber it stays open, and is never good.
-        if error is None:
-            result.unsettled_because = _GUESSED_SCALE if scale else _NO_SCALE
 
+    error = scale.error if scale else None
     if error is not None and (result.gsd_mm or 0) > rule.max_gsd_mm and not confirmed:
         why = f"The pixels are too coarse: this class needs {rule.max_gsd_mm:g} mm or finer"
-        result.state, result.possible_state, result.uncounted_because = None, None, why
+        result.uncounted_because = why
         result.fly_distance_m = distance_m(rule.max_gsd_mm, focal_px)
-    elif error is not None and crack:
-        _grade_crack(result, error, profile, material, focal_px)
-    elif error is not None and (result.extent_mm or 0) * (1 - error) > (
-        rule.poor_extent_mm or 1e18
-    ):
-        result.state = result.possible_state
-    result.review_because = result.review_because or _why_review(result, material, bool(crack))
+    else:
+        result.state, result.possible_state = rule.states or (None, None)
+        if finding.from_patches or (is_crack and not crack):
+            _leave_open(result, _FROM_PATCHES if finding.from_patches else _NO_WIDTH)
+        elif crack and error is None:
+            _leave_open(result, _GUESSED_SCALE if scale else _NO_SCALE)
+        elif crack and error is not None:
+            _grade_crack(result, error, profile, material, focal_px)
+        elif error is not None and _is_surely_large(result, error, rule):
+            result.state = result.possible_state
+        _withhold_state(result, finding.defect_class, material, profile)
+
+    if result.suspected:
+        result.review_because = _why_suspected(finding, rule)
+    else:
+        result.review_because = rule.review or _why_review(result, material, is_crack)
     return result
 
 
-def _size(result: Grade, finding: Finding, scale: Scale) -> None:
-    matrix, error, crack = scale.mm_per_px, scale.error, finding.crack
+def _is_surely_large(result: Grade, error: float, rule: ClassRule) -> bool:
+    return (result.extent_mm or 0) * (1 - error) > (rule.poor_extent_mm or math.inf)
+
+
+def _leave_open(result: Grade, why: str | None) -> None:
+    """Give it no state. Its possible state keeps its surface from counting as good."""
+    result.state, result.unsettled_because, result.fly_distance_m = None, why, None
+
+
+def _withhold_state(
+    result: Grade, defect_class: str, material: str | None, profile: Profile
+) -> None:
+    """Take the state from what is not in concrete or is only suspected, however it got one."""
+    if defect_class == "crack":
+        has_no_limits = not profile.crack_limits(material)
+    else:
+        has_no_limits = is_outside_concrete(defect_class, material)
+    if result.suspected:
+        _leave_open(result, None)
+        result.possible_state = None
+    elif has_no_limits:
+        _leave_open(result, f"It is in {material}, which the profile has no limits for")
+        if material == "asphalt":  # It is only a covering. The others bear load, so they stay open.
+            result.possible_state = None
+
+
+def _size(result: Grade, finding: Finding, crack: CrackSize | None, scale: Scale) -> None:
+    matrix, error = scale.mm_per_px, scale.error
     result.gsd_mm = scale.gsd_mm
     corners_mm = shapely.get_coordinates(finding.outline.convex_hull) @ matrix
     result.extent_mm = float(np.abs(np.subtract.outer(z := corners_mm @ (1, 1j), z)).max())
-    if crack is None:
+    if finding.defect_class != "crack":
         result.area_m2 = finding.outline.area * result.gsd_mm**2 / 1e6
+    if crack is None:
         return
     length_mm = float(np.hypot(*(steps_of(crack.line_px) @ matrix).T).sum())
     result.length_m = length_mm / 1000
@@ -142,6 +187,13 @@ def _grade_crack(
 
 def distance_m(gsd_mm: float, focal_px: float | None) -> float:
     return max(math.floor(gsd_mm * (focal_px or _USUAL_FOCAL_PX) / 100) / 10, 0.1)
+
+
+def _why_suspected(finding: Finding, rule: ClassRule) -> str:
+    reasons = [_DOUBTFUL] if finding.doubtful else []
+    if rule.suspected:
+        reasons.append(rule.review or _SUSPECTED_CLASS)
+    return ". ".join(reasons)
 
 
 def _why_review(result: Grade, material: str | None, is_crack: bool) -> str | None:

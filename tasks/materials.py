@@ -1,14 +1,16 @@
-"""What a surface is made of, which decides how a crack in it is graded."""
+"""What a surface is made of, which decides how a defect in it is graded."""
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Protocol
+from typing import Literal, Protocol
 
 from ..config.elements import KINDS
 from ..config.errors import BadInputError
 
 # "concrete" may be reinforced or prestressed.
-MATERIALS = ("concrete", "reinforced", "prestressed", "steel", "asphalt", "masonry", "timber")
+CONCRETES = ("concrete", "reinforced", "prestressed")
+MATERIALS = (*CONCRETES, "steel", "asphalt", "masonry", "timber")
 _NBI_CODES = {
     "structurekind043a": {
         "12": "reinforced",
@@ -30,6 +32,34 @@ _WORDS = {
     "timber": r"timber|wood",
     "masonry": r"masonry|stone|brick",
 }
+
+
+@dataclass(frozen=True)
+class Material:
+    """What a finding's surface is made of, and how that is known."""
+
+    name: str
+    basis: Literal["user", "element_layer", "inventory", "appearance", "rebar"]
+
+
+def material_of(
+    recorded: Material | None, apparent: str | None, shows_rebar: bool
+) -> Material | None:
+    """Choose between the material on record and what the image shows.
+
+    Rebar outranks all but the user's word: a deck on record as asphalt has concrete under it.
+    """
+    if recorded and (not shows_rebar or recorded.basis == "user" or recorded.name in CONCRETES):
+        return recorded
+    if shows_rebar:
+        return Material("concrete", "rebar")
+    return Material(apparent, "appearance") if apparent else None
+
+
+def is_outside_concrete(defect_class: str, material: str | None) -> bool:
+    """Tell a pothole, an open mortar joint or a split in timber from a defect of concrete."""
+    of_concrete = defect_class in ("crack", "spalling", "delamination")
+    return of_concrete and material in ("asphalt", "masonry", "timber")
 
 
 def plain_word(value: object) -> object:

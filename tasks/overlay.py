@@ -11,6 +11,7 @@ from shapely.geometry.base import BaseGeometry
 from ..models.scan import Pixels
 from ..models.windows import Box
 from ..schemas.values import Finding
+from .grade import Grade
 
 _MAX_SIDE_PX = 2400
 _COLOURS = {
@@ -23,13 +24,35 @@ _COLOURS = {
     "corrosion": (240, 240, 0),
 }
 _OTHER = (80, 220, 80)
+_UNCOUNTED = (200, 200, 200)
+_DASH_PX = 5  # For each pixel of a line's weight.
 
 
 def draw_outline(picture: np.ndarray, outline: BaseGeometry, name: str, weight: int) -> None:
-    """A little outside it, so that the defect itself stays in view."""
-    rings = shapely.get_rings(shapely.get_parts(outline.buffer(2 * weight, 2)))
-    lines = [np.rint(shapely.get_coordinates(ring) - 0.5).astype(np.int32) for ring in rings]
-    cv2.polylines(picture, lines, True, _COLOURS.get(name, _OTHER), weight, cv2.LINE_AA)
+    """Draw it in its class's colour, a little outside so that the defect stays in view."""
+    _draw_lines(picture, _rings(outline, weight), _COLOURS.get(name, _OTHER), weight, dashed=False)
+
+
+def _rings(outline: BaseGeometry, weight: int) -> np.ndarray:
+    return shapely.get_rings(shapely.get_parts(outline.buffer(2 * weight, 2)))
+
+
+def _draw_lines(
+    picture: np.ndarray, lines: np.ndarray, colour: tuple[int, ...], weight: int, dashed: bool
+) -> None:
+    if dashed:
+        strokes = [dash for line in lines for dash in _dashes(line, _DASH_PX * weight)]
+    else:
+        strokes = [shapely.get_coordinates(line) for line in lines]
+    points = [np.rint(stroke - 0.5).astype(np.int32) for stroke in strokes]
+    cv2.polylines(picture, points, False, colour, weight, cv2.LINE_AA)
+
+
+def _dashes(line: shapely.LineString, dash_px: float) -> np.ndarray:
+    """Return the two ends of each dash, with gaps as long as the dashes."""
+    count = 2 * max(round(line.length / dash_px / 2), 1)
+    ends = shapely.line_interpolate_point(line, np.arange(count) / count, normalized=True)
+    return shapely.get_coordinates(ends).reshape(-1, 2, 2)
 
 
 def draw_scale_bar(picture: np.ndarray, px_per_m: float) -> tuple[int, int]:
@@ -53,21 +76,48 @@ def draw_scale_bar(picture: np.ndarray, px_per_m: float) -> tuple[int, int]:
     return end + 105, y
 
 
-def write_overlay(pixels: Pixels, findings: Sequence[Finding], path: Path) -> None:
+def reduced_copy(pixels: Pixels) -> np.ndarray:
+    """Read the whole image at the size of an overlay."""
     factor = min(_MAX_SIDE_PX / max(pixels.size), 1)
     size = (max(1, round(pixels.size[0] * factor)), max(1, round(pixels.size[1] * factor)))
-    picture = pixels.read(Box(0, 0, *pixels.size), size)[0].copy()
-    weight = max(1, round(max(size) / 1200))
-    for finding in findings:
-        outline = shapely.transform(finding.outline, lambda points: points * factor)
-        draw_outline(picture, outline, finding.defect_class, weight)
+    return pixels.read(Box(0, 0, *pixels.size), size)[0].copy()
 
-    for row, name in enumerate(sorted({finding.defect_class for finding in findings})):
-        style = (cv2.FONT_HERSHEY_SIMPLEX, 0.5 * weight)
-        width = cv2.getTextSize(name, *style, weight)[0][0] + 10 * weight
-        top = 20 * weight * row
+
+def write_overlay(
+    picture: np.ndarray,
+    image_size: tuple[int, int],
+    findings: Sequence[Finding],
+    grades: Sequence[Grade],
+    path: Path,
+) -> None:
+    """Draw findings and a legend on the `reduced_copy` of their image, and save it as a JPEG.
+
+    A suspected finding is dashed, and one that is not counted for another reason is grey.
+    """
+    factor = max(picture.shape[:2]) / max(image_size)
+    weight = max(1, round(max(picture.shape[:2]) / 1200))
+    legend = {}
+    for finding, graded in zip(findings, grades, strict=True):
+        label, colour, dashed = _style(finding.defect_class, graded)
+        legend[label] = colour, dashed
+        outline = shapely.transform(finding.outline, lambda points: points * factor)
+        _draw_lines(picture, _rings(outline, weight), colour, weight, dashed)
+
+    for row, (label, (colour, dashed)) in enumerate(sorted(legend.items())):
+        font, top = (cv2.FONT_HERSHEY_SIMPLEX, 0.5 * weight), 20 * weight * row
+        width = cv2.getTextSize(label, *font, weight)[0][0] + 45 * weight
         cv2.rectangle(picture, (0, top), (width, top + 20 * weight), (20, 20, 20), -1)
-        corner = (5 * weight, top + 15 * weight)
-        cv2.putText(picture, name, corner, *style, _COLOURS.get(name, _OTHER), weight, cv2.LINE_AA)
+        sample = shapely.LineString([(x * weight, top + 10 * weight) for x in (5, 35)])
+        _draw_lines(picture, np.array([sample]), colour, weight, dashed)
+        corner = (40 * weight, top + 15 * weight)
+        cv2.putText(picture, label, corner, *font, colour, weight, cv2.LINE_AA)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes())
+
+
+def _style(name: str, graded: Grade) -> tuple[str, tuple[int, ...], bool]:
+    """Return a finding's line in the legend, its colour, and whether it is dashed."""
+    if graded.uncounted_because:
+        return "not counted", _UNCOUNTED, False
+    label = f"{name}, suspected" if graded.suspected else name
+    return label, _COLOURS.get(name, _OTHER), graded.suspected

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,10 +21,13 @@ from .discover import SourceFile, discover, stage
 from .documents.context import Context
 from .documents.local import local_context
 from .examine import examine
-from .grade import grade
-from .overlay import write_overlay
+from .grade_image import PlacedFinding, grade_image
+from .materials import Material
+from .overlay import reduced_copy, write_overlay
 from .read import NotImageryError, open_image
 from .sources import Folder
+from .text import counts
+from .wording import uncounted_lines
 
 
 @dataclass(frozen=True)
@@ -106,16 +109,24 @@ class Predictor:
             ) as image,
         ):
             found = examine(image.pixels, self.runtime, progress)
-            if self.overlays:
-                write_overlay(image.pixels, found, self.out / "overlays" / f"{source.name}.jpg")
+            picture = reduced_copy(image.pixels) if self.overlays else None
         with context.lock:
             situated = context.situate(source.file.uri, image.facts, self.stated)
             spots = [situated.placement.spot(each.outline) for each in found]
         if situated.unread_notes:
             raise BadInputError(situated.unread_notes)
-        annotations, notes = [], situated.notes
-        for each, spot in zip(found, spots, strict=True):
-            graded = grade(each, spot.scale, self.profile, notes.material, image.facts.focal_px)
+        notes = situated.notes
+        material = Material(notes.material, "user") if notes.material else None
+        placed = [
+            PlacedFinding(each, spot.scale, material)
+            for each, spot in zip(found, spots, strict=True)
+        ]
+        grades = grade_image(placed, self.profile, image.facts.focal_px)
+        if picture is not None:
+            path = self.out / "overlays" / f"{source.name}.jpg"
+            write_overlay(picture, image.pixels.size, found, grades, path)
+        annotations = []
+        for each, spot, graded in zip(found, spots, grades, strict=True):
             named = replace(each, element=notes.element or each.element)
             annotations.append((each.defect_class, coco.annotation(named, spot, graded)))
         return Prediction(source.name, Outcome.DONE, None, image.pixels.size, annotations)
@@ -143,7 +154,12 @@ class Predictor:
         }
 
 
-def count_classes(results: Sequence[Prediction]) -> dict[str, int]:
-    found = (annotation for each in results for annotation in each.annotations)
-    names = (f"suspected {name}" if fields["suspected"] else name for name, fields in found)
-    return dict(Counter(names).most_common())
+def finding_lines(results: Sequence[Prediction]) -> Iterator[str]:
+    """Say how many findings count, by class, and how many do not, as a run's summary does."""
+    found = [annotation for each in results for annotation in each.annotations]
+    counted = Counter(name for name, fields in found if fields["counted"])
+    uncounted = sum(bool(fields["uncounted_because"]) for _, fields in found)
+    yield f"Findings: {counts(dict(counted.most_common()))}"
+    yield from uncounted_lines(
+        len(found) - counted.total() - uncounted, "finding", uncounted, "findings.json"
+    )

@@ -1,10 +1,8 @@
 """Assigns and grades a placed image's findings. It reads only the database."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-import shapely
 import sqlalchemy as sa
 from shapely.geometry.base import BaseGeometry
 
@@ -15,18 +13,19 @@ from ..schemas.bulk import Row
 from ..schemas.tables import assets, elements, files, findings, images, sightings
 from . import store
 from .assign import Assignment, Candidate, Look, assign
-from .grade import grade
+from .grade import Grade
+from .grade_image import PlacedFinding, grade_image
 from .ground import metres_per_degree
-from .materials import material_by_inventory
+from .materials import Material, material_by_inventory
 from .measure.line import direction, steps_of
 from .place.spot import Scale
 
 _NEEDED = [column for column in findings.c if not column.name.startswith("samples")]
-_RIM = 0.08  # Of a spall's size: how far its outline may be off.
 _FINE_ENOUGH_M = 1.0  # With a larger error, a finding's place does not tell its element.
 
 
 def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> None:
+    """Give an image its assets and its date, and store each finding's asset and grade."""
     if image.unread_notes:
         assignment = Assignment(unassigned_because=image.unread_notes)
     else:
@@ -49,20 +48,26 @@ def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> Non
     made_of = sa.select(*assets.c["id", "material", "deck_material", "surface_material"])
     theirs = made_of.where(assets.c.id.in_([asset.id for asset in assignment.assets]))
     owners = {row.id: row for row in connection.execute(theirs)}
-    changes = []
     found = bulk.read(connection, sa.select(*_NEEDED).filter_by(image=image.id).order_by("id"))
-    rims = _rims_of_spalls(found)
+    changes, placed = [], []
     for row in found:
         asset, why = assignment.of_finding(row.sight or row.geom, row.error_m or 0)
-        members = [each for each in outlines if each.asset == asset]
-        graded = _graded(row, image, owners.get(asset), members, profile)
-        why = (
-            why
-            or graded["uncounted_because"]
-            or ("It is part of a spall" if row.id in rims else None)
-        )
-        defect = row.defect if asset == row.asset and not why else None
-        changes.append(graded | {"asset": asset, "uncounted_because": why, "defect": defect})
+        element, member = _element(row, image, [each for each in outlines if each.asset == asset])
+        material = _recorded_material(image, member, owners.get(asset), element)
+        scale = Scale(np.reshape(row.mm_per_px, (2, 2)), row.scale_error) if row.mm_per_px else None
+        review = row.review or ("confirmed" if row.added else None)
+        placed.append(PlacedFinding(store.finding_from(row), scale, material, review))
+        part = {"element": element, "member": member and member.id}
+        changes.append({"id": row.id, "asset": asset, "uncounted_because": why, **part})
+    grades = grade_image(placed, profile, image.focal_px)
+    for row, change, graded in zip(found, changes, grades, strict=True):
+        _apply_review(graded, row)
+        if row.line and image.from_above:
+            graded.orientation_deg = direction(steps_of(row.line) * metres_per_degree(row.lat))
+            graded.orientation_from = "north"
+        graded.uncounted_because = change["uncounted_because"] or graded.uncounted_because
+        stays = change["asset"] == row.asset and not graded.uncounted_because
+        change.update(vars(graded), defect=row.defect if stays else None)
     bulk.update(connection, findings, changes)
 
     date = image.named_date or store.facts_from(image)[0].captured_on
@@ -78,43 +83,28 @@ def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> Non
     )
 
 
-def _rims_of_spalls(found: Sequence[Row]) -> set[int]:
-    """A spall's shaded edge looks like a wide crack. Patching the spall mends it either way."""
-    spalls = [r for r in found if r.defect_class == "spalling" and r.review in (None, "confirmed")]
-    cracks = [row for row in found if row.line_px is not None and not row.review and not row.added]
-    if not (spalls and cracks):
-        return set()
-    outlines = np.array([row.outline_px for row in spalls])
-    around = shapely.buffer(outlines, _RIM * np.sqrt(shapely.area(outlines)), quad_segs=2)
-    inside = shapely.STRtree([row.line_px for row in cracks]).query(around, "contains")
-    return {cracks[c].id for s, c in inside.T if spalls[s].score > cracks[c].score}
-
-
-def _graded(
-    row: Row,
-    image: Row,
-    asset: Row,
-    members: Sequence[Row],
-    profile: Profile,
-) -> dict[str, Any]:
-    # What the user says outranks the element layer, and that the inventory and the model.
+def _element(row: Row, image: Row, members: Sequence[Row]) -> tuple[str | None, Row | None]:
+    """Return a finding's element, and the outline in the element layer that it lies in."""
+    # What the user says outranks the element layer, and that the model.
     on_deck = row.method == "georeferenced" or (image.from_above and not row.apparent_element)
     seen = image.named_element or ("deck" if on_deck else row.apparent_element)
     member = _member(row, seen, members, insisted=bool(image.named_element))
-    element = image.named_element or (member and member.element) or seen
-    material = image.named_material or (member and member.material)
-    if asset and not material:
-        from_above = image.from_above if image.footprint else None
-        material = material_by_inventory(asset, element, from_above)
-    scale = Scale(np.reshape(row.mm_per_px, (2, 2)), row.scale_error) if row.mm_per_px else None
-    graded = grade(
-        store.finding_from(row),
-        scale,
-        profile,
-        material,
-        image.focal_px,
-        bool(row.review or row.added),
-    )
+    return image.named_element or (member and member.element) or seen, member
+
+
+def _recorded_material(
+    image: Row, member: Row | None, asset: Row | None, element: str | None
+) -> Material | None:
+    if image.named_material:
+        return Material(image.named_material, "user")
+    if member and member.material:
+        return Material(member.material, "element_layer")
+    from_above = image.from_above if image.footprint else None
+    name = material_by_inventory(asset, element, from_above) if asset else None
+    return Material(name, "inventory") if name else None
+
+
+def _apply_review(graded: Grade, row: Row) -> None:
     if row.review:
         graded.review_because = None
     if row.review == "replaced":
@@ -124,11 +114,6 @@ def _graded(
     if row.reviewed_state:
         graded.state = graded.possible_state = row.reviewed_state
         graded.unsettled_because = graded.fly_distance_m = None
-    if row.line and image.from_above:
-        graded.orientation_deg = direction(steps_of(row.line) * metres_per_degree(row.lat))
-        graded.orientation_from = "north"
-    named = {"element": element, "material": material, "member": member and member.id}
-    return {"id": row.id, **vars(graded), **named}
 
 
 def _member(finding: Row, seen: str | None, members: Sequence[Row], insisted: bool) -> Row | None:

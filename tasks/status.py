@@ -94,7 +94,12 @@ def surveys_of_run(connection: sa.Connection, run: int) -> list[Record]:
     query = sa.select(surveys, assets.c.asset_id).join(assets).where(surveys.c.id.in_(touched))
     found = records(connection, query.order_by(assets.c.asset_id, surveys.c.date))
     by_id = {each["id"]: each | {"classes": {}, "unscaled_count": 0} for each in found}
-    unscaled = sa.func.count().filter(findings.c.gsd_mm.is_(None), observations.c.state.is_(None))
+    # A scale would give no state to a crack that has no width in pixels.
+    unscaled = sa.func.count().filter(
+        findings.c.gsd_mm.is_(None),
+        findings.c.width_px.is_not(None),
+        observations.c.state.is_(None),
+    )
     classes = (
         sa.select(observations.c.survey, findings.c.defect_class, sa.func.count(), unscaled)
         .join(findings, findings.c.id == observations.c.best_finding)

@@ -97,7 +97,6 @@ def _survey_lines(surveys: list[Record], width: int) -> Iterator[str]:
         yield f"{plural(count, 'crack')} with no scale, so no state: give --gsd-mm or --distance-m"
     if distances := [survey["fly_distance_m"] for survey in surveys if survey["fly_distance_m"]]:
         yield f"The pixels leave some cracks' grades open: next time, fly at {min(distances):g} m"
-    if count := sum(survey["suspected_count"] for survey in surveys):
-        yield f"{plural(count, 'suspected defect')} to be sounded or checked, and in no quantity"
-    if count := sum(survey["uncounted_count"] for survey in surveys):
-        yield f"{plural(count, 'finding')} kept but not counted: see the findings layer for why"
+    suspected = sum(survey["suspected_count"] for survey in surveys)
+    uncounted = sum(survey["uncounted_count"] for survey in surveys)
+    yield from wording.uncounted_lines(suspected, "defect", uncounted, "the findings layer")

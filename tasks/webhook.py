@@ -23,8 +23,8 @@ from .wording import Record, plural, size
 
 _LISTED = 100
 _SEVERE = sa.text(
-    "SELECT id, asset_id, class, severity, condition_state, length_m, max_width_mm, area_m2 "
-    "FROM soffit.defects d WHERE (severity = 'severe' OR condition_state >= 3) "
+    "SELECT id, asset_id, class, severity, condition_state, length_m, max_width_mm, area_m2, "
+    "gsd_mm FROM soffit.defects d WHERE (severity = 'severe' OR condition_state >= 3) "
     "AND NOT suspected AND gone_date IS NULL "
     f"AND NOT EXISTS (SELECT FROM {alerts.fullname} WHERE defect = d.id) "
     "ORDER BY condition_state DESC NULLS LAST, max_width_mm DESC NULLS LAST, id"

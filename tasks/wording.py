@@ -1,5 +1,6 @@
 """Records in words, the same in the terminal, the pages and the report."""
 
+from collections.abc import Iterator
 from typing import Any
 
 Record = dict[str, Any]
@@ -8,6 +9,13 @@ METHODS = {
     "georeferenced": "Orthomosaic",
     "camera_position": "Only the camera's position",
     "none": "No position",
+}
+_MATERIAL_BASES = {
+    "user": "as stated",
+    "element_layer": "by the element layer",
+    "inventory": "by the inventory",
+    "appearance": "by its look",
+    "rebar": "since rebar shows",
 }
 
 
@@ -63,7 +71,23 @@ def width(defect: Record, name: str = "width") -> str:
 def size(defect: Record) -> str:
     if defect["length_m"] is not None and defect["max_width_mm"] is not None:
         return f"{defect['length_m']:.2f} m long, up to {defect['max_width_mm']:.1f} mm wide"
-    return "No scale" if defect["area_m2"] is None else f"{defect['area_m2']:.3g} m²"
+    if defect["area_m2"] is not None:
+        return f"{defect['area_m2']:.3g} m²"
+    return "Not measured" if defect["gsd_mm"] else "No scale"
+
+
+def material(defect: Record) -> str:
+    """Name a defect's material, and say how it is known."""
+    basis = _MATERIAL_BASES.get(defect["material_basis"])
+    return words(defect["material"]) + (f", {basis}" if basis else "")
+
+
+def uncounted_lines(suspected: int, noun: str, uncounted: int, where: str) -> Iterator[str]:
+    """Say what a summary's counts leave out. `where` is the place that gives the reasons."""
+    if suspected:
+        yield f"{plural(suspected, f'suspected {noun}')} to review, in no state, quantity or cost"
+    if uncounted:
+        yield f"{plural(uncounted, 'finding')} kept but not counted: see {where} for why"
 
 
 def work(plan: Record) -> str:

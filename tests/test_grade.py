@@ -1,5 +1,7 @@
 """Sizes, severity and condition states. The limits expected here are AASHTO's."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -9,6 +11,8 @@ from hypothesis import strategies as st
 from soffit.config.profile import load_profile
 from soffit.schemas.values import CrackSize, Finding
 from soffit.tasks.grade import grade
+from soffit.tasks.grade_image import PlacedFinding, grade_image
+from soffit.tasks.materials import Material
 from soffit.tasks.place.spot import Scale
 from soffit.tasks.shapes import as_multipolygon
 
@@ -121,3 +125,56 @@ def test_pixels_that_cannot_settle_a_grade_say_how_close_to_fly():
 def test_map_cracking_is_graded_by_its_spacing_however_fine(spacing_mm, state):
     finding = crack(1, 2, spacing_px=spacing_mm * 10)
     assert grade(finding, scale(0.1), PROFILE, "reinforced").state == state
+
+
+@pytest.mark.parametrize("finding", [crack(20, 30), patch("spalling", 900), patch("corrosion", 9)])
+def test_what_is_suspected_has_no_state_until_it_is_confirmed(finding):
+    doubtful = replace(finding, doubtful=True)
+    rule = PROFILE.rule(finding.defect_class).model_copy(update={"suspected": True})
+    wary = PROFILE.model_copy(update={"classes": {finding.defect_class: rule}})
+    for each, profile in ((doubtful, PROFILE), (finding, wary)):
+        result = grade(each, scale(0.1), profile)
+        assert (result.state, result.possible_state, result.counted) == (None, None, False)
+        assert result.review_because
+    assert grade(doubtful, scale(0.1), PROFILE, confirmed=True) == grade(
+        finding, scale(0.1), PROFILE
+    )
+
+
+@pytest.mark.parametrize("finding", [crack(2, 3), patch("spalling", 99), patch("delamination", 99)])
+@pytest.mark.parametrize("material", ["asphalt", "masonry", "timber"])
+def test_outside_concrete_there_is_no_state_and_only_asphalt_is_not_left_open(finding, material):
+    result = grade(finding, scale(1), PROFILE, material, confirmed=True)
+    assert (result.state, result.possible_state is None) == (None, material == "asphalt")
+    assert material in result.unsettled_because
+
+
+@pytest.mark.parametrize(
+    ("recorded", "rebar", "expected"),
+    [
+        (None, None, ("masonry", "appearance")),
+        (None, "doubtful", ("masonry", "appearance")),
+        (None, "rejected", ("masonry", "appearance")),
+        (None, "sure", ("concrete", "rebar")),
+        (Material("timber", "inventory"), None, ("timber", "inventory")),
+        (Material("asphalt", "inventory"), "sure", ("concrete", "rebar")),
+        (Material("prestressed", "inventory"), "sure", ("prestressed", "inventory")),
+        (Material("asphalt", "user"), "sure", ("asphalt", "user")),
+    ],
+)
+def test_a_spall_s_material_goes_by_the_records_its_rebar_and_its_look(recorded, rebar, expected):
+    spall = replace(patch("spalling", 99), apparent_material="masonry")
+    placed = [PlacedFinding(spall, material=recorded)]
+    if rebar:
+        bar = replace(patch("exposed_rebar", 9), doubtful=rebar == "doubtful")
+        placed.append(PlacedFinding(bar, review="rejected" if rebar == "rejected" else None))
+    result = grade_image(placed, PROFILE)[0]
+    assert (result.material, result.material_basis) == expected
+
+
+@pytest.mark.parametrize(
+    ("spall", "counted"), [({}, False), ({"doubtful": True}, True), ({"from_patches": True}, True)]
+)
+def test_only_a_sure_and_well_outlined_spall_takes_a_crack_for_its_rim(spall, counted):
+    found = (crack(2, 3), replace(patch("spalling", 1000), score=0.99, **spall))
+    assert grade_image([PlacedFinding(each) for each in found], PROFILE)[0].counted == counted

@@ -1,0 +1,94 @@
+"""The rules that turn one image's findings into grades, for `soffit run` and `soffit predict`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from ..config.profile import Profile
+from ..schemas.values import Finding
+from .grade import Grade, grade
+from .materials import Material, material_of
+from .place.spot import Scale
+
+_RIM = 0.08  # Of a spall's size: how far its outline may be off.
+_TOUCHING_PX = 2  # Masks come in cells of this size.
+
+
+@dataclass(frozen=True)
+class PlacedFinding:
+    """A finding, with what is known of it from outside its pixels."""
+
+    finding: Finding
+    scale: Scale | None = None
+    material: Material | None = None  # From the user, the element layer or the inventory.
+    review: str | None = None  # Confirmed, rejected or replaced.
+
+    @property
+    def stands(self) -> bool:
+        """Whether no reviewer has rejected it or changed its class."""
+        return self.review in (None, "confirmed")
+
+
+def grade_image(
+    placed: Sequence[PlacedFinding], profile: Profile, focal_px: float | None = None
+) -> list[Grade]:
+    """Grade all the findings of one image, in their order.
+
+    This settles each one's material, size and state, and whether it is suspected, in pixels too
+    coarse to count, or only the rim of a spall.
+    """
+    grades, with_rebar = [], _showing_rebar(placed)
+    for index, each in enumerate(placed):
+        material = material_of(each.material, each.finding.apparent_material, index in with_rebar)
+        name = material.name if material else None
+        graded = grade(each.finding, each.scale, profile, name, focal_px, bool(each.review))
+        graded.material, graded.material_basis = name, material.basis if material else None
+        grades.append(graded)
+    for index in _rims_of_spalls(placed, grades):
+        grades[index].uncounted_because = grades[index].uncounted_because or "It is part of a spall"
+    return grades
+
+
+def _of_class(placed: Sequence[PlacedFinding], name: str) -> list[int]:
+    return [index for index, each in enumerate(placed) if each.finding.defect_class == name]
+
+
+def _showing_rebar(placed: Sequence[PlacedFinding]) -> set[int]:
+    """Return the indices of exposed rebar, and of the spalls that sure rebar touches."""
+    rebar, spalls = _of_class(placed, "exposed_rebar"), _of_class(placed, "spalling")
+    sure = [
+        each.finding.outline
+        for each in (placed[index] for index in rebar)
+        if each.stands and (each.review or not each.finding.doubtful)
+    ]
+    if not (sure and spalls):
+        return set(rebar)
+    outlines = [placed[index].finding.outline for index in spalls]
+    touched, _ = shapely.STRtree(sure).query(outlines, "dwithin", _TOUCHING_PX)
+    return {*rebar, *(spalls[index] for index in touched)}
+
+
+def _rims_of_spalls(placed: Sequence[PlacedFinding], grades: Sequence[Grade]) -> set[int]:
+    """Return the indices of the cracks that lie within a surer spall.
+
+    A spall's shaded edge looks like a wide crack, and patching the spall mends it either way.
+    A patch head's outline is too rough to say what lies within it.
+    """
+    found = [each.finding for each in placed]
+    spalls = [
+        n for n in _of_class(placed, "spalling") if placed[n].stands and not found[n].from_patches
+    ]
+    cracks = [n for n in _of_class(placed, "crack") if not placed[n].review]
+    if not (spalls and cracks):
+        return set()
+
+    def confidence(index: int) -> tuple[bool, float]:
+        return not grades[index].suspected, found[index].score
+
+    outlines = np.array([found[n].outline for n in spalls])
+    around = shapely.buffer(outlines, _RIM * np.sqrt(shapely.area(outlines)), quad_segs=2)
+    shapes = [size.line_px if (size := found[n].crack) else found[n].outline for n in cracks]
+    inside = shapely.STRtree(shapes).query(around, "contains")
+    return {cracks[c] for s, c in inside.T if confidence(spalls[s]) > confidence(cracks[c])}
