@@ -171,6 +171,6 @@ def test_what_one_photo_of_three_doubts_is_only_suspected(engine, tmp_path):
     for number, shares in enumerate([{"same": 1, "new": 1}, {"same": 1}, {"same": 1}]):
         save(tmp_path / f"in/{number}.png", deck(shares)[:, 50 * number : 2000])
     take_folder(engine, tmp_path / "in", Doubtful(), asset_id="A", gsd_mm=1)
-    query = "SELECT finding_count, suspected FROM soffit.defects ORDER BY 1"
-    assert rows(engine, query) == [(1, True), (3, False)]
+    query = "SELECT finding_count, suspected, condition_state FROM soffit.defects ORDER BY 1"
+    assert rows(engine, query) == [(1, True, None), (3, False, 3)]
     assert rows(engine, "SELECT defect_count, suspected_count FROM soffit.worklist") == [(1, 1)]

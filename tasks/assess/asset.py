@@ -75,7 +75,9 @@ def assess_asset(connection: sa.Connection, asset: Row, rules: Rules, progress: 
     for index, visit in enumerate(visits):
         observed = [o for each in tracked for o in each.observations if o.survey == index]
         observed = [each for each in observed if each.review != "rejected"]
-        missed = [d.missed[index] for d in tracked if index in d.missed and _counts(d.now)]
+        missed = [
+            d.missed[index] for d in tracked if index in d.missed and d.now.review != "rejected"
+        ]
         parts = by_element(observed, totals, seen[index], places, _named(materials, visit))
         amounts += [part | {"survey": visit.id} for part in parts]
         about = _about(visit) | {"uncounted_count": uncounted[visit.id]}
@@ -100,10 +102,6 @@ def assess_asset(connection: sa.Connection, asset: Row, rules: Rules, progress: 
     record |= {"uncounted_count": uncounted[visits[-1].id]}
     replace_rows(connection, quantities, asset.id, amounts, ("survey", "element"))
     replace_rows(connection, plans, asset.id, [record], ())
-
-
-def _counts(seen: Observation) -> bool:
-    return not seen.suspected and seen.review != "rejected"
 
 
 def _kind(seen: Observation) -> str:

@@ -29,6 +29,7 @@ class Evidence:
         self.surveys, self.rows = surveys, rows
         self.counts = np.array([len(row.samples_px) // 8 for row in rows], int)
         self.owner = np.repeat(np.arange(len(rows)), self.counts)
+        self.doubtful = np.array([is_doubtful(row) for row in rows], bool)  # By finding.
         in_pixels = b"".join(row.samples_px for row in rows)
         self.px = np.frombuffer(in_pixels, "<f4").reshape(-1, 2).astype(float)
 
@@ -66,6 +67,11 @@ class Evidence:
     def share(self, points: np.ndarray) -> np.ndarray:
         """By finding: the share of its points that are true."""
         return np.bincount(self.owner, points, len(self.rows)) / self.counts
+
+
+def is_doubtful(row: Row) -> bool:
+    """Whether the model doubts a finding, and no reviewer has confirmed it."""
+    return row.doubtful and row.review != "confirmed"
 
 
 def _clearness(row: Row) -> float:

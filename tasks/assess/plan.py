@@ -6,15 +6,22 @@ from collections.abc import Sequence
 
 from ...config.costs import Costs, Repair
 from ...schemas.bulk import Row
+from ..materials import is_outside_concrete
 from ..wording import plural, unit
 from .record import Record
 from .track import Observation
 
+# With no scale these share a state with stains, though they are lost concrete. The worst is last.
+_LOST_CONCRETE = ("spalling", "exposed_rebar")
+
 
 def repair_of(defect: Observation, costs: Costs) -> tuple[Repair | None, float | None]:
-    """With its quantity, which is None without a scale."""
+    """Return a defect's repair, if one is due, and its quantity, if it was measured."""
+    name = defect.best.defect_class
     counts = not defect.suspected and defect.review != "rejected"
-    repair = costs.repair(defect.best.defect_class, defect.state) if counts else None
+    # The rates are for concrete, so not even a reviewer's state prices a pothole.
+    priced = counts and not is_outside_concrete(name, defect.best.material)
+    repair = costs.repair(name, defect.state) if priced else None
     sizes = {"m": defect.length_m, "m2": defect.area_m2, "each": 1}
     return repair, None if repair is None else sizes[repair.unit]
 
@@ -32,7 +39,7 @@ def plan(
     if too_far_m:
         reasons.append(f"imaged too coarsely for fine cracks, so fly at {too_far_m:g} m")
     if unpriced:
-        reasons.append(f"the cost leaves out {plural(unpriced, 'repair')} with no scale")
+        reasons.append(f"the cost leaves out {plural(unpriced, 'repair')} of unknown size")
     reason = "; ".join(reasons)
     return work | {"priority": priority, "reason": reason[0].upper() + reason[1:]}
 
@@ -48,9 +55,14 @@ def _work(defects: Sequence[Observation], record: Record, costs: Costs) -> tuple
             states[job] = max(states.get(job, 0), defect.state or 0)
     work: Record = dict.fromkeys(("quantity", "unit", "work")) | {"currency": costs.currency}
     if not sizes:
-        if record["review_count"] or (record["possible_state"] or 1) > 1:
+        # What is in doubt is settled from the photos, at no cost.
+        flagged = any(
+            each.best.review_because and not (each.review or each.in_doubt) for each in defects
+        )
+        if flagged or (record["possible_state"] or 1) > 1:
             return work | {"action": costs.inspection.action, "cost": costs.inspection.cost}, 0
-        return work | {"action": "Monitor", "cost": 0}, 0
+        action = "Review the photos" if record["review_count"] else "Monitor"
+        return work | {"action": action, "cost": 0}, 0
     jobs = sorted(sizes, key=lambda job: (-states[job], -prices[job], job))
     work["work"] = "; ".join(
         f"{a}: {sizes[a, u]:,.2f} {unit(u)}" if sizes[a, u] else a for a, u in jobs
@@ -75,6 +87,10 @@ def consequence(defect: Observation, asset: Row, costs: Costs) -> float:
     score = sure + weights.doubt * max(possible - sure, 0) + weights.change * defect.worsened
     score += weights.severe * (defect.severity == "severe")
     score += weights.extent * math.log10(1 + (defect.quantity or 0)) + defect.best.score
+    unsized = defect.state and defect.best.scale_error is None
+    if unsized and defect.best.defect_class in _LOST_CONCRETE:
+        # Ahead even of a stain that has grown. One point outweighs any model's score.
+        score += weights.change + 1 + _LOST_CONCRETE.index(defect.best.defect_class)
     return round(score * _importance(asset, costs), 4)
 
 

@@ -49,13 +49,16 @@ def by_element(
     records = []
     for name, group in groups.items():
         total, kind = totals.get(name, Total()), kind_of(name)
-        made_of = {each.best.material for each in group} or {materials.get(name)}
+        sure = [each.best for each in group if not each.in_doubt]
+        # An element's number goes by the records, never by the look of one spot on it.
+        made_of = {
+            row.material for row in sure if row.material_basis not in ("appearance", "rebar")
+        } or {materials.get(name)}
+        paved = "asphalt" in {materials.get(name), *(row.material for row in sure)}
         by_material = kind.by_material.get(next(iter(made_of)) or "") if len(made_of) == 1 else None
         graded = [each for each in group if each.possible_state and not each.suspected]
         amounts = _pieces(graded, places) if kind.unit == "each" else _amounts(graded)
-        record = _states(group) | _shares(
-            amounts, total, seen.get(name), "asphalt" in {*made_of, materials.get(name)}
-        )
+        record = _states(group) | _shares(amounts, total, seen.get(name), paved)
         unmeasured = 0 if kind.unit == "each" else sum(each.quantity is None for each in graded)
         number = total.number or (None if total.basis == "element XML" else by_material)
         record |= {"element": name, "unit": kind.unit, "number": number}

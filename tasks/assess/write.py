@@ -42,11 +42,11 @@ def write_defects(
         } | {
             "survey": evidence.surveys[seen.survey].id,
             "best_finding": seen.best.id,
-            "finding_count": len(seen.findings),
+            "finding_count": len(seen.all_findings),
         }
 
     members = [
-        [evidence.rows[n] for o in each.observations for n in o.findings] for each in tracked
+        [evidence.rows[n] for o in each.observations for n in o.all_findings] for each in tracked
     ]
     now, history, links = [], [], []
     for defect, rows, key in zip(tracked, members, _ids(connection, members), strict=True):
@@ -57,7 +57,7 @@ def write_defects(
         row |= {"asset": asset.id, "consequence": consequence(defect.now, asset, costs)}
         now.append(row | columns(defect.now))
         for seen in defect.observations:
-            first = min(evidence.rows[index].id for index in seen.findings)
+            first = min(evidence.rows[index].id for index in seen.all_findings)
             history.append({"id": first, "defect": key, **columns(seen)})
         links += [{"id": each.id, "defect": key} for each in rows if each.defect != key]
     bulk.insert(connection, defects, now)

@@ -38,16 +38,20 @@ def add_finding(
     settings: Settings,
     like: Row = None,
 ) -> int:
-    """`like` is a finding with the same outline, whose crop and element it takes."""
+    """`like` is a finding with the same outline, whose crop, element and surface it takes."""
     image = connection.execute(sa.select(images).filter_by(id=image_id)).first()
     if image is None or image.method is None:
         raise BadInputError("That image is not stored")
     if (outline_px := as_multipolygon(outline_px & image.valid_px)).area < 4:
         raise BadInputError("That outline holds none of the image")
     finding = Finding(defect_class, 1.0, outline_px, like and like.apparent_element)
+    if like:  # A person's class does not make a patch head's outline fit to measure.
+        finding = replace(
+            finding, apparent_material=like.apparent_material, from_patches=like.from_patches
+        )
     with best_pixels(connection, image, settings) as pixels:
         crop = _crop_of(connection, like.id) if like else crop_of(outline_px, pixels)
-        if defect_class == "crack":
+        if defect_class == "crack" and not finding.from_patches:
             size = measure_crack(outline_px, pixels)
             if isinstance(pixels, Preview) and pixels.reduction > 1.2:
                 size = _unsure(size, pixels.reduction)

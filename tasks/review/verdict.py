@@ -12,7 +12,8 @@ from ...config.rules import Rules
 from ...config.settings import Settings
 from ...schemas.bulk import Row
 from ...schemas.locks import Lock, hold
-from ...schemas.tables import defects, findings, images, reviews, sightings
+from ...schemas.tables import defects, findings, images, observations, reviews, sightings, surveys
+from ..assess.evidence import is_doubtful
 from ..grade import SEVERITIES
 from ..publish import publish
 from .drawn import add_finding
@@ -36,12 +37,18 @@ class Reviewer:
         hold(connection, Lock.ASSESS)
         if (row := connection.execute(sa.select(defects).filter_by(id=defect)).first()) is None:
             raise BadInputError("That defect no longer exists: it may have joined another")
-        latest = sa.select(sightings.c.image).filter_by(survey=row.survey)
+        # A sighting in doubt may be later than the survey that the defect stands by.
+        seen_in = sa.select(observations.c.survey).filter_by(defect=defect).join(surveys)
+        last = connection.scalar(seen_in.order_by(surveys.c.date.desc()).limit(1))
+        latest = sa.select(sightings.c.image).filter_by(survey=last or row.survey)
         theirs = findings.c.defect == defect
         chosen = theirs if action in ("undo", "class") else theirs & findings.c.image.in_(latest)
         query = sa.select(findings).where(chosen).order_by(findings.c.id != row.best_finding)
         if not (found := connection.execute(query).all()):
             raise BadInputError("A run is replacing its image: try again when that ends")
+        if action != "undo":
+            # The reviewer judged the sure findings. A doubtful one that meets them may be a shadow.
+            found = [each for each in found if not is_doubtful(each)] or found
         changes = self._changes(action, value, found[0].defect_class)
         ids, touched = [each.id for each in found], {each.image for each in found}
         if action == "class" and value != found[0].defect_class:
