@@ -16,11 +16,12 @@ _ASSET = """a.id, a.asset_id, a.name, a.in_inventory, a.flag, a.length_m, a.widt
     ST_X(a.point) AS lon, ST_Y(a.point) AS lat,
     ARRAY[ST_XMin(a.reach), ST_YMin(a.reach), ST_XMax(a.reach), ST_YMax(a.reach)] AS bounds"""
 _DEFECT = """d.*, s.date, s.date_assumed, n.id AS finding, n.image, n.defect_class, n.score,
-    n.element,
-    n.material, n.width_mm, n.width_low_mm, n.width_high_mm,
+    n.element, n.material, n.material_basis, n.width_mm, n.width_low_mm, n.width_high_mm,
     n.max_width_mm, n.max_width_low_mm, n.max_width_high_mm, n.extent_mm, n.orientation_deg,
     n.orientation_from, n.spacing_mm, n.gsd_mm, n.method, n.error_m, n.lon, n.lat, n.added,
-    n.review_because, n.unsettled_because, n.fly_distance_m, n.geom IS NOT NULL AS on_map"""
+    CASE WHEN d.suspected AND NOT n.suspected THEN 'Most images of its place do not show it'
+        ELSE n.review_because END AS review_because,
+    n.unsettled_because, n.fly_distance_m, n.geom IS NOT NULL AS on_map"""
 _WITH_BEST = """JOIN soffit_store.findings n ON n.id = d.best_finding
     JOIN soffit_store.surveys s ON s.id = d.survey"""
 _RANKED = """SELECT p.*, row_number() OVER (ORDER BY priority DESC, review_count DESC,
@@ -132,12 +133,16 @@ def asset(connection: sa.Connection, key: int) -> Record:
 def defects_of(
     connection: sa.Connection, key: int, skip: int, count: int, standing: bool = False
 ) -> list[Record]:
-    """The most consequential first; then, unless `standing`, the gone and the rejected."""
+    """List the defects that count, the most consequential first.
+
+    Unless `standing`, the suspected follow, and then the gone and the rejected.
+    """
     past = "(d.gone_date IS NOT NULL OR d.review IS NOT DISTINCT FROM 'rejected')"
-    order = f"ORDER BY {past}, d.consequence DESC, d.id"
+    order = f"ORDER BY {past}, d.suspected, d.consequence DESC, d.id"
     query = f"""SELECT {_DEFECT}, d.total FROM (
             SELECT d.*, count(*) OVER () AS total FROM soffit_store.defects d
-            WHERE d.asset = :k AND NOT (:standing AND {past}) {order} OFFSET :skip LIMIT :count
+            WHERE d.asset = :k AND NOT (:standing AND ({past} OR d.suspected))
+            {order} OFFSET :skip LIMIT :count
         ) d {_WITH_BEST} {order}"""
     return records(connection, query, k=key, skip=skip, count=count, standing=standing)
 
@@ -149,9 +154,8 @@ def defect(connection: sa.Connection, key: int) -> Record:
     found = _one(records(connection, query, k=key), "defect: it may have joined another")
     history = f"""SELECT {_DEFECT} FROM soffit_store.observations d {_WITH_BEST}
         WHERE d.defect = :k ORDER BY s.date DESC"""
-    findings = (
-        "SELECT id, date, uri FROM soffit.findings WHERE defect_id = :k ORDER BY date DESC, id"
-    )
+    findings = """SELECT id, date, uri, doubtful AND suspected AS doubtful FROM soffit.findings
+        WHERE defect_id = :k ORDER BY date DESC, id"""
     said = """SELECT * FROM soffit_store.reviews WHERE id IN (
             SELECT id FROM soffit_store.reviews WHERE defect = :k UNION
             SELECT r.id FROM soffit_store.reviews r JOIN soffit_store.findings n ON n.id = r.finding

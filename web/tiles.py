@@ -48,8 +48,8 @@ _ASSETS = f"""WITH near AS (
             SELECT id, {_in_tile("geom")} AS geom FROM soffit_store.assets
             WHERE :z >= 14 AND reach && {_NEAR} AND ST_Dimension(geom) > 0) t)"""
 _DEFECTS = f"""WITH near AS (
-        SELECT d.id, coalesce({_colour("d", "state")}, 0) AS state, d.consequence, n.geom,
-            n.lon, n.lat
+        SELECT d.id, d.consequence, n.geom, n.lon, n.lat,
+            coalesce(CASE WHEN NOT d.suspected THEN {_colour("d", "state")} END, 0) AS state
         FROM soffit_store.findings n JOIN soffit_store.defects d ON d.best_finding = n.id
         JOIN soffit_store.surveys s ON s.id = d.survey
         WHERE n.geom && {_NEAR} AND d.gone_date IS NULL AND {DEFECT_PASSES}

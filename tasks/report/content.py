@@ -50,7 +50,7 @@ def report_content(
             ("Defects", w.number(plan["defect_count"])),
             ("Cost", w.cost(plan)),
         ],
-        "summary": [f"{plan['reason']}.", f"Suggested work: {plan['work'] or plan['action']}."],
+        "summary": _summary(plan),
         "map": "map.jpg" if from_above else None,
         "tables": [_quantities(asset), _change(asset)],
         "defects": [_defect(number, each) for number, each in enumerate(worst, 1)],
@@ -61,6 +61,16 @@ def report_content(
         ],
     }
     return content, pictures
+
+
+def _summary(plan: Record) -> list[str]:
+    lines = [f"{plan['reason']}.", f"Suggested work: {plan['work'] or plan['action']}."]
+    if count := plan["suspected_count"]:
+        lines.append(
+            f"The states, quantities and repairs here leave out "
+            f"{w.plural(count, 'suspected defect')}, which no reviewer has confirmed."
+        )
+    return lines
 
 
 def _quantities(asset: Record) -> Record:
@@ -115,6 +125,8 @@ def _defect(number: int, defect: Record) -> Record:
     element = w.words(defect["element"]) if defect["element"] else "Element unknown"
     lines = [f"{element}. {w.size(defect)}"]
     lines += [f"Typical width {w.width(defect)}"] * (defect["width_mm"] is not None)
+    if defect["state"] is None and defect["unsettled_because"]:
+        lines.append(defect["unsettled_because"])
     lines.append(
         f"{w.words(defect['change'])}; seen {defect['date']}; {defect['review'] or 'not reviewed'}"
     )

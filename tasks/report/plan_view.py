@@ -25,7 +25,7 @@ def plan_view(
     """None if nothing of it is on the map. The defects `numbered` get 1, 2 and so on."""
     outline = connection.scalar(sa.select(assets.c.geom).filter_by(id=key))
     stands = defects.c.gone_date.is_(None) & defects.c.review.is_distinct_from("rejected")
-    query = sa.select(*defects.c["id", "state", "possible_state"], findings.c.geom)
+    query = sa.select(*defects.c["id", "state", "possible_state", "suspected"], findings.c.geom)
     query = query.join(findings, findings.c.id == defects.c.best_finding)
     query = query.where(defects.c.asset == key, stands, findings.c.geom.is_not(None))
     found = connection.execute(query.order_by(defects.c.consequence.desc()).limit(_DEFECTS)).all()

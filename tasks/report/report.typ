@@ -18,7 +18,7 @@
 
 #if r.map != none {
   image(r.map, width: 100%)
-  text(8pt, quiet)[Red is CS3, amber CS2, green CS1, and grey not settled. The numbers are those of the worst defects.]
+  text(8pt, quiet)[Red is CS3, amber CS2, green CS1, and grey not settled or only suspected. The numbers are those of the worst defects.]
 }
 
 #for t in r.tables.filter(t => t.rows.len() > 0) {
