@@ -5,13 +5,14 @@ import shlex
 from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..models.datasets.build import SUMMARY_FILE, Options, Summary, build_dataset
 from ..models.datasets.formats import read_labelled
 from ..models.datasets.labelled import SPLITS, LabelledImage, class_name
+from ..models.datasets.reviews import is_reviews
 from ..tasks.text import some
 from ..tasks.wording import plural
 from .terminal import say, say_all, show_progress, table
@@ -24,7 +25,13 @@ def _check_source(arguments: Namespace) -> None:
     if bool(source) == arguments.reviews:
         raise BadInputError("Give either a SOURCE of labelled images, or --reviews")
     if arguments.reviews:
+        if arguments.reduce != 1 or arguments.limit or arguments.group_by or arguments.ortho:
+            raise BadInputError(
+                "Reviews stay whole crops: leave out --reduce, --limit, --group-by and --ortho"
+            )
         return
+    if is_reviews(source):
+        raise BadInputError(f"{source} holds reviews, which `soffit train` takes as they are")
     if out.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(
         out.resolve()
     ):
@@ -36,20 +43,17 @@ def _check_source(arguments: Namespace) -> None:
 
 
 def dataset(arguments: Namespace, settings: Settings) -> int:
+    """Cut labelled images into patches, or write the reviews as whole crops."""
     _check_source(arguments)
     source, out = arguments.source, arguments.out
     rename = {class_name(old): class_name(new) for old, new in arguments.rename}
     only = tuple(map(class_name, arguments.only))
     options = Options(rename, only, arguments.reduce, arguments.limit or None, arguments.seed)
+    if arguments.reviews:
+        return _reviews(out, options, settings)
     with show_progress() as progress, ExitStack() as stack:
         progress.stage("Listing files")
-        if arguments.reviews:
-            from ..infra.database import open_database
-            from ..tasks.review.patches import reviewed_patches
-
-            with open_database(settings) as engine, engine.connect() as connection:
-                kind, images = "patches of reviewed findings", reviewed_patches(connection)
-        elif arguments.ortho:
+        if arguments.ortho:
             from ..tasks.drawn import open_drawn
 
             drawn = open_drawn(source, arguments.ortho, arguments.class_column, arguments.reduce)
@@ -73,6 +77,33 @@ def dataset(arguments: Namespace, settings: Settings) -> int:
     _say_counts(summary)
     say(f"Next: soffit train {shlex.quote(str(out))} --out my-head")
     return 1 if summary.failed else 0
+
+
+def _reviews(out: Path, options: Options, settings: Settings) -> int:
+    from ..infra.database import open_database
+    from ..tasks.review.dataset import SIDES, write_reviews
+
+    with (
+        show_progress() as progress,
+        open_database(settings) as engine,
+        # One view of the database, though reviews and runs go on meanwhile.
+        engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection,
+    ):
+        summary = write_reviews(connection, out, options, progress)
+    say(f"Wrote {plural(summary.crops, 'reviewed crop')}, of {plural(summary.places, 'place')}")
+    say()
+    table(
+        ("Class", *(side.title() for side in SIDES), "Source photos"),
+        (
+            (name, *(f"{counts[side]:,}" for side in SIDES), f"{summary.photos[name]:,}")
+            for name, counts in summary.outlines.items()
+        ),
+    )
+    say()
+    if summary.places < 2:
+        say("Nothing is held out to judge a swap on: review photos of other places too")
+    say(f"Next: soffit train {shlex.quote(str(out))} --out retrained")
+    return 0
 
 
 def _regrouped(image: LabelledImage, pattern: str) -> LabelledImage:
