@@ -1,6 +1,7 @@
 """`soffit models`."""
 
 import shlex
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from ..models import shelf
 from ..models.bundle import Bundle, work_folder
 from ..models.manifest import BACKGROUND
 from ..models.shelf import Heads, Shelf
-from .terminal import say, show_progress, table
+from .terminal import say, say_all, show_progress, table
 
 
 def _in_use(settings: Settings) -> Bundle:
@@ -55,37 +56,57 @@ def add(arguments: Namespace, settings: Settings) -> int:
 
 
 def swap(arguments: Namespace, settings: Settings) -> int:
+    """Put another head in the place of one, unless it scores worse or cannot be judged."""
     source = Shelf(settings.home).find(arguments.source)
     heads = shelf.swapped(_in_use(settings), arguments.old, source, arguments.head)
+    if arguments.out:
+        work_folder(arguments.out)  # Refuses a folder in the way now, and not after the scans.
     if not arguments.force:
-        _require_no_worse(_in_use(settings), arguments.old, *heads[arguments.old], arguments.data)
+        _require_no_worse(heads, arguments.old, arguments.data, settings)
     return _apply(heads, arguments, settings)
 
 
-def _require_no_worse(base: Bundle, old: str, source: Bundle, new: str, data: Path | None) -> None:
-    """A head for other classes is no rival, and a shipped head names no data to be scored on."""
+def _require_no_worse(heads: Heads, old: str, data: Path | None, settings: Settings) -> None:
+    base, (source, new) = _in_use(settings), heads[old]
     before, after = base.manifest.heads[old], source.manifest.heads[new]
     data = data or (Path(after.training["dataset"]) if "dataset" in after.training else None)
-    if data is None or not set(before.classes) & set(after.classes) - {BACKGROUND}:
-        say("The heads were not scored: that needs a class in common, and a dataset (--data)")
-        return
+    with tempfile.TemporaryDirectory(prefix="soffit-") as scratch:
+        draft = shelf.assemble(base, heads, "custom", Path(scratch))
+        if not set(before.classes) & set(after.classes) - {BACKGROUND}:
+            say("The heads were not scored: they have no class in common")
+        elif before.role in ("defects", "presence"):
+            # Not the new head's other classes: gains there would hide losses in these.
+            classes = [name for name in before.classes if name in base.manifest.defect_classes]
+            _judge_by_finding(base, draft, data, classes, settings)
+        elif data is None:
+            say("The heads were not scored: that needs a dataset (--data)")
+        else:
+            _judge_by_patch(base, draft, old, data)
+
+
+def _judge_by_finding(
+    base: Bundle, draft: Bundle, data: Path | None, classes: list[str], settings: Settings
+) -> None:
+    from ..tasks.evaluation.guard import compare_bundles
+
+    with show_progress() as progress:
+        comparison = compare_bundles(base, draft, data, classes, settings, progress)
+    say_all(comparison.lines())
+    comparison.require_no_worse()
+
+
+def _judge_by_patch(base: Bundle, draft: Bundle, head: str, data: Path) -> None:
     if not data.is_dir():
         raise BadInputError(f"To score both heads, give --data: {data} is gone. Or give --force")
-    from ..models.datasets.dataset import open_dataset
-    from ..models.evaluation.metrics import measure
-    from ..models.evaluation.scoring import Scorer
+    from ..models.evaluation.rivals import compare_heads
 
-    samples = open_dataset(data).split("test")
-    labels = {sample.label for sample in samples}
-    rivals = [Scorer(base, labels, old), Scorer(source, labels, new)]
-    samples = [each for each in samples if all(each.label in rival.classes for rival in rivals)]
-    if len({each.label for each in samples}) < 2:
-        raise BadInputError(f"{data} has too few classes in 'test' to score them: give --force")
     with show_progress() as progress:
-        ours, theirs = (measure(r.answer(samples, progress)).balanced_accuracy for r in rivals)
-    say(f"Balanced accuracy on {len(samples):,} test patches: {ours:.2f} in use, {theirs:.2f} new")
+        count, ours, theirs = compare_heads((base, head), (draft, head), data, progress)
+    say(f"Balanced accuracy on {count:,} test patches: {ours:.2f} in use, {theirs:.2f} new")
     if theirs < ours:
-        raise BadInputError(f"The new head scores lower, so '{old}' stays. --force swaps it anyway")
+        raise BadInputError(
+            f"The new head scores lower, so '{head}' stays. --force swaps it anyway"
+        )
 
 
 def remove(arguments: Namespace, settings: Settings) -> int:

@@ -28,6 +28,7 @@ from soffit.models import shelf
 from soffit.models.bundle import open_bundle, save_bundle
 from soffit.models.datasets.dataset import open_dataset
 from soffit.models.evaluation.metrics import measure
+from soffit.models.evaluation.rivals import compare_heads
 from soffit.models.evaluation.scoring import Answers, Scorer
 from soffit.models.gpu_runtime import TorchRuntime
 from soffit.models.runtimes import open_runtime
@@ -92,6 +93,25 @@ def test_heads_are_added_and_removed_without_touching_the_others(moss_head, soff
     assert open_bundle(tmp_path / "less").manifest.heads == shipped.manifest.heads
     with pytest.raises(BadInputError, match="would call every structure sound"):
         shelf.assemble(shipped, {"severity": (shipped, "severity")}, "a", tmp_path / "blind")
+
+
+def test_patches_cannot_speak_for_a_head_for_defects(moss_head, soffit, tmp_path):
+    shipped, moss = open_bundle(), open_bundle(moss_head)
+    base = shelf.assemble(shipped, shelf.added(shipped, moss, None), "a", tmp_path / "a")
+    swap = ("models", "swap", "moss", moss_head, "--bundle", base.folder, "--out", tmp_path / "b")
+    assert "holds only patches" in soffit.refusal(*swap)
+    assert not (tmp_path / "b").exists()
+    soffit(*swap, "--force")
+    assert "moss" in open_bundle(tmp_path / "b").manifest.heads
+
+
+def test_heads_are_compared_on_patches_only_if_there_are_enough(moss_head, patches, tmp_path):
+    head = open_bundle(moss_head), "moss"
+    with pytest.raises(BadInputError, match=r"patches: 8 of 20, so 12 more; .* 4 of 10, so 6 more"):
+        compare_heads(head, head, patches, Progress())
+    folder = shutil.copytree(patches, tmp_path / "set")
+    shutil.copytree(folder / "train", folder / "test", dirs_exist_ok=True)
+    assert compare_heads(head, head, folder, Progress()) == (24, 1, 1)
 
 
 def test_a_head_for_another_trunk_is_refused_by_name(moss_head, soffit, home, tmp_path):

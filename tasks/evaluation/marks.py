@@ -32,7 +32,8 @@ class Mark:
     def near(self, outline: MultiPolygon, distance_px: float = NEAR_PX) -> np.ndarray:
         """Tell which of the points are within a distance of an outline."""
         low, high = np.reshape(outline.bounds, (2, 2))
-        close = ((self.points >= low - distance_px) & (self.points <= high + distance_px)).all(1)
+        within = (self.points >= low - distance_px) & (self.points <= high + distance_px)
+        close = within[:, 0] & within[:, 1]
         if close.any():
             shapely.prepare(outline)
             close[close] = shapely.dwithin(outline, shapely.points(self.points[close]), distance_px)

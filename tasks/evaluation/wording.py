@@ -31,7 +31,7 @@ def mean_text(score: Mean) -> str:
 
 def measures(figures: Figures) -> dict[str, str]:
     """Return each figure that the labels allow, by its name."""
-    lines = _by_finding(figures.total, figures.sound_images)
+    lines = _by_finding(figures.total, 0 < figures.sound_images < figures.images)
     lines["Images with a finding"] = (
         f"{figures.images_with_finding:,} of {figures.images:,}; "
         f"{figures.findings_per_image or 0:.1f} findings for each image"
@@ -51,7 +51,7 @@ def measures(figures: Figures) -> dict[str, str]:
     return lines | {name: mean_text(mean) for name, mean in means.items() if mean}
 
 
-def _by_finding(total: ByFinding, sound_images: int) -> dict[str, str]:
+def _by_finding(total: ByFinding, partly_sound: bool) -> dict[str, str]:
     lines = {}
     if total.share_found is not None:
         lines["Defects found"] = f"{total.found:,} of {total.defects:,} ({total.share_found:.2f})"
@@ -63,7 +63,8 @@ def _by_finding(total: ByFinding, sound_images: int) -> dict[str, str]:
     if total.share_real_in_cs3 is not None:
         lines["Of those in CS3"] = f"{total.share_real_in_cs3:.2f} of {total.in_cs3:,}"
     lines["False findings"] = f"{total.false:,}"
-    if sound_images:
-        lines["False findings"] += f", of which {total.false_in_sound_images:,} in sound images"
+    if partly_sound:
+        sound, rest = total.false_in_sound_images, total.false - total.false_in_sound_images
+        lines["False findings"] += f" ({sound:,} in sound images, {rest:,} in the rest)"
     lines["Suspected findings"] = f"{total.suspected:,}, of which {total.suspected_real:,} real"
     return lines
