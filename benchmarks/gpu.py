@@ -14,7 +14,7 @@ from pathlib import Path
 sys.modules["soffit"] = types.ModuleType("soffit")
 sys.modules["soffit"].__path__ = [str(Path(__file__).resolve().parents[1])]
 from soffit.models.bundle import open_bundle  # noqa: E402
-from soffit.models.drawing import crack_path, draw_crack, smooth_noise  # noqa: E402
+from soffit.models.drawing import crack_path, draw_cracks, smooth_noise  # noqa: E402
 from soffit.models.gpu_pixels import DevicePixels  # noqa: E402
 from soffit.models.gpu_runtime import TorchRuntime  # noqa: E402
 from soffit.models.scan import ArrayPixels, Tile, scan  # noqa: E402
@@ -32,7 +32,7 @@ def generated(width: int) -> bytes:
     rgb = np.dstack([grey] * 3).astype(np.float32)
     for x in np.linspace(0, width, 6)[1:-1]:
         path = crack_path(rng, np.array([x, 20]), np.array([x + 40, height - 20]), 0.1)
-        draw_crack(rng, rgb, path, 3, 0.7)
+        draw_cracks(rng, rgb, [path], 3, 0.7)
     return cv2.imencode(".jpg", cv2.convertScaleAbs(rgb))[1].tobytes()
 
 

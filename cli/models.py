@@ -9,7 +9,7 @@ from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..models import shelf
 from ..models.bundle import Bundle, work_folder
-from ..models.manifest import BACKGROUND
+from ..models.manifest import BACKGROUND, SECOND_LOOK, HeadSpec, LookSpec
 from ..models.shelf import Heads, Shelf
 from .terminal import say, say_all, show_progress, table
 
@@ -21,13 +21,14 @@ def _in_use(settings: Settings) -> Bundle:
 def _say_bundle(bundle: Bundle, mark: str = "") -> None:
     manifest = bundle.manifest
     say(f"{bundle.id}{mark}: {manifest.trunk}, {manifest.colour}, in {bundle.folder}")
-    table(
-        ("  Head", "Role", "Kind", "Levels", "Classes"),
-        (
-            (f"  {name}", head.role, head.kind, ", ".join(head.levels), ", ".join(head.classes))
-            for name, head in manifest.heads.items()
-        ),
-    )
+    rows = [
+        (f"  {name}", head.role, head.kind, ", ".join(head.levels), ", ".join(head.classes))
+        for name, head in manifest.heads.items()
+    ]
+    if look := manifest.second_look:
+        kind = "reviewed" if look.training else "mlp"
+        rows.append((f"  {SECOND_LOOK}", "judging", kind, "", ", ".join(look.classes)))
+    table(("  Head", "Role", "Kind", "Levels", "Classes"), rows)
 
 
 def show(_: Namespace, settings: Settings) -> int:
@@ -68,13 +69,18 @@ def swap(arguments: Namespace, settings: Settings) -> int:
 
 def _require_no_worse(heads: Heads, old: str, data: Path | None, settings: Settings) -> None:
     base, (source, new) = _in_use(settings), heads[old]
-    before, after = base.manifest.heads[old], source.manifest.heads[new]
+    before, after = _spec_of(base, old), _spec_of(source, new)
     data = data or (Path(after.training["dataset"]) if "dataset" in after.training else None)
     with tempfile.TemporaryDirectory(prefix="soffit-") as scratch:
         draft = shelf.assemble(base, heads, "custom", Path(scratch))
+        if draft.manifest.heads == base.manifest.heads and _only_look_differs(base, source, old):
+            raise BadInputError(
+                f"{source.folder} has the same '{old}', and another second look, which is what "
+                f"reviews retrain: soffit models swap {SECOND_LOOK} {source.folder}"
+            )
         if not set(before.classes) & set(after.classes) - {BACKGROUND}:
             say("The heads were not scored: they have no class in common")
-        elif before.role in ("defects", "presence"):
+        elif isinstance(before, LookSpec) or before.role in ("defects", "presence"):
             # Not the new head's other classes: gains there would hide losses in these.
             classes = [name for name in before.classes if name in base.manifest.defect_classes]
             _judge_by_finding(base, draft, data, classes, settings)
@@ -82,6 +88,16 @@ def _require_no_worse(heads: Heads, old: str, data: Path | None, settings: Setti
             say("The heads were not scored: that needs a dataset (--data)")
         else:
             _judge_by_patch(base, draft, old, data)
+
+
+def _spec_of(bundle: Bundle, name: str) -> HeadSpec | LookSpec:
+    look = bundle.manifest.second_look
+    return look if look and name == SECOND_LOOK else bundle.manifest.heads[name]
+
+
+def _only_look_differs(base: Bundle, source: Bundle, old: str) -> bool:
+    look = source.manifest.second_look
+    return old != SECOND_LOOK and bool(look and look.training) and look != base.manifest.second_look
 
 
 def _judge_by_finding(

@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 from argparse import Namespace
+from collections.abc import Collection
 from dataclasses import fields, replace
 from typing import Any
 
@@ -11,9 +12,13 @@ from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..models.bundle import save_bundle, work_folder
 from ..models.datasets.dataset import open_dataset
+from ..models.datasets.reviews import is_reviews
+from ..models.manifest import SECOND_LOOK
+from ..models.runtimes import open_runtime
 from ..models.shelf import Shelf
 from ..models.training.classifier import train_classifier
-from ..models.training.masks.build import build_bundle, without_sets
+from ..models.training.masks import tune
+from ..models.training.masks.build import without_sets
 from ..models.training.recipe import BundleRecipe, Classifier, read_recipe
 from .terminal import say, show_progress
 
@@ -38,9 +43,16 @@ def train(arguments: Namespace, settings: Settings) -> int:
     recipe = read_recipe(arguments.recipe) if arguments.recipe else Classifier()
     options, out, work = given_options(arguments), arguments.out, work_folder(arguments.out)
     if isinstance(recipe, BundleRecipe):
-        return _whole_bundle(recipe, arguments)
-    if arguments.without:
-        raise BadInputError("--without is for a whole bundle's recipe, such as `--recipe default`")
+        return _whole_bundle(recipe, arguments, settings)
+    if arguments.without or arguments.start:
+        raise BadInputError(
+            f"--{'start' if arguments.start else 'without'} is for a whole bundle's recipe, "
+            "such as `--recipe default`"
+        )
+    if arguments.tune:
+        return _mask_head(arguments, settings)
+    if is_reviews(arguments.dataset):
+        return _second_look(arguments, settings)
     if "trunk" in options:
         options["trunk"] = trunk_named(options["trunk"])
     recipe, base = overridden(recipe, options), Shelf(settings.home).in_use(settings.bundle)
@@ -69,15 +81,53 @@ def train(arguments: Namespace, settings: Settings) -> int:
     return 0
 
 
-def _whole_bundle(recipe: BundleRecipe, arguments: Namespace) -> int:
-    if options := given_options(arguments):
-        raise BadInputError(
-            f"--{min(options)} is for classifiers: edit a copy of the recipe instead"
-        )
-    recipe, out = without_sets(recipe, arguments.without), arguments.out
+def _refuse_options(arguments: Namespace, instead: str, allowed: Collection[str] = ()) -> None:
+    if options := set(given_options(arguments)) - set(allowed):
+        name = min(options).replace("_", "-")
+        raise BadInputError(f"--{name} is for classifiers of patches: {instead}")
+
+
+def _second_look(arguments: Namespace, settings: Settings) -> int:
+    from ..tasks.training.reviews import retrain_look
+
+    _refuse_options(arguments, "reviews retrain the second look, which has no options")
+    base = Shelf(settings.home).in_use(settings.bundle)
     with show_progress() as progress:
-        bundle = build_bundle(recipe, arguments.dataset, out, work := work_folder(out), progress)
+        progress.stage("Loading the model")
+        runtime = open_runtime(base, settings.device, settings.cache, settings.cores)
+        retrain_look(runtime, arguments.dataset, arguments.out, progress)
+    say(f"Retrained the second look of {base.id} on the reviews in 'train'")
+    say(f"To scan with it: soffit models swap {SECOND_LOOK} {shlex.quote(str(arguments.out))}")
+    return 0
+
+
+def _mask_head(arguments: Namespace, settings: Settings) -> int:
+    _refuse_options(arguments, "--tune takes --learning-rate and --seed", ("learning_rate", "seed"))
+    options = given_options(arguments)
+    overridden(Classifier(), options)  # Checks their ranges.
+    base, name, out = Shelf(settings.home).in_use(settings.bundle), arguments.tune, arguments.out
+    with show_progress() as progress:
+        plan, work = replace(tune.PLAN, **options), work_folder(out)
+        network, manifest = tune.tune_head(base, name, arguments.dataset, plan, work, progress)
+    save_bundle(out, network, manifest)
     shutil.rmtree(work)
+    say(f"Fine-tuned the mask head '{name}' of {base.id}")
+    say(f"To scan with it: soffit models swap {name} {shlex.quote(str(out))}")
+    return 0
+
+
+def _whole_bundle(recipe: BundleRecipe, arguments: Namespace, settings: Settings) -> int:
+    from ..tasks.training.whole_bundle import BundleTraining
+
+    _refuse_options(arguments, "edit a copy of the recipe instead")
+    if arguments.tune:
+        raise BadInputError("--tune changes one head, and that recipe trains a whole bundle")
+    recipe, out = without_sets(recipe, arguments.without), arguments.out
+    start = arguments.start and Shelf(settings.home).find(arguments.start)
+    with show_progress() as progress:
+        training = BundleTraining(recipe, arguments.dataset, work_folder(out), settings, progress)
+        bundle = training.train(out, start)
+    shutil.rmtree(training.work)
     say(f"Trained the bundle {bundle.id}")
     say(f"To scan with it: soffit models use {shlex.quote(str(out))}")
     return 0

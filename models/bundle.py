@@ -3,19 +3,22 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from safetensors import SafetensorError, safe_open
 
 from ..config.errors import BadInputError, first_line
-from .manifest import FORMAT, Manifest
+from .manifest import FORMAT, LookSpec, Manifest
 
 if TYPE_CHECKING:
     from .network import Network
+    from .second_look import LookHead
 
 DEFAULT_BUNDLE = Path(__file__).parent / "default"
 TRUNK_FILE = "trunk.safetensors"
+LOOK_FILE = "second-look.safetensors"
 RANGES_FILE = "ranges.safetensors"  # With it, the trunk can run in 8 bits.
 
 
@@ -40,6 +43,16 @@ class Bundle:
             raise BadInputError(f"{self.folder} does not match its manifest: {cause}") from error
         return network.eval()
 
+    @cached_property
+    def look_head(self) -> "LookHead":
+        from .second_look import LookHead
+
+        assert self.manifest.second_look
+        try:
+            return LookHead.read(self.folder / LOOK_FILE, self.manifest.second_look)
+        except (TypeError, ValueError) as error:
+            raise BadInputError(f"{self.folder} does not match its manifest: {error}") from error
+
 
 def head_file(folder: Path, name: str) -> Path:
     return folder / f"head-{name}.safetensors"
@@ -57,12 +70,13 @@ def open_bundle(folder: Path | None = None) -> Bundle:
     folder = folder or DEFAULT_BUNDLE
     try:
         fields = json.loads((folder / "manifest.json").read_text("utf-8-sig"))
-        if fields["format"] != FORMAT:
+        if fields["format"] > FORMAT:
             raise BadInputError(f"{folder} has bundle format {fields['format']}: upgrade Soffit")
         manifest = Manifest.from_dict(fields)
         trunk = _sha256(folder / TRUNK_FILE)
         heads = [_sha256(head_file(folder, name), f"the head '{name}'") for name in manifest.heads]
         ranges = [_sha256(path, RANGES_FILE) for path in folder.glob(RANGES_FILE)]
+        look = [_sha256(folder / LOOK_FILE, "the second look")] if manifest.second_look else []
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise BadInputError(f"{folder} is not a model bundle: {error}") from error
     for name, head in manifest.heads.items():
@@ -70,10 +84,12 @@ def open_bundle(folder: Path | None = None) -> Bundle:
             raise BadInputError(f"The head '{name}' in {folder} was made for another trunk")
     manifest = replace(manifest, trunk_sha256=trunk)
     specs = {name: replace(head, training={}) for name, head in manifest.heads.items()}
-    decisive = json.dumps(
-        [heads + ranges, asdict(replace(manifest, heads=specs, training={}, scores={}))]
-    )
-    digest = hashlib.sha256(decisive.encode()).hexdigest()[:12]
+    facts = asdict(replace(manifest, heads=specs, training={}, scores={}))
+    if manifest.second_look:
+        facts["second_look"]["training"] = {}
+    else:  # Stored images name their bundle, so one of format 1 must keep its id.
+        del facts["second_look"]
+    digest = hashlib.sha256(json.dumps([heads + ranges + look, facts]).encode()).hexdigest()[:12]
     return Bundle(folder, manifest, f"{manifest.name}-{digest}")
 
 
@@ -94,6 +110,12 @@ def save_bundle(folder: Path, network: "Network", manifest: Manifest) -> Bundle:
         state = part.state_dict().items()
         path.write_bytes(save({k: (t.half() if t.ndim > 1 else t).contiguous() for k, t in state}))
     return write_manifest(folder, manifest)
+
+
+def with_second_look(folder: Path, manifest: Manifest, head: "LookHead", spec: LookSpec) -> Bundle:
+    """Give the bundle in `folder` this second look."""
+    head.write(folder / LOOK_FILE)
+    return write_manifest(folder, replace(manifest, second_look=spec, format=FORMAT))
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> Bundle:

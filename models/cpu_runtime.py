@@ -5,8 +5,10 @@ import io
 import logging
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import openvino
@@ -14,11 +16,15 @@ from filelock import FileLock
 
 from .bundle import RANGES_FILE, Bundle
 from .machine import core_count
-from .manifest import PATCH_PX
+from .manifest import PATCH_PX, LookSpec
 from .runtimes import Runtime
 
+if TYPE_CHECKING:
+    from torch import nn
+
 log = logging.getLogger(__name__)
-_CODE = ("network", "trunk", "layers", "mask_heads", "patch_heads", "int8", "cpu_runtime")
+_CODE = ("network", "trunk", "layers", "mask_heads", "patch_heads", "int8", "transformer")
+_CODE += ("cpu_runtime",)
 
 
 class OpenVinoRuntime(Runtime):
@@ -45,37 +51,50 @@ class OpenVinoRuntime(Runtime):
             "ENABLE_CPU_PINNING": False,
             "ENABLE_HYPER_THREADING": True,
         }
-        machine = (openvino.get_version(), self._core.get_property("CPU", "FULL_DEVICE_NAME"), can)
-        code = b"".join(Path(__file__).with_name(f"{each}.py").read_bytes() for each in _CODE)
-        key = hashlib.sha256(f"{bundle.id}{machine}{self._bits}".encode() + code).hexdigest()[:16]
-        self._files = [cache / "compiled" / f"{key}-{n}" for n in range(len(self._sets))]
-        self._files[0].parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._files[0].with_name(f"{key}.lock")):
-            if not all(path.exists() for path in self._files):
-                self._compile()
-        stored = (io.BytesIO(path.read_bytes()) for path in self._files)
-        self._models = [self._core.import_model(each, "CPU", self._options) for each in stored]
+        self._folder = cache / "compiled"
+        self._machine = openvino.get_version(), self._core.get_property("CPU", "FULL_DEVICE_NAME")
+        self._models = [
+            self._compiled(
+                partial(_scan_as_onnx, bundle, sorted(names), None if number else self._bits),
+                (bundle.id, number, self._bits, can),
+            )
+            for number, names in enumerate(self._sets)
+        ]
+        if spec := bundle.manifest.second_look:
+            make = partial(_look_as_onnx, spec, cache)
+            self._models.append(self._compiled(make, (spec.sha256, spec.view_px, can)))
         self._own = threading.local()
         self.warm_up()  # OpenVINO can deadlock if two threads make its very first call at once.
 
     def forward(self, windows: np.ndarray, heads: Sequence[str]) -> list[np.ndarray]:
         number = next(n for n, names in enumerate(self._sets) if names.issuperset(heads))
-        if (request := vars(self._own).get(str(number))) is None:
-            request = vars(self._own)[str(number)] = self._models[number].create_infer_request()
-        scores = request.infer([np.ascontiguousarray(windows)], share_inputs=True)
+        scores = self._infer(number, windows)
         return [scores[f"scores/{name}"] for name in heads]
 
-    def _compile(self) -> None:
-        log.info("Compiling the model for this machine (once)")
-        for number, (names, path) in enumerate(zip(self._sets, self._files, strict=True)):
-            graph = _as_onnx(self.bundle, sorted(names), None if number else self._bits)
-            model = self._core.compile_model(self._core.read_model(graph), "CPU", self._options)
-            (draft := path.with_suffix(".part")).write_bytes(model.export_model().getvalue())
-            draft.replace(path)
+    def tokens(self, view: np.ndarray) -> np.ndarray:
+        return self._infer(len(self._sets), view[None])[0][0]
+
+    def _infer(self, number: int, pixels: np.ndarray) -> Mapping[Any, np.ndarray]:
+        if (request := vars(self._own).get(str(number))) is None:
+            request = vars(self._own)[str(number)] = self._models[number].create_infer_request()
+        return request.infer([np.ascontiguousarray(pixels)], share_inputs=True)
+
+    def _compiled(self, as_onnx: Callable[[], bytes], identity: object) -> openvino.CompiledModel:
+        """From the cache, where it is kept under all that it depends on."""
+        code = b"".join(Path(__file__).with_name(f"{each}.py").read_bytes() for each in _CODE)
+        key = hashlib.sha256(f"{identity}{self._machine}".encode() + code).hexdigest()[:16]
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._folder / f"{key}.lock"):
+            if not (path := self._folder / key).exists():
+                log.info("Compiling a model for this machine (once)")
+                graph = self._core.read_model(as_onnx())
+                model = self._core.compile_model(graph, "CPU", self._options)
+                (draft := path.with_suffix(".part")).write_bytes(model.export_model().getvalue())
+                draft.replace(path)
+        return self._core.import_model(io.BytesIO(path.read_bytes()), "CPU", self._options)
 
 
-def _as_onnx(bundle: Bundle, heads: list[str], weight_bits: int | None) -> bytes:
-    import torch
+def _scan_as_onnx(bundle: Bundle, heads: list[str], weight_bits: int | None) -> bytes:
     from safetensors.torch import load_file
 
     from .int8 import in_int8
@@ -83,15 +102,34 @@ def _as_onnx(bundle: Bundle, heads: list[str], weight_bits: int | None) -> bytes
     network, by_patch = bundle.network(), bundle.manifest.by_patch
     if weight_bits:
         network = in_int8(network, load_file(bundle.folder / RANGES_FILE), weight_bits).eval()
-    side, graph = PATCH_PX if by_patch else 256, io.BytesIO()
+    side_px = PATCH_PX if by_patch else 256
+    return _as_onnx(
+        network,
+        np.zeros((2, side_px, side_px, 3), np.uint8),
+        heads,
+        output_names=[f"scores/{name}" for name in heads],
+        dynamic_axes={"pixels": [0] if by_patch else [0, 1, 2]},
+    )
+
+
+def _look_as_onnx(spec: LookSpec, cache: Path) -> bytes:
+    from .transformer import Transformer
+
+    view = np.zeros((1, spec.view_px, spec.view_px, 3), np.uint8)
+    return _as_onnx(Transformer(spec, cache), view)
+
+
+def _as_onnx(network: "nn.Module", pixels: np.ndarray, *more: object, **options: Any) -> bytes:  # noqa: ANN401
+    import torch
+
+    graph = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network,
-            (torch.zeros(2, side, side, 3, dtype=torch.uint8), heads),
+            (torch.from_numpy(pixels), *more),
             graph,  # pyright: ignore[reportArgumentType]
-            input_names=["windows"],
-            output_names=[f"scores/{name}" for name in heads],
-            dynamic_axes={"windows": [0] if by_patch else [0, 1, 2]},
+            input_names=["pixels"],
             dynamo=False,  # Tracing takes a second; the newer exporter takes many.
+            **options,
         )
     return graph.getvalue()

@@ -1,9 +1,12 @@
 """Draws cracks, and the things that get mistaken for them, onto float RGB images."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 
+Widths = np.ndarray | float
 _SUBPIXEL_BITS = 4
 
 
@@ -40,29 +43,51 @@ def meander(rng: Generator, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return start + np.outer(along, run) + np.outer(aside, run[::-1] * (1, -1) / length)
 
 
-def stroke(shape: tuple[int, ...], points: np.ndarray, widths_px: np.ndarray | float) -> np.ndarray:
-    """How much of each pixel a line covers, 0 to 1. It may be finer than a pixel."""
+def crack_net(rng: Generator, side_px: int, panel_px: float) -> list[np.ndarray]:
+    """The paths of map cracking that fills a square: the sides of uneven panels."""
+    count = int(side_px / panel_px) + 3
+    middles = (
+        np.indices((count, count)).reshape(2, -1).T - 1 + rng.random((count**2, 2))
+    ) * panel_px
+    panels = cv2.Subdiv2D((-2 * side_px, -2 * side_px, 6 * side_px, 6 * side_px))
+    panels.insert(middles.tolist())
+    sides = {
+        tuple(sorted((tuple(a), tuple(b))))
+        for corners in map(np.rint, panels.getVoronoiFacetList([])[0])
+        for a, b in zip(corners.tolist(), np.roll(corners, 1, 0).tolist(), strict=True)
+        if a != b and np.abs(np.subtract([a, b], side_px / 2)).max() < side_px / 2 + panel_px
+    }
+    return [crack_path(rng, np.array(a), np.array(b), 0.15) for a, b in sorted(sides)]
+
+
+def stroke(shape: tuple[int, ...], lines: Iterable[tuple[np.ndarray, Widths]]) -> np.ndarray:
+    """How much of each pixel some lines cover, 0 to 1. They may be finer than a pixel."""
     factor = 3
     canvas = np.zeros((shape[0] * factor, shape[1] * factor), np.uint8)
-    fine = np.rint(((points + 0.5) * factor - 0.5) * 2**_SUBPIXEL_BITS).astype(int).tolist()
-    widths = np.broadcast_to(np.maximum(np.rint(widths_px * factor - 1), 1), len(points))
-    for a, b, width in zip(fine, fine[1:], widths.astype(int).tolist(), strict=False):
-        cv2.line(canvas, a, b, 255, width, cv2.LINE_8, _SUBPIXEL_BITS)
+    for points, widths_px in lines:
+        fine = np.rint(((points + 0.5) * factor - 0.5) * 2**_SUBPIXEL_BITS).astype(int).tolist()
+        widths = np.broadcast_to(np.maximum(np.rint(widths_px * factor - 1), 1), len(points))
+        for a, b, width in zip(fine, fine[1:], widths.astype(int).tolist(), strict=False):
+            cv2.line(canvas, a, b, 255, width, cv2.LINE_8, _SUBPIXEL_BITS)
     return cv2.resize(canvas, shape[1::-1], interpolation=cv2.INTER_AREA).astype(np.float32) / 255
 
 
-def draw_crack(
+def draw_cracks(
     rng: Generator,
     rgb: np.ndarray,
-    points: np.ndarray,
+    paths: Iterable[np.ndarray],
     width_px: float,
     darkness: float,
     unevenness: float = 1.0,
 ) -> np.ndarray:
-    """Darken `rgb` along `points`, and return the crack's cover of each pixel."""
-    knots = rng.normal(0, 0.3 * unevenness, len(points) // 6 + 2)
-    swell = np.interp(np.linspace(0, len(knots) - 1, len(points)), range(len(knots)), knots)
-    cover = stroke(rgb.shape, points, width_px * np.exp(swell))
+    """Darken `rgb` along each path, and return the cracks' cover of each pixel."""
+
+    def widths_px(count: int) -> np.ndarray:
+        knots = rng.normal(0, 0.3 * unevenness, count // 6 + 2)
+        swell = np.interp(np.linspace(0, len(knots) - 1, count), range(len(knots)), knots)
+        return width_px * np.exp(swell)
+
+    cover = stroke(rgb.shape, [(points, widths_px(len(points))) for points in paths])
     depth = np.clip(darkness * (1 + 0.25 * unevenness * smooth_noise(rng, rgb.shape, 9)), 0, 0.95)
     rgb *= 1 - cv2.GaussianBlur(cover * depth, (0, 0), rng.uniform(0.4, 0.9))[..., None]
     return cover
@@ -119,7 +144,7 @@ def _cable(rng: Generator, rgb: np.ndarray) -> None:
     ink = rng.permutation([255, rng.uniform(0, 255), rng.uniform(0, 120)]) * rng.uniform(0.5, 1)
     t = np.linspace(0, 1, 48)[:, None]
     points = start + (end - start) * t + 3 * t * (1 - t) * ((1 - t) * bends[0] + t * bends[1])
-    cover = stroke(rgb.shape, points, log_uniform(rng, 1, 12))
+    cover = stroke(rgb.shape, [(points, log_uniform(rng, 1, 12))])
     cover = cv2.GaussianBlur(cover, (0, 0), log_uniform(rng, 0.5, 2.5)) * rng.uniform(0.5, 1)
     _paint(rgb, cover, np.full(3, 30) if is_cable else ink)
 

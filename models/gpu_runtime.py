@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor
 from ..config.errors import PassingFaultError
 from .bundle import Bundle
 from .runtimes import Runtime
+from .transformer import Transformer
 
 log = logging.getLogger(__name__)
 _BATCH_PIXELS = 32_000_000
@@ -31,7 +33,7 @@ class _Waiting:
 class TorchRuntime(Runtime):
     """One thread owns the device. Its batches hold what is waiting, from whichever images."""
 
-    def __init__(self, bundle: Bundle, device: str, exact: bool = False) -> None:
+    def __init__(self, bundle: Bundle, device: str, cache: Path, exact: bool = False) -> None:
         name = f"torch on {device}, in {'float32' if exact else 'half precision'}"
         super().__init__(bundle, name, workers=1, ahead=12)
         self.device, self.batch_pixels = torch.device(device), _BATCH_PIXELS
@@ -40,6 +42,8 @@ class TorchRuntime(Runtime):
             torch.backends.cudnn.allow_tf32 = False
         self._network = bundle.network().to(self.device, memory_format=torch.channels_last)  # pyright: ignore
         self._network.half_trunk = not exact
+        if spec := bundle.manifest.second_look:
+            self._transformer = Transformer(spec, cache).to(self.device)
         self._waiting, self._lock = deque[_Waiting](), threading.Lock()
         self._seen = Counter[_Kind]()
         self._graphs: dict[_Kind, tuple[torch.cuda.CUDAGraph, Tensor, list[Tensor]]] = {}
@@ -58,6 +62,10 @@ class TorchRuntime(Runtime):
 
     def forward(self, windows: np.ndarray, heads: Sequence[str]) -> list[np.ndarray]:
         return self._scores(list(self._pinned(windows)), tuple(heads))
+
+    @torch.inference_mode()
+    def tokens(self, view: np.ndarray) -> np.ndarray:
+        return self._transformer(torch.from_numpy(view)[None].to(self.device))[0].cpu().numpy()
 
     def _pinned(self, pixels: np.ndarray | Tensor) -> Tensor:
         """From pinned memory, a copy to the device holds nothing up."""

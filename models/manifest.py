@@ -6,12 +6,13 @@ from typing import Any, Literal, get_args
 
 from ..config.validate import build
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has no second look and no head for materials.
+SECOND_LOOK = "second-look"  # Its name where heads are listed, swapped and removed.
 PATCH_PX = 224  # What a patch head sees: the middle of a 227 px patch, in whole cells of a trunk.
 PATCH_STRIDE_PX = 64
 BACKGROUND = "background"
 
-Role = Literal["defects", "presence", "elements", "severity"]
+Role = Literal["defects", "presence", "elements", "materials", "severity"]
 PatchKind = Literal["linear", "mlp", "knn", "attention"]
 Colour = Literal["rgb", "grey", "enhanced"]
 
@@ -68,6 +69,27 @@ class HeadSpec:
 
 
 @dataclass(frozen=True)
+class LookSpec:
+    """The second look: a small head on a frozen transformer, which judges what mask heads find."""
+
+    model: str  # A vision transformer in timm. Its weights are not in the bundle.
+    revision: str  # Of its repository on Hugging Face.
+    sha256: str
+    view_px: int
+    proposed_from: float  # The scan's score from which a region gets a second look.
+    suspected_from: float  # The calibrated scores from which a finding is kept,
+    sure_from: float  # and counts.
+    classes: tuple[str, ...] = ()
+    materials: tuple[str, ...] = ()
+    severities: tuple[str, ...] = ()
+    training: dict[str, Any] = field(default_factory=dict)  # If reviews have retrained it.
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w.-]*", self.model):  # It becomes the name of a folder.
+            raise ValueError(f"'{self.model}' is not the name of a timm model")
+
+
+@dataclass(frozen=True)
 class Manifest:
     name: str
     trunk: str  # A timm model name.
@@ -82,6 +104,7 @@ class Manifest:
     training: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)
     format: int = FORMAT
+    second_look: LookSpec | None = None
 
     def __post_init__(self) -> None:
         for name in (self.name, *self.heads):  # They become the names of files.
@@ -90,6 +113,8 @@ class Manifest:
                     f"'{name}' cannot be a name: use up to 60 letters, digits, - and _"
                 )
         for name, head in self.heads.items():
+            if name == SECOND_LOOK:
+                raise ValueError(f"a head cannot be named '{name}'")
             if missing := set(head.levels) - set(self.levels):
                 raise ValueError(f"the head '{name}' runs at an unknown level, '{min(missing)}'")
 
@@ -107,6 +132,10 @@ class Manifest:
         finest = min(self.levels, key=lambda name: self.levels[name].max_reduction)
         fine = frozenset(name for name, head in self.heads.items() if finest in head.levels)
         return [names for names in dict.fromkeys([fine, frozenset(self.heads)]) if names]
+
+    def gets_second_look(self, head: HeadSpec, name: str) -> bool:
+        """Whether the second look judges what this head finds of a class."""
+        return bool(self.second_look and not head.on_patches and name in self.second_look.classes)
 
     def role_classes(self, role: Role) -> tuple[str, ...]:
         return next((head.classes for head in self.heads.values() if head.role == role), ())

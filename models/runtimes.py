@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from .machine import gpu_count
 from .manifest import PATCH_PX, PATCH_STRIDE_PX
 
 Key = TypeVar("Key")
+T = TypeVar("T")
 Maps = dict[str, np.ndarray]  # Scores by head.
 
 
@@ -37,24 +39,40 @@ class Runtime(ABC):
             return self._pool.submit(self._by_patch, window, heads)
         return self._pool.submit(lambda: [maps[0] for maps in self._in_one_pass([window], heads)])
 
+    def tokens(self, view: np.ndarray) -> np.ndarray:
+        """As `Transformer.forward`, for one view. Only a bundle with a second look needs it."""
+        raise NotImplementedError
+
     def map(
         self, windows: Iterable[tuple[Key, np.ndarray]], heads: Sequence[str]
     ) -> Iterator[tuple[Key, Maps]]:
-        """In order, and reading only a little ahead."""
-        source, running = iter(windows), deque[tuple[Key, Future[Sequence[np.ndarray]]]]()
+        """Yield each window's scores, in order."""
+        for key, maps in self._in_order((key, self.submit(each, heads)) for key, each in windows):
+            yield key, dict(zip(heads, maps, strict=True))
+
+    def map_views(
+        self, views: Iterable[tuple[Key, np.ndarray]]
+    ) -> Iterator[tuple[Key, np.ndarray]]:
+        """Yield the second look's tokens for each view, in order."""
+        return self._in_order((key, self._pool.submit(self.tokens, each)) for key, each in views)
+
+    def _in_order(self, jobs: Iterator[tuple[Key, Future[T]]]) -> Iterator[tuple[Key, T]]:
+        """Starts only a few jobs ahead, so that memory stays flat."""
+        running = deque[tuple[Key, Future[T]]]()
         while True:
-            while len(running) < self._ahead and (each := next(source, None)):
-                running.append((each[0], self.submit(each[1], heads)))
+            running.extend(islice(jobs, self._ahead - len(running)))
             if not running:
                 return
             key, future = running.popleft()
-            yield key, dict(zip(heads, future.result(), strict=True))
+            yield key, future.result()
 
     def warm_up(self) -> None:
         """Meet now any fault that is the model's or the machine's, and not a file's."""
         window = np.zeros((PATCH_STRIDE_PX, PATCH_STRIDE_PX, 3), np.uint8)
         for heads in self.bundle.manifest.head_sets:
             self.submit(window, sorted(heads)).result()
+        if spec := self.bundle.manifest.second_look:
+            self.tokens(np.zeros((spec.view_px, spec.view_px, 3), np.uint8))
 
     def _in_one_pass(self, windows: Iterable[np.ndarray], heads: Sequence[str]) -> list[np.ndarray]:
         colour = self.bundle.manifest.colour
@@ -77,7 +95,8 @@ def open_runtime(
     if gpu_count(device):
         from .gpu_runtime import TorchRuntime
 
-        return TorchRuntime(bundle, "cuda", exact)
+        (runtime := TorchRuntime(bundle, "cuda", cache, exact)).warm_up()
+        return runtime
     if device == "cuda":
         raise BadInputError("The device setting is 'cuda', but torch finds no CUDA device")
     from .cpu_runtime import OpenVinoRuntime

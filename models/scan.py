@@ -9,14 +9,15 @@ from typing import Any, Protocol, runtime_checkable
 import cv2
 import numpy as np
 
-from .manifest import BACKGROUND, PATCH_STRIDE_PX
+from .grid import Surface
+from .manifest import PATCH_STRIDE_PX
 from .runtimes import Runtime
 from .windows import MAX_WINDOW_PX, Box, Window, plan_windows
 
 Size = tuple[int, int]  # Width and height in pixels.
 _COLLAR_MARGIN_PX = 6
 _COARSE_PX = 704  # The window where all heads run: in float32 a pixel takes far more memory.
-_SURE_BACKGROUND = 0.9  # Surer than tracing needs to be, to drop a finding.
+_PART_PX, _WORTH_PARTING = 576, 0.85  # Of a window that is partly off the structure.
 
 
 class Pixels(Protocol):
@@ -86,26 +87,16 @@ def agreed(own: np.ndarray, around: np.ndarray) -> np.ndarray:
     return odds / (1 + odds)
 
 
-class _Background:
-    """Where a reduced copy surely shows sky, water or trees. A finding there would be dropped."""
-
-    def __init__(self, size: Size) -> None:
-        self._size, self._cell_px, self._sure = size, (0.0, 0.0), None
-
-    def add(self, tile: Tile, index: int) -> None:
-        if self._sure is None:
-            columns, rows = np.ceil(np.divide(self._size, tile.cell_px) - 1e-6).astype(int)
-            self._cell_px, self._sure = tile.cell_px, np.zeros((rows, columns), bool)
-        if tile.cell_px == self._cell_px:
-            self._sure[tile.cells.slices] = tile.scores[index] >= _SURE_BACKGROUND
-
-    def fills(self, box: Box) -> bool:
-        """With a cell to spare on every side."""
-        if self._sure is None:
-            return False
-        left, top, right, bottom = (np.divide(box.edges, self._cell_px * 2)).astype(int).tolist()
-        around = Box(left - 1, top - 1, right + 2, bottom + 2).within(*self._sure.shape[::-1])
-        return bool(self._sure[around.slices].all())
+def _on_structure(window: Window, surface: Surface) -> list[Window]:
+    """The window; or those parts of it that may show the structure, if they take less time."""
+    box = window.box
+    parts = []
+    for part in plan_windows(box.width, box.height, _PART_PX):
+        core = part.core.moved(box.left, box.top).overlap(window.core)
+        if core.width > 0 and core.height > 0 and not surface.is_background(core):
+            parts.append(Window(part.box.moved(box.left, box.top), core))
+    cost = sum(part.box.width * part.box.height for part in parts)
+    return parts if cost < _WORTH_PARTING * box.width * box.height else [window]
 
 
 def scan(
@@ -123,12 +114,13 @@ def scan(
         size: plan_windows(*size, MAX_WINDOW_PX if names <= manifest.head_sets[0] else _COARSE_PX)
         for size, names in sorted(heads_by_size.items())  # The coarsest first.
     }
-    share, background = 1 / sum(map(len, plans.values())), _Background(pixels.size)
+    share, surface = 1 / sum(map(len, plans.values())), Surface(manifest, pixels.size)
     cut = pixels.window if isinstance(pixels, Windowed) else partial(_read_window, pixels)
 
     def read(size: Size) -> Iterator[tuple[tuple[Window, np.ndarray | None], np.ndarray]]:
-        for window in plans[size]:
-            if size != pixels.size or not background.fills(window.box):
+        for whole in plans[size]:
+            sparing = size == pixels.size and surface.has_background(whole.core)
+            for window in _on_structure(whole, surface) if sparing else [whole]:
                 rgb, valid = cut(size, window.box)
                 if valid is None or valid.any():
                     yield (window, valid), rgb
@@ -157,8 +149,8 @@ def scan(
                 }
                 rows, columns = (np.r_[part] * stride // PATCH_STRIDE_PX for part in local.slices)
                 tile = Tile(name, scores[:, *local.slices], cells, cell_px, around, (rows, columns))
-                if head.role == "elements" and BACKGROUND in head.classes and size != pixels.size:
-                    background.add(tile, head.classes.index(BACKGROUND))
+                if head.role in ("elements", "materials") and size != pixels.size:
+                    surface.add(head, tile.scores, cells, cell_px)
                 yield tile
 
 

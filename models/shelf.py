@@ -9,6 +9,7 @@ from pathlib import Path
 from ..config.errors import BadInputError
 from .bundle import (
     DEFAULT_BUNDLE,
+    LOOK_FILE,
     RANGES_FILE,
     TRUNK_FILE,
     Bundle,
@@ -16,9 +17,10 @@ from .bundle import (
     open_bundle,
     write_manifest,
 )
-from .manifest import Manifest
+from .manifest import FORMAT, SECOND_LOOK, Manifest
 
-Heads = Mapping[str, tuple[Bundle, str]]  # By name: the bundle that has it, and its name there.
+# By name: the bundle that has it, and its name there. The second look counts as a head.
+Heads = Mapping[str, tuple[Bundle, str]]
 
 
 @dataclass(frozen=True)
@@ -78,32 +80,37 @@ def _require_defects(manifest: Manifest) -> None:
 
 
 def own_heads(bundle: Bundle) -> Heads:
-    return {name: (bundle, name) for name in bundle.manifest.heads}
+    look = [SECOND_LOOK] if bundle.manifest.second_look else []
+    return {name: (bundle, name) for name in (*bundle.manifest.heads, *look)}
 
 
 def _known(bundle: Bundle, name: str) -> str:
-    if name not in bundle.manifest.heads:
-        heads = ", ".join(bundle.manifest.heads)
+    if name not in own_heads(bundle):
+        heads = ", ".join(own_heads(bundle))
         raise BadInputError(f"The bundle {bundle.id} has no head '{name}', only {heads}")
     return name
 
 
 def _offered(source: Bundle, name: str | None) -> str:
     if name is None and len(source.manifest.heads) > 1:
-        raise BadInputError(f"Pick one of {', '.join(source.manifest.heads)} with --head")
+        raise BadInputError(f"Pick one of {', '.join(own_heads(source))} with --head")
     return _known(source, name or next(iter(source.manifest.heads)))
 
 
 def added(base: Bundle, source: Bundle, head: str | None) -> Heads:
     head = _offered(source, head)
-    if head in base.manifest.heads:
+    if head in own_heads(base):
         raise BadInputError(f"There is already a head '{head}': use `soffit models swap`")
     return {**own_heads(base), head: (source, head)}
 
 
 def swapped(base: Bundle, old: str, source: Bundle, head: str | None) -> Heads:
     """The new head takes the old one's name."""
-    head = _offered(source, head or (old if old in source.manifest.heads else None))
+    head = _offered(source, head or (old if old in own_heads(source) else None))
+    if (old == SECOND_LOOK) != (head == SECOND_LOOK):
+        raise BadInputError(
+            f"A head and the second look do different jobs: swap {old} for its like"
+        )
     return {**own_heads(base), _known(base, old): (source, head)}
 
 
@@ -121,30 +128,36 @@ def _describe(manifest: Manifest) -> str:
 
 def assemble(base: Bundle, heads: Heads, name: str, folder: Path) -> Bundle:
     """Writes a bundle of `base`'s trunk and these heads."""
-    specs, levels = {}, {}
+    specs, levels, look = {}, {}, None
+    files = {folder / path.name: path for path in base.folder.glob(RANGES_FILE)}
+    files[folder / TRUNK_FILE] = base.folder / TRUNK_FILE
     for new_name, (source, head) in heads.items():
         if _trunk_of(source.manifest) != _trunk_of(base.manifest):
             raise BadInputError(
                 f"The head '{head}' was made for another trunk ({_describe(source.manifest)}), "
                 f"not for that of {base.id} ({_describe(base.manifest)})"
             )
+        if head == SECOND_LOOK:
+            look, files[folder / LOOK_FILE] = source.manifest.second_look, source.folder / LOOK_FILE
+            continue
         specs[new_name] = source.manifest.heads[head]
+        files[head_file(folder, new_name)] = head_file(source.folder, head)
         for level in specs[new_name].levels:
             if (
                 levels.setdefault(level, source.manifest.levels[level])
                 != source.manifest.levels[level]
             ):
                 raise BadInputError(f"The head '{head}' means another scale by the level '{level}'")
-    for role in ("elements", "severity"):
+    for role in ("elements", "materials", "severity"):
         if len(rivals := [n for n, spec in specs.items() if spec.role == role]) > 1:
             raise BadInputError(f"Only one head can give {role}: swap the head '{rivals[0]}'")
-    manifest = replace(base.manifest, name=name, heads=specs, levels=levels)
+    manifest = replace(base.manifest, name=name, heads=specs, levels=levels, second_look=look)
+    if look:
+        manifest = replace(manifest, format=FORMAT)
     if heads != own_heads(base):
         manifest = replace(manifest, scores={})
     _require_defects(manifest)
     folder.mkdir(parents=True, exist_ok=True)
-    for path in (base.folder / TRUNK_FILE, *base.folder.glob(RANGES_FILE)):
-        shutil.copyfile(path, folder / path.name)
-    for new_name, (source, head) in heads.items():
-        shutil.copyfile(head_file(source.folder, head), head_file(folder, new_name))
+    for copy, original in files.items():
+        shutil.copyfile(original, copy)
     return write_manifest(folder, manifest)

@@ -1,6 +1,7 @@
 """The trunk: any timm backbone, under a feature pyramid where a head draws masks."""
 
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import timm
@@ -28,9 +29,10 @@ def timm_settings(name: str) -> Any:  # noqa: ANN401
     return settings
 
 
-def timm_model(name: str, pretrained: bool, **options: Any) -> Any:  # noqa: ANN401
-    settings = timm_settings(name)
-    if pretrained:
+def timm_model(name: str, pretrained: bool | Path, **options: Any) -> Any:  # noqa: ANN401
+    """Build a timm model with random weights, its published ones, or those in a file."""
+    settings, file = timm_settings(name), pretrained
+    if pretrained is True:
         if not settings.hf_hub_id:
             raise BadInputError(f"'{name}' has no published safetensors weights")
         try:  # Left alone, timm would fall back to a pickle.
@@ -39,9 +41,10 @@ def timm_model(name: str, pretrained: bool, **options: Any) -> Any:  # noqa: ANN
             raise BadInputError(
                 f"Cannot fetch the weights of '{name}': {first_line(error)}"
             ) from error
-        options["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
+    if pretrained:
+        options["pretrained_cfg_overlay"] = {"file": str(file), "custom_load": False}
     try:
-        return timm.create_model(name, pretrained=pretrained, **options)
+        return timm.create_model(name, pretrained=bool(pretrained), **options)
     except (RuntimeError, AssertionError, TypeError) as error:
         raise BadInputError(f"'{name}' cannot be a trunk: {first_line(error)}") from error
 

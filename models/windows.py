@@ -33,8 +33,12 @@ class Box:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
     def within(self, width: int, height: int) -> "Box":
-        right, bottom = min(self.right, width), min(self.bottom, height)
-        return Box(max(self.left, 0), max(self.top, 0), right, bottom)
+        return self.overlap(Box(0, 0, width, height))
+
+    def overlap(self, other: "Box") -> "Box":
+        """Where they do not meet, its width or its height is 0 or less."""
+        right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
+        return Box(max(self.left, other.left), max(self.top, other.top), right, bottom)
 
     def moved(self, right: int, down: int) -> "Box":
         return Box(self.left + right, self.top + down, self.right + right, self.bottom + down)

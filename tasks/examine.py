@@ -1,4 +1,4 @@
-"""Read, scan, trace and measure one image: everything that needs its pixels."""
+"""Scan, trace, judge and measure one image: everything that needs its pixels."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,6 +7,7 @@ from ..models.runtimes import Runtime
 from ..models.scan import Pixels, scan
 from ..schemas.values import Finding
 from .measure.crack import measure_crack
+from .second_look import judge
 from .trace import trace
 
 OnProgress = Callable[[float], None]
@@ -15,10 +16,11 @@ OnProgress = Callable[[float], None]
 def examine(
     pixels: Pixels, runtime: Runtime, on_progress: OnProgress | None = None
 ) -> list[Finding]:
-    findings = trace(scan(pixels, runtime, on_progress), runtime.bundle.manifest, pixels.size)
+    """Return the findings of one image, the surest first."""
+    proposals = trace(scan(pixels, runtime, on_progress), runtime.bundle.manifest, pixels)
     return [
         replace(finding, crack=measure_crack(finding.outline, pixels))
-        if finding.defect_class == "crack"
+        if finding.defect_class == "crack" and not finding.from_patches
         else finding
-        for finding in findings
+        for finding in judge(proposals, pixels, runtime)
     ]

@@ -1,5 +1,6 @@
 """The copies that reads are served from, so that no reduced read decodes an image again."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from .layers import Layer, Patch, ScratchLayer, cells_under, grid_over
 
 CHUNK_PIXELS = 4_000_000
 SAMPLES_ACROSS = 1024
-_QUARTER = 4  # No level of a large raster's scan lies between this reduction and none.
+_REDUCTIONS = (2, 4)  # Of the copies. Each is made from the one before.
 _CHUNK_PX, _PIECE_PX, _LEAST_ROWS = 1024, 256, 16
 
 
@@ -36,9 +37,14 @@ def _brightest(patch: Patch, step_px: int) -> int:
     return int((some.colours if some.valid is None else some.colours[some.valid]).max(initial=0))
 
 
+def _reduced(patch: Patch) -> Iterator[tuple[int, Patch]]:
+    for factor in _REDUCTIONS:
+        yield factor, (patch := patch.halved())
+
+
 def in_memory(whole: Patch) -> Pyramid:
-    half, step_px = whole.halved(), _step_px(whole.size)
-    layers: dict[int, Layer] = {1: whole, 2: half, _QUARTER: half.halved()}
+    layers: dict[int, Layer] = {1: whole, **dict(_reduced(whole))}
+    step_px = _step_px(whole.size)
     return Pyramid(layers, whole.colours[::step_px, ::step_px], step_px, _brightest(whole, step_px))
 
 
@@ -68,7 +74,8 @@ def on_disk(
 
     # Strips, JPEG, PNG and very large tiles would be decoded over again for every window.
     copy = scratch(1) if file.block[0] >= file.size[0] or max(file.block) > _CHUNK_PX else None
-    reduced, step_px, brightest = scratch(_QUARTER), _step_px(file.size), 0
+    reduced = {factor: scratch(factor) for factor in _REDUCTIONS}
+    step_px, brightest = _step_px(file.size), 0
     grid = Box(0, 0, *file.size).cells(step_px)
     samples = np.zeros((grid.height, grid.width, 3), file.dtype)
     for box in chunks:
@@ -76,8 +83,9 @@ def on_disk(
         patch = file.read(box)
         if copy:
             copy.write(box, patch)
-        reduced.write(box.cells(_QUARTER), patch.halved().halved())
+        for factor, smaller in _reduced(patch):
+            reduced[factor].write(box.cells(factor), smaller)
         rows, columns = (slice(-edge % step_px, None, step_px) for edge in (box.top, box.left))
         samples[box.cells(step_px).slices] = patch.colours[rows, columns]
         brightest = max(brightest, _brightest(patch, min(step_px, _LEAST_ROWS)))
-    return Pyramid({1: copy or file, _QUARTER: reduced}, samples, step_px, brightest)
+    return Pyramid({1: copy or file, **reduced}, samples, step_px, brightest)

@@ -30,7 +30,6 @@ class CannotScanError(SoffitError):
 
 def _load(*model: *Model) -> str:
     _runtimes.append(runtime := open_runtime(*model))
-    runtime.warm_up()
     return runtime.name
 
 

@@ -1,4 +1,4 @@
-"""Turns tiles of scores into findings: outlines, joined across window seams and levels."""
+"""Turns tiles of scores into proposals: outlines, joined across window seams and levels."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,22 +9,34 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from ..models.grid import SURE_BACKGROUND, CellSize, Surface
 from ..models.manifest import BACKGROUND, HeadSpec, Manifest
-from ..models.scan import Size, Tile
+from ..models.scan import Pixels, Tile
 from ..models.windows import Box
 from ..schemas.values import Finding
 from .contours import outlines_of
+from .crack_gaps import faint_stretches
 from .shapes import as_multipolygon, linked_groups, near_pairs
 
-CellSize = tuple[float, float]
 _GAP_PX = 8  # At the level where they were found, pieces this close are one finding.
 _CUT_CORNERS = 0.35  # In cells: what smoothing two outlines adds to the gap between them.
 _FINER = 3
 _LEAST_BEYOND = 0.15  # Of a coarse outline, for it to add anything to the finer ones.
+_MUCH_LARGER = 3  # In area: a coarse outline that may be another thing than the fine ones in it.
 _SAMPLES, _MOST_TRIED = 200, 100_000
 _SCATTER = np.array([0.7548776662, 0.5698402910])  # Its multiples fill a square evenly.
-_SURE_BACKGROUND = 0.8
 _SURE_ELEMENT = 0.6
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A finding with the scan's own score, and what else the scan knows of it."""
+
+    finding: Finding
+    reduction: float  # How many times smaller the copy is in which it was outlined.
+    materials: dict[str, float]  # The chance of each, and of background.
+    severities: dict[str, float]
+    gets_second_look: bool
 
 
 @dataclass(frozen=True)
@@ -32,68 +44,69 @@ class _Region:
     outline: BaseGeometry
     score: float
     cell_px: float = 1.0
+    reduction: float = 1.0
 
 
-class _Grid:
-    """A head's scores over the whole image. They are coarse: thousands of pixels to a cell."""
+@dataclass(frozen=True)
+class _Kind:
+    """Only regions of one kind are joined."""
 
-    def __init__(self, head: HeadSpec, cell_px: CellSize, size: Size) -> None:
-        columns, rows = np.ceil(np.divide(size, cell_px) - 1e-6).astype(int)
-        self.classes, self.cell_px = head.classes, cell_px
-        self.scores = np.zeros((len(head.classes), rows, columns), np.float16)
-
-    def along(self, outline: BaseGeometry) -> dict[str, float]:
-        points = shapely.get_coordinates(
-            shapely.segmentize(outline.boundary, min(self.cell_px) / 2)
-        )
-        last = np.array(self.scores.shape[:0:-1]) - 1
-        columns, rows = np.clip(points // self.cell_px, 0, last).astype(int).T
-        means = self.scores[:, rows, columns].mean(axis=1, dtype=float)
-        return dict(zip(self.classes, means.tolist(), strict=True))
+    name: str
+    from_patches: bool
+    gets_second_look: bool
 
 
-def trace(tiles: Iterable[Tile], manifest: Manifest, size: Size) -> list[Finding]:
-    """The findings of one image, strongest first, not yet measured."""
+def trace(tiles: Iterable[Tile], manifest: Manifest, pixels: Pixels) -> list[Proposal]:
+    """Return what the scan proposes on the structure in one image, strongest first."""
     pieces: dict[tuple[str, str, CellSize], list[_Region]] = defaultdict(list)
-    grids: dict[str, _Grid] = {}
+    surface = Surface(manifest, pixels.size)
     for tile in tiles:
         head = manifest.heads[tile.head]
-        if head.role == "defects":
-            tile = _finer(tile) if head.kind != "line" else tile
-            for index, name in enumerate(head.classes):
-                if name != BACKGROUND:
-                    pieces[tile.head, name, tile.cell_px] += _pieces(tile, index, head.outline)
+        if head.role != "defects":
+            surface.add(head, tile.scores, tile.cells, tile.cell_px)
             continue
-        if head.role not in grids:
-            grids[head.role] = _Grid(head, tile.cell_px, size)
-        if grids[head.role].cell_px == tile.cell_px:
-            grids[head.role].scores[:, *tile.cells.slices] = tile.scores
+        for index, name in enumerate(head.classes):
+            if name != BACKGROUND and tile.scores[index].max(initial=0) >= head.outline:
+                plane = _one_class(tile, index, 1 if head.kind == "line" else _FINER)
+                pieces[tile.head, name, plane.cell_px] += _pieces(plane, head.outline)
 
-    regions: dict[str, list[_Region]] = defaultdict(list)
+    regions: dict[_Kind, list[_Region]] = defaultdict(list)
     for (head_name, name, cell_px), parts in pieces.items():
-        regions[name] += _join_pieces(parts, manifest.heads[head_name], name, cell_px)
-    frame = shapely.box(0, 0, *size)
-    findings = (
-        _describe(name, region, frame, grids)
-        for name in regions
-        for region in _join_levels(regions[name])
+        head = manifest.heads[head_name]
+        kind = _Kind(name, head.on_patches, manifest.gets_second_look(head, name))
+        least = head.threshold(name)
+        if manifest.second_look and kind.gets_second_look:
+            least = manifest.second_look.proposed_from
+        regions[kind] += (
+            region
+            for region in _join_pieces(parts, head, least, cell_px)
+            if surface.background(_points_of(region)).mean() < SURE_BACKGROUND
+        )
+
+    proposals = []
+    for kind, found in regions.items():
+        is_crack = kind.name == "crack" and not kind.from_patches
+        joined = list(_join_levels(found, keep_large_apart=kind.gets_second_look and not is_crack))
+        for region in _join_cracks(joined, pixels) if is_crack else joined:
+            proposals.append(_describe(kind, region, surface))
+    return sorted(
+        filter(None, proposals), key=lambda p: (-p.finding.score, p.finding.outline.bounds)
     )
-    return sorted(filter(None, findings), key=lambda f: (-f.score, f.outline.bounds))
 
 
-def _finer(tile: Tile) -> Tile:
+def _one_class(tile: Tile, index: int, finer: int) -> Tile:
     """A cell may be 50 px of the image. Between cells, the scores tell where an edge is."""
-    scores = np.array([cv2.resize(plane, None, None, _FINER, _FINER) for plane in tile.scores])
-    cells = Box(*(edge * _FINER for edge in tile.cells.edges))
-    (x, y), (rows, columns) = tile.cell_px, (each.repeat(_FINER) for each in tile.patches)
-    return replace(
-        tile, scores=scores, cells=cells, cell_px=(x / _FINER, y / _FINER), patches=(rows, columns)
-    )
+    plane = tile.scores[index]
+    scores = plane if finer == 1 else cv2.resize(plane, None, None, finer, finer)
+    cells = Box(*(edge * finer for edge in tile.cells.edges))
+    (x, y), (rows, columns) = tile.cell_px, (each.repeat(finer) for each in tile.patches)
+    presence = {0: tile.presence[index]} if index in tile.presence else {}
+    return Tile(tile.head, scores[None], cells, (x / finer, y / finer), presence, (rows, columns))
 
 
-def _pieces(tile: Tile, index: int, threshold: float) -> list[_Region]:
+def _pieces(tile: Tile, threshold: float) -> list[_Region]:
     """Outlines in the cells of the level."""
-    above = tile.scores[index] >= threshold
+    above = tile.scores[0] >= threshold
     left, top, width, height = cv2.boundingRect(above.view(np.uint8))
     if not width:
         return []
@@ -101,7 +114,7 @@ def _pieces(tile: Tile, index: int, threshold: float) -> list[_Region]:
     rows, columns = np.divmod(np.flatnonzero(above), width)
     count, labels = cv2.connectedComponents(above.astype(np.uint8))
     peaks = np.zeros(count)
-    np.maximum.at(peaks, labels[rows, columns], tile.sureness(index, rows + top, columns + left))
+    np.maximum.at(peaks, labels[rows, columns], tile.sureness(0, rows + top, columns + left))
     box = Box(0, 0, width, height).moved(tile.cells.left + left, tile.cells.top + top)
     return [
         _Region(outline, float(peaks[labels[cell]]))
@@ -110,13 +123,13 @@ def _pieces(tile: Tile, index: int, threshold: float) -> list[_Region]:
 
 
 def _join_pieces(
-    pieces: list[_Region], head: HeadSpec, name: str, cell_px: CellSize
+    pieces: list[_Region], head: HeadSpec, least_score: float, cell_px: CellSize
 ) -> Iterator[_Region]:
     stride_px = head.stride_px / (_FINER if head.kind != "line" else 1)
     pairs = near_pairs([piece.outline for piece in pieces], _GAP_PX / stride_px + _CUT_CORNERS)
     for group in linked_groups(len(pieces), pairs):
         score = max(pieces[index].score for index in group)
-        if score < head.threshold(name):
+        if score < least_score:
             continue
         cells = shapely.GeometryCollection([pieces[index].outline for index in group])
         left, top, right, bottom = cells.bounds
@@ -124,12 +137,21 @@ def _join_pieces(
             # This also joins the pieces across seams, and faster than a union does.
             smooth = cells.buffer(0.2, join_style="mitre", mitre_limit=1.5)
             outline = shapely.transform(smooth, lambda points: points * cell_px)
-            yield _Region(outline, score, max(cell_px))
+            yield _Region(outline, score, max(cell_px), max(cell_px) / stride_px)
 
 
-def _join_levels(regions: list[_Region]) -> Iterator[_Region]:
-    """One region for what several levels found, drawn by the finest that saw all of it."""
-    for group in linked_groups(len(regions), near_pairs([r.outline for r in regions], 0)):
+def _join_levels(regions: list[_Region], keep_large_apart: bool) -> Iterator[_Region]:
+    """One region for what several levels found, drawn by the finest that saw all of it.
+
+    With `keep_large_apart`, a false blob at a coarse level cannot take true small ones with it.
+    """
+    pairs = near_pairs([r.outline for r in regions], 0)
+    if keep_large_apart:
+        sizes = np.array([(r.cell_px, r.outline.area) for r in regions]).reshape(-1, 2)
+        fine, coarse = np.where(sizes[pairs[0], 0] < sizes[pairs[1], 0], pairs, pairs[::-1])
+        held = np.bincount(coarse, sizes[fine, 1], len(regions))
+        pairs = pairs[:, sizes[coarse, 1] <= _MUCH_LARGER * held[coarse]]
+    for group in linked_groups(len(regions), pairs):
         finest, *others = sorted((regions[index] for index in group), key=lambda r: r.cell_px)
         fine = _together([r.outline for r in (finest, *others) if r.cell_px == finest.cell_px])
         adding = [
@@ -138,7 +160,18 @@ def _join_levels(regions: list[_Region]) -> Iterator[_Region]:
             if r.cell_px > finest.cell_px and _share_beyond(r, fine) > _LEAST_BEYOND
         ]
         outline = fine | _together(adding) if adding else fine
-        yield _Region(outline, max(regions[index].score for index in group))
+        yield replace(finest, outline=outline, score=max(regions[index].score for index in group))
+
+
+def _join_cracks(regions: list[_Region], pixels: Pixels) -> Iterator[_Region]:
+    outlines, reductions = [r.outline for r in regions], [r.reduction for r in regions]
+    stretches = list(faint_stretches(outlines, reductions, pixels))
+    pairs = np.array([each[:2] for each in stretches], int).reshape(-1, 2).T
+    for group in linked_groups(len(regions), pairs):
+        between = [outline for first, _, outline in stretches if first in group]
+        outline = _together([*(outlines[index] for index in group), *between])
+        finest = min((regions[index] for index in group), key=lambda r: r.cell_px)
+        yield replace(finest, outline=outline, score=max(regions[index].score for index in group))
 
 
 def _together(outlines: list[BaseGeometry]) -> BaseGeometry:
@@ -158,20 +191,30 @@ def _share_beyond(coarse: _Region, fine: BaseGeometry) -> float:
     return np.count_nonzero(~shapely.dwithin(fine, outside, coarse.cell_px)) / len(points)
 
 
-def _describe(
-    name: str, region: _Region, frame: BaseGeometry, grids: dict[str, _Grid]
-) -> Finding | None:
-    outline = shapely.make_valid(region.outline)
+def _points_of(region: _Region) -> np.ndarray:
+    """Along its edge, and within it."""
+    outline = region.outline
+    step_px = max(8 * region.reduction, outline.length / _SAMPLES)
+    edge = shapely.get_coordinates(shapely.segmentize(outline, step_px))
+    left, top, right, bottom = outline.bounds
+    spread = (np.arange(len(edge))[:, None] * _SCATTER + 0.5) % 1 * (right - left, bottom - top)
+    spread += (left, top)
+    return np.concatenate([edge, spread[shapely.contains_xy(outline, *spread.T)]])
+
+
+def _describe(kind: _Kind, region: _Region, surface: Surface) -> Proposal | None:
+    outline, frame = shapely.make_valid(region.outline), shapely.box(0, 0, *surface.size)
     outline = as_multipolygon(outline if frame.covers(outline.envelope) else outline & frame)
     if outline.is_empty:
         return None
-    element = severity = None
-    if "elements" in grids:
-        chances = grids["elements"].along(outline)
-        if chances.pop(BACKGROUND, 0) >= _SURE_BACKGROUND:
-            return None
-        element = next((each for each, chance in chances.items() if chance >= _SURE_ELEMENT), None)
-    if name == "crack" and "severity" in grids:
-        chances = grids["severity"].along(outline)
-        severity = max(chances, key=lambda grade: chances[grade])
-    return Finding(name, region.score, outline, element, severity)
+    points = _points_of(region)
+    elements = surface.chances("elements", points)
+    elements.pop(BACKGROUND, None)
+    element = next((each for each, chance in elements.items() if chance >= _SURE_ELEMENT), None)
+    return Proposal(
+        Finding(kind.name, region.score, outline, element, from_patches=kind.from_patches),
+        region.reduction,
+        surface.chances("materials", points),
+        surface.chances("severity", points),
+        kind.gets_second_look,
+    )

@@ -216,7 +216,8 @@ class DarkIsCrack(Runtime):
     def __init__(self, levels=("full",), name="crack", darker_than=100, version="dark"):
         manifest = open_bundle().manifest
         heads = {"cracks": replace(manifest.heads["cracks"], levels=levels, classes=(name,))}
-        super().__init__(Bundle(Path(), replace(manifest, heads=heads), version), "dark", 1, 2)
+        manifest = replace(manifest, heads=heads, second_look=None)
+        super().__init__(Bundle(Path(), manifest, version), "dark", 1, 2)
         self.windows, self.darker_than = 0, darker_than
 
     def forward(self, windows, heads):

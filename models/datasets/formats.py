@@ -57,6 +57,19 @@ def read_labelled(root: Path) -> tuple[str, list[LabelledImage]]:
     raise BadInputError(f"{root} holds no labelled images as {', '.join(_FORMATS)}")
 
 
+def read_unlabelled(root: Path) -> list[LabelledImage]:
+    """Every image under a folder, with whatever splits and groups the set gives them."""
+    if not root.is_dir():
+        raise BadInputError(f"There is no folder {root}")
+    groups = _read_groups(root / "groups.csv")
+    return [
+        _with_origin(
+            LabelledImage(path.relative_to(root).as_posix(), partial(_whole, path)), groups
+        )
+        for path in filter(is_image, files_under(root))
+    ]
+
+
 def _with_origin(image: LabelledImage, groups: dict[str, str]) -> LabelledImage:
     path = PurePosixPath(image.name)
     # Roboflow's augmented copies of one photo differ only after this mark.

@@ -1,4 +1,4 @@
-"""`soffit train --recipe default`, for a GPU machine that lacks the rest of Soffit's libraries."""
+"""The first round of a bundle's recipe, for a GPU machine that lacks Soffit's other libraries."""
 
 import argparse
 import logging

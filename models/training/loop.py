@@ -4,7 +4,8 @@ import logging
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -59,9 +60,22 @@ def _as_it_is(batch: object) -> object:
     return batch
 
 
+@contextmanager
+def _training_state() -> Iterator[None]:
+    """Flush denormal numbers, which slow a CPU down, and put the process back as it was."""
+    flushed_before = math.ulp(0.0) * 1.0 == 0
+    torch.ones(1 << 20).sum()  # Threads that start during training would keep flushing for ever.
+    torch.set_flush_denormal(True)
+    try:
+        with torch.random.fork_rng(range(torch.cuda.device_count())):
+            yield
+    finally:
+        torch.set_flush_denormal(flushed_before)
+
+
+@_training_state()
 def fit(lesson: Lesson, plan: Plan, file: Path, progress: Progress, name: str = "Training") -> int:
     """Go on from the checkpoint in `file`. Leaves the best weights, and returns their step."""
-    torch.set_flush_denormal(True)  # Tiny gradients slow a CPU down.
     parameters = [each for each in lesson.model.parameters() if each.requires_grad]
     optimiser = _optimiser(plan, lesson, parameters)
     state = Checkpoint(file, lesson.model, optimiser)

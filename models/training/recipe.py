@@ -55,6 +55,9 @@ class Folder:
     may_show: tuple[str, ...] = ()
     severity: str | None = None
     background: bool | None = None
+    material: str | None = None
+    weight: float = 1.0  # How often each of its images is drawn, beside the set's others.
+    look_alike: bool = False  # Shadows or writing on a plain wall, to lay over other crops.
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,11 @@ class LabelledSet:
     background: bool = False  # No pixel is.
     teacher_px: int = 0  # The side of the square whose area the teacher sees; 0 for not at all.
     folders: dict[str, Folder] = field(default_factory=dict)
+    material: str | None = None  # Of every pixel.
+    materials: dict[str, str] = field(default_factory=dict)  # Of the regions with each label.
+    lends_spalls: bool = False  # Its outlined spalls are pasted, small, on other sets' concrete.
+    tile_px: int = 0  # For a set of whole photos with no labels: the side of the tiles to cut.
+    path: str | None = None  # From the folder of sets, where that is not the set's name.
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,14 @@ class Teacher:
     model: str  # A vision transformer in timm.
     plan: Plan
     batch: int = 16
+
+
+@dataclass(frozen=True)
+class Round:
+    """More training, after the first `plan`."""
+
+    plan: Plan
+    on_mistakes: bool = False  # Dwell on the false findings that the second look rejects.
 
 
 @dataclass(frozen=True)
@@ -91,6 +107,8 @@ class BundleRecipe:
     frozen: tuple[str, ...] = ()  # Layers of the backbone that are not trained.
     teacher: Teacher | None = None
     pretrained: bool = True  # Start from the trunk's ImageNet weights.
+    rounds: tuple[Round, ...] = ()
+    mined: int = 2200  # Pictures that are scanned after each round, for the second look to learn.
 
 
 def read_recipe(name: str | Path) -> Classifier | BundleRecipe:

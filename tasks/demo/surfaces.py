@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...models.drawing import crack_path, draw_crack, smooth_noise
+from ...models.drawing import crack_path, draw_cracks, smooth_noise
 
 Point = tuple[float, float]  # (x, y) in pixels.
 
@@ -63,7 +63,7 @@ def add_crack(
         np.maximum(path.min(0) - 20, 0).astype(int),
         (path.max(0) + 20).astype(int),
     )
-    draw_crack(rng, rgb[top:bottom, left:right], path - (left, top), width_px, 0.7)
+    draw_cracks(rng, rgb[top:bottom, left:right], [path - (left, top)], width_px, 0.7)
 
 
 def add_spall(rng: Generator, rgb: np.ndarray, centre: Point, radius_px: int) -> None:

@@ -1,5 +1,6 @@
 """From a recipe and its labelled sets to a calibrated bundle."""
 
+import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,11 +10,11 @@ from torch import Tensor, nn
 
 from ....config.errors import BadInputError
 from ....config.progress import Progress
-from ...bundle import Bundle, save_bundle
+from ...bundle import Bundle, open_bundle, save_bundle, write_manifest
 from ...network import Network, best_device
 from ...runtimes import open_runtime
 from ..checkpoint import keyed_file
-from ..loop import Lesson, fit
+from ..loop import Lesson, Plan, fit
 from ..precision import reduced_precision
 from ..recipe import BundleRecipe
 from .calibrate import calibrate, save_ranges
@@ -39,31 +40,71 @@ def without_sets(recipe: BundleRecipe, names: Collection[str]) -> BundleRecipe:
 def build_bundle(
     recipe: BundleRecipe, data: Path, out: Path, work: Path, progress: Progress
 ) -> Bundle:
-    train, val = (
-        [
-            Examples.of(data / name, split, about, recipe.bundle)
-            for name, about in recipe.sets.items()
-        ]
-        for split in ("train", "val")
-    )
-    network = train_network(recipe, train, work, progress)
+    """Train the recipe's first round, and write it as a bundle with no second look."""
+    train, val = (read_sets(recipe, data, split) for split in ("train", "val"))
+    sets = taught(recipe.teacher, train, work, progress)
+    draft = train_round(recipe, recipe.plan, sets, None, work, progress)
+    return with_thresholds(draft, val, out, work, progress)
+
+
+def read_sets(recipe: BundleRecipe, data: Path, split: str) -> list[Examples]:
+    """List one split of each of the recipe's sets."""
+    return [
+        Examples.of(data / (about.path or name), split, about, recipe.bundle)
+        for name, about in recipe.sets.items()
+    ]
+
+
+def train_round(
+    recipe: BundleRecipe,
+    plan: Plan,
+    sets: Sequence[Examples],
+    start: Bundle | None,
+    work: Path,
+    progress: Progress,
+) -> Bundle:
+    """Train one round into a draft in `work`, with its ranges for 8 bits but no thresholds."""
+    network = train_network(recipe, plan, sets, start, work, progress)
     record = {key: value for key, value in asdict(recipe).items() if key != "bundle"}
-    record["sets"] = {
-        name: {"credit": s.credit, "terms": s.terms} for name, s in recipe.sets.items()
-    }
-    draft = save_bundle(work / "uncalibrated", network, replace(recipe.bundle, training=record))
+    record["sets"] = {n: {"credit": s.credit, "terms": s.terms} for n, s in recipe.sets.items()}
+    manifest = replace(recipe.bundle, training=record, second_look=None)
+    folder = keyed_file(work, plan, start and start.id).with_suffix("")
+    save_ranges(save_bundle(folder, network, manifest), sets, folder)
+    return open_bundle(folder)
+
+
+def with_thresholds(
+    draft: Bundle, val: Sequence[Examples], out: Path, work: Path, progress: Progress
+) -> Bundle:
+    """Write a draft to `out`, with the thresholds that its heads use when nothing looks again."""
     manifest = calibrate(open_runtime(draft, "auto", work, exact=True), val, progress)
-    save_ranges(draft, train, out)
-    return save_bundle(out, network, manifest)
+    shutil.copytree(draft.folder, out, dirs_exist_ok=True)
+    return write_manifest(out, manifest)
+
+
+def _take_weights(network: Network, start: Bundle) -> None:
+    earlier = start.network()
+    try:
+        network.trunk.load_state_dict(earlier.trunk.state_dict())
+        for name in network.specs.keys() & earlier.specs.keys():
+            network.head(name).load_state_dict(earlier.head(name).state_dict())
+    except RuntimeError as error:
+        raise BadInputError(f"{start.folder} has another trunk or heads than the recipe") from error
 
 
 def train_network(
-    recipe: BundleRecipe, sets: Sequence[Examples], work: Path, progress: Progress
+    recipe: BundleRecipe,
+    plan: Plan,
+    sets: Sequence[Examples],
+    start: Bundle | None,
+    work: Path,
+    progress: Progress,
 ) -> Network:
-    if recipe.teacher:
-        sets = taught(recipe.teacher, sets, work, progress)
-    torch.manual_seed(recipe.plan.seed)
-    device, network = best_device(), Network(recipe.bundle, recipe.pretrained)
+    """Train from the trunk of `start` and the heads that it has, or else from the beginning."""
+    torch.manual_seed(plan.seed)
+    device, network = best_device(), Network(recipe.bundle, recipe.pretrained and not start)
+    if start:
+        _take_weights(network, start)
     model = nn.ModuleList([network, imitation := Imitation(network.trunk)])
     model.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
     backbone = network.trunk.backbone
@@ -82,8 +123,9 @@ def train_network(
         }
         return parts | ({"imitation": imitation(features, batch)} if recipe.teacher else {})
 
-    crops = Crops(recipe.bundle, sets, recipe.batch, recipe.plan.seed)
+    crops = Crops(recipe.bundle, sets, recipe.batch, plan.seed)
     lesson = Lesson(model, crops, losses, None, frozen, {backbone: recipe.backbone_rate_share})
-    file = keyed_file(work, recipe, [[image.name for image in each.images] for each in sets])
-    fit(lesson, recipe.plan, file, progress)
+    names = [[image.name for image in each.images] for each in sets]
+    file = keyed_file(work, recipe, plan, start and start.id, names)
+    fit(lesson, plan, file, progress)
     return network.cpu()

@@ -18,7 +18,8 @@ def head_loss(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     by_role = {
         "defects": _defects,
         "presence": _presence,
-        "elements": _elements,
+        "elements": _surface,
+        "materials": _surface,
         "severity": _severity,
     }
     return by_role[spec.role](spec, logits, crops)
@@ -30,11 +31,17 @@ def _cells(planes: list[np.ndarray], stride_px: int, device: torch.device) -> Te
     return torch.from_numpy(np.stack([plane[middle, middle] for plane in planes])).long().to(device)
 
 
-def _defects(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
+def marks_of(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
+    """Return the mark of each of a defect head's logits."""
     planes = [crop.marks[name] for crop in crops for name in spec.classes]
-    marks = _cells(planes, spec.stride_px, logits.device).view(logits.shape)
+    return _cells(planes, spec.stride_px, logits.device).view(logits.shape)
+
+
+def _defects(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
+    marks = marks_of(spec, logits, crops)
     target, weight = _TARGETS.to(logits.device)[marks], _WEIGHTS.to(logits.device)[marks]
     if spec.kind == "line":  # A line's place within so small a cell matters.
+        planes = [crop.marks[name] for crop in crops for name in spec.classes]
         present = torch.from_numpy(np.stack(planes) == labels.PRESENT).float().to(logits.device)
         target = (1.5 * functional.avg_pool2d(present, spec.stride_px).view(logits.shape)).clamp(
             max=1
@@ -63,14 +70,15 @@ def _defects(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     return (4 * entropy + dice + 0.15 * worst) * len(spec.classes) ** 0.35
 
 
-def _elements(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
-    marks = _cells([crop.elements for crop in crops], spec.stride_px, logits.device)
+def _surface(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
+    marks = _cells([crop.surface[spec.role] for crop in crops], spec.stride_px, logits.device)
     log_p = logits.log_softmax(1)
     named, unnamed = marks < labels.STRUCTURE, marks == labels.STRUCTURE
     exact = -log_p.gather(1, (marks * named)[:, None])[:, 0]
-    # A close-up is structure, but nothing in it says which element: the head should not either.
-    vague = -log_p[:, 1:].logsumexp(1) - 0.1 * log_p[:, 1:].mean(1)
-    # Bearings and bracing are small: without this they would count for nothing.
+    vague = -log_p[:, 1:].logsumexp(1)
+    if spec.role == "elements":  # Nothing in a close-up says which: the head should not either.
+        vague = vague - 0.1 * log_p[:, 1:].mean(1)
+    # Bearings are small and timber is rare: without this they would count for nothing.
     truth = functional.one_hot(marks * named, len(spec.classes)).movedim(3, 1) * named[:, None]
     found, axes = log_p.exp() * named[:, None], (0, 2, 3)
     overlap = (2 * (found * truth).sum(axes) + 1) / ((found + truth).sum(axes) + 1)

@@ -5,7 +5,7 @@ The trunk also learns to imitate its features, which say far more about a pictur
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from torch.utils.data import Dataset
 
 from ....config.progress import Progress
 from ...layers import convolution, separable
-from ...manifest import HeadSpec
+from ...manifest import HeadSpec, Role
 from ...network import best_device, probabilities
 from ...trunk import Trunk, timm_model
 from ..checkpoint import keyed_file
@@ -37,8 +37,9 @@ _HINT_CHANNELS = 96
 
 @dataclass(frozen=True)
 class Opinion:
-    chances: dict[str, np.ndarray]  # By class.
+    chances: dict[str, np.ndarray]  # By class of defect.
     hints: np.ndarray
+    surface: dict[Role, np.ndarray] = field(default_factory=dict)  # Marks, where it is sure.
 
 
 def token_files(
@@ -96,7 +97,7 @@ class Reader(nn.Module):
 def _coarse(example: Example) -> Example:
     shrink = partial(cv2.resize, dsize=(_CELLS, _CELLS), interpolation=cv2.INTER_NEAREST_EXACT)
     marks = {name: shrink(plane) for name, plane in example.marks.items()}
-    return Example(np.empty(0), marks, shrink(example.elements))
+    return Example(np.empty(0), marks, {r: shrink(plane) for r, plane in example.surface.items()})
 
 
 class _Batches(Dataset[list[tuple[Path, Example]]]):
@@ -107,9 +108,7 @@ class _Batches(Dataset[list[tuple[Path, Example]]]):
             for examples, of_set in zip(sets, files, strict=True)
             for index, file in enumerate(of_set)
         ]
-        self.chances = np.concatenate(
-            [[s.about.share / len(s.images)] * len(s.images) for s in sets]
-        )
+        self.chances = np.concatenate([each.about.share * each.chances for each in sets])
 
     def __getitem__(self, index: int) -> list[tuple[Path, Example]]:
         rng, chances = np.random.default_rng([self.teacher.plan.seed, index]), self.chances
@@ -141,11 +140,11 @@ def fit_reader(
 
 
 def taught(
-    teacher: Teacher, sets: Sequence[Examples], work: Path, progress: Progress
+    teacher: Teacher | None, sets: Sequence[Examples], work: Path, progress: Progress
 ) -> list[Examples]:
     """The same sets, with the teacher's labels added in those that it sees."""
     seen = [each for each in sets if each.about.teacher_px]
-    if not seen:
+    if not (teacher and seen):
         return list(sets)
     files = token_files(teacher.model, seen, work / "tokens", progress)
     reader = fit_reader(teacher, seen, files, work, progress)
@@ -154,11 +153,15 @@ def taught(
 
     @torch.inference_mode()
     def opinion(file: Path) -> Opinion:
-        chances = {}
+        chances, surface = {}, {}
         for head, logits in reader([file]).items():
-            planes = probabilities(reader.specs[head], logits)[0].cpu().numpy()
-            chances |= dict(zip(reader.specs[head].classes, planes, strict=True))
-        return Opinion(chances, ((_tokens(file) - mean) @ axes).half().numpy())
+            spec = reader.specs[head]
+            planes = probabilities(spec, logits)[0].cpu().numpy()
+            if spec.role in labels.SURFACE_ROLES:
+                surface[spec.role] = _sure_surface(planes, named=spec.role == "materials")
+            else:
+                chances |= dict(zip(spec.classes, planes, strict=True))
+        return Opinion(chances, ((_tokens(file) - mean) @ axes).half().numpy(), surface)
 
     opinions = {s.folder: list(map(opinion, of_set)) for s, of_set in zip(seen, files, strict=True)}
     return [
@@ -167,6 +170,17 @@ def taught(
         else each
         for each in sets
     ]
+
+
+def _sure_surface(planes: np.ndarray, named: bool) -> np.ndarray:
+    """Marks from the chances of each element or material. Unless `named`, only background's."""
+    chances = cv2.resize(planes.transpose(1, 2, 0), None, None, 3, 3)
+    marks = np.full(chances.shape[:2], labels.UNNAMED, np.uint8)
+    marks[chances[..., labels.BACKGROUND] < 0.1] = labels.STRUCTURE
+    best = chances.argmax(2)
+    sure = (chances.max(2) > 0.9) & (named | (best == labels.BACKGROUND))
+    marks[sure] = best[sure]
+    return marks
 
 
 def _tokens(file: Path) -> Tensor:
@@ -201,9 +215,12 @@ class Imitation(nn.Module):
 
 def amend(opinions: Sequence[Opinion], index: int, example: Example) -> Example:
     """Outlines, and what a set says is absent, outrank the teacher."""
-    opinion, size = opinions[index].chances, example.elements.shape[::-1]
+    opinion, size = opinions[index].chances, example.surface["elements"].shape[::-1]
     for name in example.marks.keys() & opinion.keys():
-        marks, chance = example.marks[name], cv2.resize(opinion[name], size)
+        marks = example.marks[name]
+        if (marks == labels.ABSENT).all():
+            continue
+        chance = cv2.resize(opinion[name], size)
         boxed, open_ = marks >= labels.LIKELY_PRESENT, marks == labels.UNKNOWN
         unmarked = open_ | (marks == labels.LIKELY_ABSENT)
         if boxed.any() and (peak := chance[boxed].max()) > 0.3:  # Else it does not see the defect.
@@ -213,11 +230,9 @@ def amend(opinions: Sequence[Opinion], index: int, example: Example) -> Example:
         marks[unmarked & (chance > 0.3)] = labels.UNKNOWN
         marks[unmarked & (chance > 0.7)] = labels.LIKELY_PRESENT
         marks[open_ & (chance < 0.1)] = labels.LIKELY_ABSENT
-    if "background" in opinion:
-        chance, open_ = (
-            cv2.resize(opinion["background"], size),
-            example.elements == labels.NO_ELEMENT,
-        )
-        example.elements[open_ & (chance > 0.9)] = labels.BACKGROUND
-        example.elements[open_ & (chance < 0.1)] = labels.STRUCTURE
+    for role, said in opinions[index].surface.items():
+        own = example.surface[role]
+        said = cv2.resize(said, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        which = (own == labels.STRUCTURE) & (said != labels.BACKGROUND) & (said != labels.UNNAMED)
+        np.copyto(own, said, where=which | (own == labels.UNNAMED))
     return replace(example, hints=opinions[index].hints)

@@ -1,0 +1,93 @@
+"""The second look's head: from a transformer's features and the scan's word to a calibrated score.
+
+It is small enough to run in NumPy, whichever runtime gives the features.
+"""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from .manifest import LookSpec
+
+_LIKENESS = 0.15  # A review's pull falls to a third as the cosine between features falls by this.
+_LARGE_PX = 200  # Beyond this, size tells no more of whether a finding is real.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the scan says of a proposal."""
+
+    defect_class: str
+    score: float
+    size_px: float  # A crack's length or an area's side, in the copy where it was found.
+
+
+def pooled(tokens: np.ndarray, cover: np.ndarray) -> np.ndarray:
+    """Return a view's features: those under a mask, and those of the whole view."""
+    whole, places = tokens[0], tokens[1:]
+    side = round(len(places) ** 0.5)
+    shares = cv2.resize(cover.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
+    weights = np.sqrt(shares.ravel()) + 1e-6
+    return np.concatenate([weights @ places / weights.sum(), whole])
+
+
+def terms(look: float, evidence: Evidence) -> np.ndarray:
+    """Return what calibration weighs: the look's log-odds, the scan's, the size, and a constant."""
+    score = min(max(evidence.score, 1e-4), 1 - 1e-4)
+    size = np.log(min(max(evidence.size_px, 1), _LARGE_PX) / _LARGE_PX)
+    return np.array([look, np.log(score / (1 - score)), size, 1])
+
+
+@dataclass(frozen=True)
+class LookHead:
+    """One hidden layer, whose outputs are the spec's classes, materials and severities in turn."""
+
+    mean: np.ndarray
+    spread: np.ndarray
+    hidden: np.ndarray
+    hidden_bias: np.ndarray
+    out: np.ndarray
+    out_bias: np.ndarray
+    calibration: np.ndarray  # By class: the weight of each of `terms`.
+    # What reviews taught: the `direction` of each reviewed view, and by class how it moves the
+    # log-odds of a view just like it.
+    reviewed: np.ndarray
+    corrections: np.ndarray
+
+    @classmethod
+    def read(cls, path: Path, spec: LookSpec) -> "LookHead":
+        """Raises ValueError or TypeError for a file that does not fit the spec."""
+        head = cls(**{name: each.astype(np.float32) for name, each in load_file(path).items()})
+        outputs = len(spec.classes) + len(spec.materials) + len(spec.severities)
+        if (len(head.out_bias), len(head.calibration)) != (outputs, len(spec.classes)):
+            raise ValueError("the second look has other classes than the manifest")
+        return head
+
+    def write(self, path: Path) -> None:
+        large = ("hidden", "reviewed")
+        kinds = {name: np.float16 if name in large else np.float32 for name in vars(self)}
+        save_file({n: np.ascontiguousarray(a, kinds[n]) for n, a in asdict(self).items()}, path)
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        """By view and output."""
+        inner = ((features - self.mean) / self.spread) @ self.hidden + self.hidden_bias
+        return np.maximum(inner, 0) @ self.out + self.out_bias
+
+    def direction(self, features: np.ndarray) -> np.ndarray:
+        """By view: how it differs from the usual one, as a unit vector."""
+        unusual = (features - self.mean) / self.spread
+        return unusual / np.linalg.norm(unusual, axis=1, keepdims=True)
+
+    def log_odds(self, features: np.ndarray, index: int, evidence: Evidence) -> float:
+        """That a proposal of the class at `index` is real, from the features of its views."""
+        look = float(self.logits(features)[:, index].mean())
+        taught = likeness(self.direction(features), self.reviewed) @ self.corrections[:, index]
+        return float(self.calibration[index] @ terms(look, evidence) + taught.mean())
+
+
+def likeness(directions: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return 1 for two views that are the same, and next to 0 for two that are not alike."""
+    return np.exp((directions @ others.T - 1) / _LIKENESS)

@@ -1,0 +1,184 @@
+"""Fits the second look's head to mined proposals, calibrates it, and teaches it from reviews."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.data import Dataset
+
+from ...config.errors import BadInputError
+from ...config.progress import Progress
+from ..manifest import LookSpec, Manifest
+from ..second_look import Evidence, LookHead, likeness, terms
+from ..windows import Box
+from .checkpoint import keyed_file
+from .loop import Lesson, Plan, fit
+
+PLAN = Plan(steps=700, learning_rate=0.002, check_steps=700)
+_BATCH, _HIDDEN = 256, 192
+_LEAST_EXAMPLES = 10  # Of real and of false proposals, for the look to judge a class at all.
+_OTHER_CLASSES = 0.2  # The weight of what a place teaches of classes that were not proposed there.
+_NO_LABEL = -1
+# The log-odds that a review asks for, at least. Rejections go further than the threshold, since
+# the next photo of the same thing is never quite the same.
+_CONFIRMED, _REJECTED = 3.0, -6.0
+_SLACK = 0.1  # How far reviews that contradict each other are averaged, and not obeyed.
+
+
+@dataclass(frozen=True)
+class Mined:
+    """One place in a labelled picture."""
+
+    features: np.ndarray
+    evidence: Evidence | None  # None where the scan proposed nothing.
+    truth: dict[str, tuple[bool, float]]  # By class: whether it is there, and how sure that is.
+    material: int
+    severity: int
+    source: tuple[int, int] | None  # The indices of its set and its image.
+    box: Box  # In that image.
+
+    def proposes(self, name: str) -> bool:
+        return self.evidence is not None and self.evidence.defect_class == name
+
+
+@dataclass(frozen=True)
+class Review:
+    """One view of what a reviewer confirmed or rejected."""
+
+    features: np.ndarray
+    evidence: Evidence
+    real: bool
+
+
+class _Batches(Dataset[Tensor]):
+    def __init__(self, count: int, seed: int) -> None:
+        self.count, self.seed = count, seed
+
+    def __getitem__(self, index: int) -> Tensor:
+        return torch.from_numpy(
+            np.random.default_rng([self.seed, index]).integers(self.count, size=_BATCH)
+        )
+
+
+def fit_look(
+    manifest: Manifest, mined: Sequence[Mined], work: Path, progress: Progress
+) -> tuple[LookHead, LookSpec]:
+    """Return the head, not yet calibrated, and the manifest's spec with what the head can tell."""
+    assert manifest.second_look
+    spec = replace(
+        manifest.second_look,
+        classes=tuple(name for name in manifest.defect_classes if _is_enough(mined, name)),
+        materials=manifest.role_classes("materials"),
+        severities=manifest.role_classes("severity"),
+    )
+    if not spec.classes:
+        raise BadInputError("The scan proposed too few real and false findings for a second look")
+    features = np.array([each.features for each in mined], np.float32)
+    mean, spread = features.mean(0), features.std(0) + 1e-6
+    inputs, sizes = torch.from_numpy((features - mean) / spread), _sizes(spec)
+    torch.manual_seed(PLAN.seed)
+    hidden, out = nn.Linear(len(mean), _HIDDEN), nn.Linear(_HIDDEN, sum(sizes))
+    model = nn.Sequential(nn.Dropout(0.3), hidden, nn.ReLU(), nn.Dropout(0.3), out)
+    of_classes = _class_loss(spec, mined)
+    of_materials = _choice_loss([each.material for each in mined], len(spec.materials))
+    graded = [each.severity if each.proposes("crack") else _NO_LABEL for each in mined]
+    of_severity = _choice_loss(graded, len(spec.severities))
+
+    def losses(rows: Tensor) -> dict[str, Tensor]:
+        classes, materials, severities = model(inputs[rows]).split(sizes, 1)
+        return {
+            "classes": of_classes(classes, rows),
+            "materials": 0.3 * of_materials(materials, rows),
+            "severity": 0.3 * of_severity(severities, rows),
+        }
+
+    lesson = Lesson(model, _Batches(len(mined), PLAN.seed), losses, slow_batches=False)
+    file = keyed_file(work, spec, PLAN, mean.tobytes())
+    fit(lesson, PLAN, file, progress, "Training the second look")
+    layers = (p.detach().numpy().T for layer in (hidden, out) for p in (layer.weight, layer.bias))
+    alone = np.tile([1.0, 0, 0, 0], (len(spec.classes), 1))
+    unreviewed = np.empty((0, len(mean))), np.empty((0, len(spec.classes)))
+    return LookHead(mean, spread, *layers, alone, *unreviewed), spec
+
+
+def _sizes(spec: LookSpec) -> list[int]:
+    return [len(spec.classes), len(spec.materials), len(spec.severities)]
+
+
+def _is_enough(mined: Sequence[Mined], name: str) -> bool:
+    real = [each.truth[name][0] for each in mined if each.proposes(name)]
+    return min(sum(real), len(real) - sum(real)) >= _LEAST_EXAMPLES
+
+
+def _class_loss(spec: LookSpec, mined: Sequence[Mined]) -> Callable[[Tensor, Tensor], Tensor]:
+    truth = torch.tensor([[m.truth.get(name, (0, 0)) for name in spec.classes] for m in mined])
+    own = torch.tensor([[m.proposes(name) for name in spec.classes] for m in mined])
+    real, weights = truth[..., 0].float(), truth[..., 1] * torch.where(own, 1, _OTHER_CLASSES)
+    return lambda logits, rows: (
+        functional.binary_cross_entropy_with_logits(
+            logits, real[rows], weights[rows], reduction="sum"
+        )
+        / len(rows)
+    )
+
+
+def _choice_loss(indices: Sequence[int], count: int) -> Callable[[Tensor, Tensor], Tensor]:
+    """An index past `count` is no label."""
+    chosen = torch.tensor([each if each < count else _NO_LABEL for each in indices])
+    if (chosen == _NO_LABEL).all():
+        return lambda logits, _: 0 * logits.sum()
+    return lambda logits, rows: (
+        functional.cross_entropy(logits, chosen[rows], ignore_index=_NO_LABEL, reduction="sum")
+        / len(rows)
+    )
+
+
+def calibrated(head: LookHead, spec: LookSpec, val: Sequence[Mined]) -> LookHead:
+    """Return the head with scores that match how often proposals in `val` are real.
+
+    All areas share their slopes, since a rare class has too few examples for its own.
+    """
+    from sklearn.linear_model import LogisticRegression
+
+    calibration = head.calibration.copy()
+    for names in (["crack"], [name for name in spec.classes if name != "crack"]):
+        indices = [spec.classes.index(name) for name in names if name in spec.classes]
+        rows, real, weights = [], [], []
+        for index in indices:
+            for each in (each for each in val if each.proposes(spec.classes[index])):
+                assert each.evidence
+                look = head.logits(each.features[None])[0, index]
+                rows.append([*terms(look, each.evidence)[:-1], *np.equal(indices, index)])
+                real.append(each.truth[spec.classes[index]][0])
+                weights.append(each.truth[spec.classes[index]][1])
+        if len(set(real)) == 2:
+            fitted = LogisticRegression(max_iter=1000).fit(rows, real, weights)
+            slopes, constants = np.split(fitted.coef_[0], [calibration.shape[1] - 1])
+            calibration[indices, :-1] = slopes
+            calibration[indices, -1] = constants + fitted.intercept_
+    return replace(head, calibration=calibration)
+
+
+def taught_by_reviews(head: LookHead, spec: LookSpec, reviews: Sequence[Review]) -> LookHead:
+    """Return the head with these reviews in place of any that it had.
+
+    A review moves the score of what looks like it, and of nothing else, so a few cannot undo what
+    the head knows. This is kernel ridge regression on how far each score is from its verdict.
+    """
+    directions = head.direction(np.array([each.features for each in reviews]))
+    plain = replace(head, reviewed=head.reviewed[:0], corrections=head.corrections[:0])
+    corrections = np.zeros((len(reviews), len(spec.classes)))
+    for index, name in enumerate(spec.classes):
+        own = [n for n, each in enumerate(reviews) if each.evidence.defect_class == name]
+        now = np.array(
+            [plain.log_odds(reviews[n].features[None], index, reviews[n].evidence) for n in own]
+        )
+        real = [reviews[n].real for n in own]
+        wanted = np.where(real, np.maximum(now, _CONFIRMED), np.minimum(now, _REJECTED))
+        alike = likeness(directions[own], directions[own]) + _SLACK * np.eye(len(own))
+        corrections[own, index] = np.linalg.solve(alike, wanted - now)
+    return replace(head, reviewed=directions, corrections=corrections)

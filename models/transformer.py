@@ -1,0 +1,41 @@
+"""The frozen vision transformer whose features the second look reads."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from .manifest import LookSpec
+from .pretrained import weights_file
+from .trunk import timm_model
+
+
+class Transformer(nn.Module):
+    """RGB bytes of shape (N, side, side, 3) in; tokens of shape (N, 1 + places, channels) out.
+
+    The first token stands for the whole view. Each holds a middle layer's features, which know
+    more of texture, and then the last layer's.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, spec: LookSpec, cache: Path) -> None:
+        super().__init__()
+        self.network = timm_model(spec.model, weights_file(spec, cache), img_size=spec.view_px)
+        for name in ("mean", "std"):
+            values = torch.tensor(self.network.pretrained_cfg[name])
+            self.register_buffer(name, 255 * values.view(1, 3, 1, 1), False)
+        self.eval().requires_grad_(False)
+
+    def forward(self, views: Tensor) -> Tensor:
+        depth = len(self.network.blocks)
+        layers = self.network.forward_intermediates(
+            (views.permute(0, 3, 1, 2).float() - self.mean) / self.std,
+            [depth * 2 // 3 - 1, depth - 1],
+            return_prefix_tokens=True,
+            norm=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        return torch.cat([torch.cat([whole[:, :1], places], 1) for places, whole in layers], 2)

@@ -1,0 +1,117 @@
+"""Decides which of the scan's proposals are findings, how sure each is, and what it is made of."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from ..models.manifest import BACKGROUND, LookSpec
+from ..models.runtimes import Runtime
+from ..models.scan import Pixels
+from ..models.second_look import Evidence, LookHead
+from ..schemas.values import Finding
+from .shapes import as_multipolygon, linked_groups, near_pairs
+from .trace import Proposal
+from .views import features_of, views_of
+
+_SETTLED = 3.0  # In log-odds: past this, one view of a long finding is enough.
+_SURE_MATERIAL = 0.9  # A wrong one would take a concrete defect's state away.
+_AT_ONCE = 256  # Proposals whose features are held in memory.
+
+
+def judge(proposals: Sequence[Proposal], pixels: Pixels, runtime: Runtime) -> list[Finding]:
+    """Return the proposals that stand, the surest first. Without a second look, all of them do."""
+    found = [_described(each, {}, {}) for each in proposals if not each.gets_second_look]
+    looked_at = [each for each in proposals if each.gets_second_look]
+    kept = [
+        finding
+        for start in range(0, len(looked_at), _AT_ONCE)
+        for finding in _looked_at(looked_at[start : start + _AT_ONCE], pixels, runtime)
+    ]
+    return sorted([*found, *_without_overlaps(kept)], key=lambda f: (-f.score, f.outline.bounds))
+
+
+def evidence_of(finding: Finding, reduction: float) -> Evidence:
+    """Return what calibration needs of a finding that was outlined in a copy so much smaller."""
+    outline = finding.outline
+    size_px = outline.length / 2 if finding.defect_class == "crack" else outline.area**0.5
+    return Evidence(finding.defect_class, finding.score, size_px / reduction)
+
+
+def _looked_at(
+    proposals: Sequence[Proposal], pixels: Pixels, runtime: Runtime
+) -> Iterator[Finding]:
+    spec, head = runtime.bundle.manifest.second_look, runtime.bundle.look_head
+    assert spec
+
+    def log_odds(proposal: Proposal, features: np.ndarray) -> float:
+        evidence = evidence_of(proposal.finding, proposal.reduction)
+        return head.log_odds(features, spec.classes.index(evidence.defect_class), evidence)
+
+    views = [
+        views_of(each.finding.outline, each.finding.defect_class == "crack", pixels.size)
+        for each in proposals
+    ]
+    firsts = features_of([each[0] for each in views], pixels, runtime)
+    for proposal, (_, *others), first in zip(proposals, views, firsts, strict=True):
+        features = first[None]
+        if others and abs(log_odds(proposal, features)) < _SETTLED:
+            features = np.concatenate([features, features_of(others, pixels, runtime)])
+        score = float(1 + np.tanh(log_odds(proposal, features) / 2)) / 2
+        if score >= spec.suspected_from:
+            finding = _described(proposal, *_surface_logits(head, spec, features))
+            yield replace(finding, score=score, doubtful=score < spec.sure_from)
+
+
+def _surface_logits(
+    head: LookHead, spec: LookSpec, features: np.ndarray
+) -> tuple[dict[str, float], dict[str, float]]:
+    logits = head.logits(features).mean(axis=0)[len(spec.classes) :].tolist()
+    materials = dict(zip(spec.materials, logits, strict=False))
+    return materials, dict(zip(spec.severities, logits[len(materials) :], strict=True))
+
+
+def _described(
+    proposal: Proposal, materials: Mapping[str, float], severities: Mapping[str, float]
+) -> Finding:
+    """With the material and severity that the scan's chances and the look's logits agree on."""
+    made_of = _agreed(proposal.materials, materials)
+    material = next((name for name, chance in made_of.items() if chance >= _SURE_MATERIAL), None)
+    grades = _agreed(proposal.severities, severities)
+    severity = max(grades, key=lambda name: grades[name], default=None)
+    return replace(
+        proposal.finding,
+        apparent_material=material,
+        apparent_severity=severity if proposal.finding.defect_class == "crack" else None,
+    )
+
+
+def _agreed(chances: Mapping[str, float], logits: Mapping[str, float]) -> dict[str, float]:
+    """The mean of two opinions, in logarithms. Either may be missing."""
+    opinions = [{name: np.log(max(each, 1e-3)) for name, each in chances.items()}, logits]
+    opinions = [each for each in opinions if each]
+    names = [name for name in chances or logits if all(name in each for each in opinions)]
+    if not (names := [name for name in names if name != BACKGROUND]):
+        return {}
+    means = np.mean([[each[name] for name in names] for each in opinions], axis=0)
+    odds = np.exp(means - means.max())
+    return dict(zip(names, (odds / odds.sum()).tolist(), strict=True))
+
+
+def _without_overlaps(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """A large area and the small ones in it were judged apart. Each place now counts once."""
+    pairs = near_pairs([each.outline for each in findings], 0)
+    kinds = np.array([each.defect_class for each in findings])
+    for group in linked_groups(len(findings), pairs[:, kinds[pairs[0]] == kinds[pairs[1]]]):
+        if len(group) == 1:
+            yield findings[group[0]]
+            continue
+        members = sorted((findings[index] for index in group), key=lambda each: -each.score)
+        sure = [each for each in members if not each.doubtful]
+        for alike in filter(None, (sure, members[len(sure) :])):
+            outline = shapely.union_all([each.outline for each in alike])
+            if alike is not sure and sure:
+                outline -= shapely.union_all([each.outline for each in sure])
+            if outline.area > 0.5 * max(each.outline.area for each in alike):
+                yield replace(alike[0], outline=as_multipolygon(outline))
