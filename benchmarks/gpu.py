@@ -9,6 +9,7 @@ import time
 import types
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 sys.modules["soffit"] = types.ModuleType("soffit")
@@ -60,8 +61,10 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=4000, help="of the generated photo")
     arguments = parser.parse_args()
     jpegs = [path.read_bytes() for path in arguments.photos] or [generated(arguments.width)]
-    runtime = TorchRuntime(open_bundle(), arguments.device)
-    reference = TorchRuntime(runtime.bundle, "cpu", exact=True)
+    bundle = open_bundle()  # It times the scan, so it needs no download for the second look.
+    bundle = replace(bundle, manifest=replace(bundle.manifest, second_look=None))
+    runtime = TorchRuntime(bundle, arguments.device, Path())
+    reference = TorchRuntime(bundle, "cpu", Path(), exact=True)
     exact = masks(list(scan(on_host(jpegs[0]), reference)), runtime)
     stream = [jpegs[number % len(jpegs)] for number in range(arguments.count)]
     ways: dict[str, Callable[[bytes], ArrayPixels | DevicePixels]] = {

@@ -125,9 +125,11 @@ def _whole_bundle(recipe: BundleRecipe, arguments: Namespace, settings: Settings
     recipe, out = without_sets(recipe, arguments.without), arguments.out
     start = arguments.start and Shelf(settings.home).find(arguments.start)
     with show_progress() as progress:
-        training = BundleTraining(recipe, arguments.dataset, work_folder(out), settings, progress)
+        work = work_folder(out)
+        progress.stage("Listing the sets")
+        training = BundleTraining(recipe, arguments.dataset, work, settings, progress)
         bundle = training.train(out, start)
-    shutil.rmtree(training.work)
+    shutil.rmtree(work)
     say(f"Trained the bundle {bundle.id}")
     say(f"To scan with it: soffit models use {shlex.quote(str(out))}")
     return 0

@@ -20,6 +20,7 @@ DEFAULT_BUNDLE = Path(__file__).parent / "default"
 TRUNK_FILE = "trunk.safetensors"
 LOOK_FILE = "second-look.safetensors"
 RANGES_FILE = "ranges.safetensors"  # With it, the trunk can run in 8 bits.
+LOOK_RANGES_FILE = "second-look-ranges.safetensors"  # And with this, the second look.
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ def head_file(folder: Path, name: str) -> Path:
     return folder / f"head-{name}.safetensors"
 
 
+def look_files(folder: Path, manifest: Manifest) -> list[Path]:
+    """List the files of a bundle's second look, if it has one."""
+    return [folder / LOOK_FILE, *folder.glob(LOOK_RANGES_FILE)] if manifest.second_look else []
+
+
 def _sha256(path: Path, part: str = "the trunk") -> str:
     try:
         with safe_open(path, "numpy"):
@@ -76,7 +82,7 @@ def open_bundle(folder: Path | None = None) -> Bundle:
         trunk = _sha256(folder / TRUNK_FILE)
         heads = [_sha256(head_file(folder, name), f"the head '{name}'") for name in manifest.heads]
         ranges = [_sha256(path, RANGES_FILE) for path in folder.glob(RANGES_FILE)]
-        look = [_sha256(folder / LOOK_FILE, "the second look")] if manifest.second_look else []
+        look = [_sha256(path, "the second look") for path in look_files(folder, manifest)]
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise BadInputError(f"{folder} is not a model bundle: {error}") from error
     for name, head in manifest.heads.items():

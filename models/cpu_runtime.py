@@ -14,7 +14,7 @@ import numpy as np
 import openvino
 from filelock import FileLock
 
-from .bundle import RANGES_FILE, Bundle
+from .bundle import LOOK_RANGES_FILE, RANGES_FILE, Bundle
 from .machine import core_count
 from .manifest import PATCH_PX, LookSpec
 from .runtimes import Runtime
@@ -30,8 +30,8 @@ _CODE += ("cpu_runtime",)
 class OpenVinoRuntime(Runtime):
     """One window per core at a time, which beats splitting a batch over the cores.
 
-    There is a graph for each set of heads, since a graph runs whole. Only that of the finest level
-    is in 8 bits: the others take little time.
+    There is a graph for each set of heads, since a graph runs whole. Only that of the finest level,
+    and the second look's, are in 8 bits: the others take little time.
     """
 
     def __init__(
@@ -61,8 +61,14 @@ class OpenVinoRuntime(Runtime):
             for number, names in enumerate(self._sets)
         ]
         if spec := bundle.manifest.second_look:
-            make = partial(_look_as_onnx, spec, cache)
-            self._models.append(self._compiled(make, (spec.sha256, spec.view_px, can)))
+            file = bundle.folder / LOOK_RANGES_FILE
+            ranges = file.read_bytes() if self._bits and file.exists() else b""
+            self._models.append(
+                self._compiled(
+                    partial(_look_as_onnx, spec, cache, ranges, self._bits),
+                    (spec.sha256, spec.view_px, hashlib.sha256(ranges).digest(), self._bits, can),
+                )
+            )
         self._own = threading.local()
         self.warm_up()  # OpenVINO can deadlock if two threads make its very first call at once.
 
@@ -97,11 +103,12 @@ class OpenVinoRuntime(Runtime):
 def _scan_as_onnx(bundle: Bundle, heads: list[str], weight_bits: int | None) -> bytes:
     from safetensors.torch import load_file
 
-    from .int8 import in_int8
+    from .int8 import to_int8
 
     network, by_patch = bundle.network(), bundle.manifest.by_patch
     if weight_bits:
-        network = in_int8(network, load_file(bundle.folder / RANGES_FILE), weight_bits).eval()
+        # The heads stay as they are, so that any head fits.
+        to_int8(network.trunk, load_file(bundle.folder / RANGES_FILE), weight_bits)
     side_px = PATCH_PX if by_patch else 256
     return _as_onnx(
         network,
@@ -112,11 +119,16 @@ def _scan_as_onnx(bundle: Bundle, heads: list[str], weight_bits: int | None) -> 
     )
 
 
-def _look_as_onnx(spec: LookSpec, cache: Path) -> bytes:
+def _look_as_onnx(spec: LookSpec, cache: Path, ranges: bytes, weight_bits: int | None) -> bytes:
+    from safetensors.torch import load
+
+    from .int8 import to_int8
     from .transformer import Transformer
 
-    view = np.zeros((1, spec.view_px, spec.view_px, 3), np.uint8)
-    return _as_onnx(Transformer(spec, cache), view)
+    transformer = Transformer(spec, cache)
+    if weight_bits and ranges:
+        to_int8(transformer.as_convolutions(), load(ranges), weight_bits)
+    return _as_onnx(transformer, np.zeros((1, spec.view_px, spec.view_px, 3), np.uint8))
 
 
 def _as_onnx(network: "nn.Module", pixels: np.ndarray, *more: object, **options: Any) -> bytes:  # noqa: ANN401

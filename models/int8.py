@@ -1,7 +1,7 @@
-"""Runs a trunk's convolutions in 8 bits, from the ranges that their inputs take on real images."""
+"""Runs a network's convolutions in 8 bits, from the ranges that their inputs take on real images."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -10,23 +10,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .network import Network
-
 _LEAST_SHARE = 0.05  # Of a layer's widest channel: one that was quiet here may not be elsewhere.
 _KEPT = 0.99  # The share of images whose extremes are within a range.
 
 
-def _convolutions(network: Network) -> dict[str, nn.Conv2d]:
+def _convolutions(part: nn.Module) -> dict[str, nn.Conv2d]:
     return {
         name: module
-        for name, module in network.trunk.named_modules()
+        for name, module in part.named_modules()
         if type(module) is nn.Conv2d and module.padding_mode == "zeros"
     }
 
 
 @torch.inference_mode()
-def measure_ranges(network: Network, pictures: Iterable[np.ndarray]) -> dict[str, Tensor]:
-    """For each convolution, by channel: the least, the mean and the greatest of its input."""
+def measure_ranges(
+    part: nn.Module, run: Callable[[Tensor], object], pictures: Iterable[np.ndarray]
+) -> dict[str, Tensor]:
+    """For each of a part's convolutions, by channel: the least, mean and greatest of its input."""
     seen: dict[str, list[Tensor]] = defaultdict(list)
 
     def note(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
@@ -35,10 +35,10 @@ def measure_ranges(network: Network, pictures: Iterable[np.ndarray]) -> dict[str
 
     hooks = [
         module.register_forward_pre_hook(partial(note, name))
-        for name, module in _convolutions(network).items()
+        for name, module in _convolutions(part).items()
     ]
     for rgb in pictures:
-        network.features(torch.from_numpy(rgb)[None])
+        run(torch.from_numpy(rgb)[None])
     for hook in hooks:
         hook.remove()
     ranges = {}
@@ -90,9 +90,8 @@ class Int8Conv(nn.Module):
         return functional.conv2d(steps, weight, self.bias, *self.layout)
 
 
-def in_int8(network: Network, ranges: Mapping[str, Tensor], weight_bits: int) -> Network:
-    """Changes the network's trunk. Its heads stay as they are, so any head fits."""
-    for name, plain in _convolutions(network).items():
+def to_int8(part: nn.Module, ranges: Mapping[str, Tensor], weight_bits: int) -> None:
+    """Replace each convolution of this part of a network that has ranges."""
+    for name, plain in _convolutions(part).items():
         if name in ranges:
-            network.trunk.set_submodule(name, Int8Conv(plain, ranges[name], weight_bits))
-    return network
+            part.set_submodule(name, Int8Conv(plain, ranges[name], weight_bits).eval())

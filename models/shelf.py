@@ -9,11 +9,11 @@ from pathlib import Path
 from ..config.errors import BadInputError
 from .bundle import (
     DEFAULT_BUNDLE,
-    LOOK_FILE,
     RANGES_FILE,
     TRUNK_FILE,
     Bundle,
     head_file,
+    look_files,
     open_bundle,
     write_manifest,
 )
@@ -138,7 +138,8 @@ def assemble(base: Bundle, heads: Heads, name: str, folder: Path) -> Bundle:
                 f"not for that of {base.id} ({_describe(base.manifest)})"
             )
         if head == SECOND_LOOK:
-            look, files[folder / LOOK_FILE] = source.manifest.second_look, source.folder / LOOK_FILE
+            look = source.manifest.second_look
+            files |= {folder / f.name: f for f in look_files(source.folder, source.manifest)}
             continue
         specs[new_name] = source.manifest.heads[head]
         files[head_file(folder, new_name)] = head_file(source.folder, head)

@@ -10,6 +10,19 @@ from .pretrained import weights_file
 from .trunk import timm_model
 
 
+class _PerToken(nn.Module):
+    """A linear layer as a convolution, which OpenVINO runs twice as fast in 8 bits."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.convolution = nn.Conv2d(linear.in_features, linear.out_features, 1)
+        self.convolution.weight = nn.Parameter(linear.weight[..., None, None])
+        self.convolution.bias = linear.bias
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.convolution(tokens[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+
+
 class Transformer(nn.Module):
     """RGB bytes of shape (N, side, side, 3) in; tokens of shape (N, 1 + places, channels) out.
 
@@ -27,6 +40,14 @@ class Transformer(nn.Module):
             values = torch.tensor(self.network.pretrained_cfg[name])
             self.register_buffer(name, 255 * values.view(1, 3, 1, 1), False)
         self.eval().requires_grad_(False)
+
+    def as_convolutions(self) -> nn.Module:
+        """Make convolutions of the blocks' linear layers, and return the blocks."""
+        blocks = self.network.blocks
+        for name, layer in list(blocks.named_modules()):
+            if type(layer) is nn.Linear:
+                blocks.set_submodule(name, _PerToken(layer).requires_grad_(False).eval())
+        return blocks
 
     def forward(self, views: Tensor) -> Tensor:
         depth = len(self.network.blocks)

@@ -87,8 +87,11 @@ def trace(tiles: Iterable[Tile], manifest: Manifest, pixels: Pixels) -> list[Pro
     for kind, found in regions.items():
         is_crack = kind.name == "crack" and not kind.from_patches
         joined = list(_join_levels(found, keep_large_apart=kind.gets_second_look and not is_crack))
-        for region in _join_cracks(joined, pixels) if is_crack else joined:
-            proposals.append(_describe(kind, region, surface))
+        if is_crack:
+            joined = _join_cracks(joined, pixels)
+        elif kind.name == "exposed_rebar":
+            joined = _join_bars(joined, regions.get(replace(kind, name="spalling"), []))
+        proposals += [_describe(kind, region, surface) for region in joined]
     return sorted(
         filter(None, proposals), key=lambda p: (-p.finding.score, p.finding.outline.bounds)
     )
@@ -163,15 +166,28 @@ def _join_levels(regions: list[_Region], keep_large_apart: bool) -> Iterator[_Re
         yield replace(finest, outline=outline, score=max(regions[index].score for index in group))
 
 
-def _join_cracks(regions: list[_Region], pixels: Pixels) -> Iterator[_Region]:
+def _join_cracks(regions: list[_Region], pixels: Pixels) -> list[_Region]:
     outlines, reductions = [r.outline for r in regions], [r.reduction for r in regions]
-    stretches = list(faint_stretches(outlines, reductions, pixels))
-    pairs = np.array([each[:2] for each in stretches], int).reshape(-1, 2).T
-    for group in linked_groups(len(regions), pairs):
-        between = [outline for first, _, outline in stretches if first in group]
-        outline = _together([*(outlines[index] for index in group), *between])
-        finest = min((regions[index] for index in group), key=lambda r: r.cell_px)
-        yield replace(finest, outline=outline, score=max(regions[index].score for index in group))
+    parts, pairs = list(regions), []
+    for first, second, outline in faint_stretches(outlines, reductions, pixels):
+        pairs += [(first, len(parts)), (second, len(parts))]
+        parts.append(replace(regions[first], outline=outline))
+    groups = linked_groups(len(parts), np.array(pairs, int).reshape(-1, 2).T)
+    return [_as_one([parts[index] for index in group]) for group in groups]
+
+
+def _join_bars(bars: list[_Region], spalls: list[_Region]) -> list[_Region]:
+    """The bars that one spall lays bare are one finding."""
+    tree = shapely.STRtree([each.outline for each in bars])
+    pairs = tree.query(np.array([each.outline for each in spalls], object), "intersects")
+    groups = linked_groups(len(bars) + len(spalls), pairs + np.array([[len(bars)], [0]]))
+    inside = ([bars[index] for index in group if index < len(bars)] for group in groups)
+    return [_as_one(each) for each in inside if each]
+
+
+def _as_one(regions: list[_Region]) -> _Region:
+    finest, outline = min(regions, key=lambda r: r.cell_px), _together([r.outline for r in regions])
+    return replace(finest, outline=outline, score=max(r.score for r in regions))
 
 
 def _together(outlines: list[BaseGeometry]) -> BaseGeometry:

@@ -14,11 +14,12 @@ from ..models.second_look import pooled
 from ..models.windows import Box
 
 _MOST_VIEWS = 3
-# By whether it is a crack: a view's least side, and its most in thicknesses of the outline.
-_LEAST_PX = {True: 168, False: 112}
+_LEAST_PX = 168
+# By whether it is a crack: a view's greatest side, in thicknesses of the outline.
 _THICKNESSES = {True: 36, False: 12}
 _ROOM = 1.5  # A view of all of a finding is this many times as wide.
 _MOST_POINTS = 400
+_DIMMEST, _MOST_GAIN = 90, 4  # A view in deep shade is brightened towards this mean.
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,7 @@ def views_of(outline: MultiPolygon, is_crack: bool, size: Size) -> list[View]:
     """Return one view of a compact finding, or a few along a long one, the most central first."""
     left, top, right, bottom = outline.bounds
     extent_px, thickness_px = max(right - left, bottom - top), 2 * outline.area / outline.length
-    side_px = max(
-        min(_ROOM * extent_px, _THICKNESSES[is_crack] * thickness_px), _LEAST_PX[is_crack]
-    )
+    side_px = max(min(_ROOM * extent_px, _THICKNESSES[is_crack] * thickness_px), _LEAST_PX)
     middles = [np.array([left + right, top + bottom]) / 2]
     if extent_px > side_px:
         step_px = max(side_px / 8, outline.length / _MOST_POINTS)
@@ -80,6 +79,8 @@ def _picture(pixels: Pixels, box: Box, side_px: int) -> np.ndarray:
     rgb, valid = pixels.read(box, (min(box.width, side_px), min(box.height, side_px)))
     if valid is not None and valid.any():
         rgb = np.where(valid[..., None], rgb, rgb[valid].mean(0).astype(np.uint8))
+    gain = np.clip(_DIMMEST / max(np.mean(cv2.mean(rgb)[:3]), 1), 1, _MOST_GAIN)
+    rgb = cv2.convertScaleAbs(rgb, alpha=float(gain))
     return cv2.resize(rgb, (side_px, side_px), interpolation=cv2.INTER_CUBIC)
 
 

@@ -19,6 +19,7 @@ from soffit.config.settings import Settings
 from soffit.infra.database import open_database
 from soffit.infra.postgres import EmbeddedPostgres
 from soffit.models.bundle import open_bundle
+from soffit.models.pretrained import weights_file
 from soffit.models.runtimes import open_runtime
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
@@ -121,8 +122,15 @@ def command(home, database_url):
 
 
 @pytest.fixture(scope="session")
-def runtime(open_folder):
-    return open_runtime(open_bundle(), "cpu", open_folder / "cache")
+def cache(open_folder):
+    """With the second look's weights, so that no test sees them being downloaded."""
+    weights_file(open_bundle().manifest.second_look, open_folder / "cache")
+    return open_folder / "cache"
+
+
+@pytest.fixture(scope="session")
+def runtime(cache):
+    return open_runtime(open_bundle(), "cpu", cache)
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,11 +18,13 @@ from soffit.config.errors import BadInputError
 from soffit.models.bundle import DEFAULT_BUNDLE, open_bundle
 from soffit.models.gpu_pixels import DevicePixels
 from soffit.models.gpu_runtime import TorchRuntime
+from soffit.models.runtimes import open_runtime
 from soffit.models.scan import ArrayPixels, _read_window, scan
 from soffit.models.training.recipe import read_recipe
 from soffit.models.windows import plan_windows
 from soffit.tasks.evidence.pictures import decode, encode
 from soffit.tasks.examine import examine
+from soffit.tasks.second_look import judge
 from soffit.tasks.trace import trace
 
 CRACKED = ArrayPixels(concrete(1900, 1000, [((100, 200), (1800, 800))]))
@@ -33,8 +36,8 @@ DEVICES = ["cpu", pytest.param("cuda", marks=no_gpu)]
 
 
 @pytest.fixture(scope="module")
-def exact(runtime):
-    (found,) = examine(CRACKED, TorchRuntime(runtime.bundle, "cpu", exact=True))
+def exact(runtime, cache):
+    (found,) = examine(CRACKED, TorchRuntime(runtime.bundle, "cpu", cache, exact=True))
     return found
 
 
@@ -50,12 +53,13 @@ def test_8_bits_find_what_float32_finds(runtime, exact):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_from_jpeg_bytes_in_half_precision_the_device_finds_the_same(device, runtime):
+def test_from_jpeg_bytes_in_half_precision_the_device_finds_the_same(device, runtime, cache):
     jpeg, bundle = encode(concrete(1100, 300, [((50, 50), (1050, 250))]), 95), runtime.bundle
-    (exact,) = examine(ArrayPixels(decode(jpeg)), TorchRuntime(bundle, "cpu", exact=True))
+    on_host = ArrayPixels(decode(jpeg))
+    (exact,) = examine(on_host, TorchRuntime(bundle, "cpu", cache, exact=True))
     pixels = DevicePixels(jpeg, torch.device(device))
-    tiles = list(scan(pixels, TorchRuntime(bundle, device)))
-    assert agrees(trace(tiles, bundle.manifest, pixels.size), exact, 0.03)
+    tiles = list(scan(pixels, half := TorchRuntime(bundle, device, cache)))
+    assert agrees(judge(trace(tiles, bundle.manifest, on_host), on_host, half), exact, 0.03)
     assert all((tile.scores > 0).mean() < 0.1 for tile in tiles if tile.head == "cracks")
 
 
@@ -69,8 +73,12 @@ def test_the_device_cuts_the_windows_that_the_host_does(width, height, factor):
         assert np.abs(on_device.numpy().astype(int) - on_host).max() <= 1
 
 
-def test_batches_span_images_and_shrink_when_memory_runs_out(runtime):
-    gpu, sizes, all_in = TorchRuntime(runtime.bundle, "cpu", exact=True), [], threading.Event()
+def test_batches_span_images_and_shrink_when_memory_runs_out(runtime, cache):
+    gpu, sizes, all_in = (
+        TorchRuntime(runtime.bundle, "cpu", cache, exact=True),
+        [],
+        threading.Event(),
+    )
     windows = [concrete(128, 64, seed=seed) for seed in range(9)]
     alone = [gpu.submit(each, ["presence"]).result()[0] for each in windows]
 
@@ -88,8 +96,8 @@ def test_batches_span_images_and_shrink_when_memory_runs_out(runtime):
     assert sum(size for size in sizes if size <= 2) == 9
 
 
-def test_a_trunk_that_overflows_in_half_precision_goes_on_in_float32(runtime):
-    half, full = (TorchRuntime(runtime.bundle, "cpu", exact) for exact in (False, True))
+def test_a_trunk_that_overflows_in_half_precision_goes_on_in_float32(runtime, cache):
+    half, full = (TorchRuntime(runtime.bundle, "cpu", cache, exact) for exact in (False, True))
     for each in (half, full):
         each._network.std /= 1e6
     scores = [each.submit(concrete(64, 64), ["severity"]).result()[0] for each in (half, full)]
@@ -101,12 +109,35 @@ def test_sure_background_is_not_scanned_at_full_size_and_nothing_is_lost(
 ):
     park = ArrayPixels(decode((data / "survey/brighton/images/DJI_0018.JPG").read_bytes()))
     spared = list(scan(park, runtime))
-    monkeypatch.setattr("soffit.models.scan._SURE_BACKGROUND", 2)
-    whole = list(scan(park, runtime))
-    assert len(spared) < len(whole)
-    assert trace(spared, runtime.bundle.manifest, park.size) == trace(
-        whole, runtime.bundle.manifest, park.size
+    with monkeypatch.context() as patched:
+        patched.setattr("soffit.models.grid.SURE_BACKGROUND", 2)
+        whole = list(scan(park, runtime))
+    assert sum(t.scores.size for t in spared) < 0.7 * sum(t.scores.size for t in whole)
+    manifest = runtime.bundle.manifest
+    assert judge(trace(spared, manifest, park), park, runtime) == judge(
+        trace(whole, manifest, park), park, runtime
     )
+
+
+def test_a_crack_on_a_thin_member_against_the_sky_is_still_scanned(runtime):
+    rgb = np.full((1800, 2400, 3), (110, 160, 235), np.uint8)
+    rgb[:, 1000:1400] = concrete(400, 1800, [((200, 100), (200, 1700))])
+    tiles = [t for t in scan(ArrayPixels(rgb), runtime) if t.cell_px == (2, 2)]
+    assert sum(t.scores.size for t in tiles) < 0.6 * 900 * 1200
+    (found,) = examine(ArrayPixels(rgb), runtime)
+    assert found.crack.line_px.length > 1500
+
+
+def test_a_bundle_of_the_release_keeps_its_id_and_scans_with_no_second_look(tmp_path):
+    """The release wrote it, with a user's head added. Its weights are zero, to keep it small."""
+    shutil.unpack_archive(Path(__file__).with_name("release-bundle.zip"), tmp_path / "old")
+    bundle = open_bundle(tmp_path / "old")
+    assert (bundle.id, bundle.manifest.format) == ("custom-3551cca27eb7", 1)
+    found = examine(ArrayPixels(concrete(500, 300)), open_runtime(bundle, "cpu", tmp_path))
+    assert {(each.defect_class, each.from_patches, each.doubtful) for each in found} == {
+        ("moss", True, False)
+    }
+    assert not (tmp_path / "weights").exists()
 
 
 @pytest.mark.parametrize("offset", [0, 37])
@@ -125,7 +156,7 @@ def test_a_head_made_for_another_trunk_is_refused_by_name(tmp_path):
 
 def test_the_shipped_bundle_never_saw_a_test_only_set():
     assert set(open_bundle().manifest.training["sets"]) == set(RECIPE.sets)
-    assert not {"field_cracks", "uav_cracks"} & set(RECIPE.sets)
+    assert not {"field_cracks", "uav_cracks", "bridge_frames"} & set(RECIPE.sets)
 
 
 def test_scanning_and_training_import_nothing_of_maps_or_databases():

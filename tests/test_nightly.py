@@ -318,7 +318,7 @@ def test_prefect_holds_no_secret(served, undisturbed):
 
 @pytest.mark.skipif(not shutil.which("strace") and not os.getenv("CI"), reason="needs strace")
 def test_a_full_run_opens_no_connection_beyond_its_services(
-    command, survey, minio, webhook, tmp_path
+    command, survey, minio, webhook, cache, tmp_path
 ):
     calls = "trace=connect,bind,sendto,sendmsg,sendmmsg,getsockname"
     watch = ("-f", "--seccomp-bpf", "-qq", "-yy", "-e", calls, "-s", "0", "-o", tmp_path / "calls")

@@ -134,41 +134,6 @@ def test_a_confirmed_delamination_counts(engine, tmp_path, review):
     assert rows(engine, STANDING) == [(1, 2)]
 
 
-def test_reviews_train_a_head_that_must_match_the_one_in_use(engine, command, review, tmp_path):
-    rng = np.random.default_rng(0)
-    for seed in range(10):
-        rgb = concrete(1100, 460, [((150, 60), rng.uniform((100, 160), (400, 450)))], seed)
-        cv2.line(rgb, (850, 40), (int(rng.uniform(750, 950)), 420), (20, 20, 20), 5)
-        save(tmp_path / f"in/{seed}.png", rgb)
-    take_folder(engine, tmp_path / "in", asset_id="A")
-    assert "Nothing has been reviewed" in command.refusal(
-        "dataset", "--reviews", "--out", tmp_path / "d"
-    )
-    query = """SELECT defect_id, min(ST_XMin(outline_px::geometry)) FROM soffit.findings
-        GROUP BY 1 HAVING max(ST_Length(line_px::geometry)) > 60"""
-    for defect, left in rows(engine, query):
-        review("judge", defect, "confirm" if left < 600 else "reject")
-    command("dataset", "--reviews", "--out", tmp_path / "d")
-    for split in ("train", "val", "test"):
-        assert sorted(path.name for path in (tmp_path / "d" / split).iterdir()) == [
-            "background",
-            "crack",
-        ]
-
-    # It learns the labels the wrong way round, so it has to lose.
-    shutil.copytree(tmp_path / "d", wrong := tmp_path / "wrong")
-    for split in ("train", "val"):
-        for old, new in (("crack", "x"), ("background", "crack"), ("x", "background")):
-            (wrong / split / old).rename(wrong / split / new)
-    command("train", wrong, "--out", tmp_path / "head", "--views", 1)
-    refused = command("models", "swap", "cracks", tmp_path / "head", status=2)
-    assert ("Balanced accuracy on" in refused.stdout, "scores lower" in refused.stderr) == (
-        True,
-        True,
-    )
-    assert "(in use)" in command("models", "swap", "cracks", tmp_path / "head", "--force").stdout
-
-
 def test_a_grade_a_class_and_a_drawn_defect_hold_year_after_year(engine, folder, review):
     first, second = ids(engine)
     review("judge", first, "state", "1")

@@ -67,6 +67,16 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(optimiser, tmp_path):
     assert resumed.losses(Lines()[0])["error"] < 0.05
 
 
+def test_training_leaves_the_process_as_it_found_it(tmp_path):
+    taught = lesson()
+    random_state = torch.get_rng_state()
+    with pytest.raises(KeyboardInterrupt):
+        fit(taught, Plan(10, 0.05), tmp_path / "a", Steps(interrupt_at=5))
+    assert np.float32(1e-40) * np.float32(1) > 0
+    assert (torch.full((1 << 20,), 1e-40) * 1).count_nonzero() == 1 << 20  # In every thread.
+    assert torch.equal(torch.get_rng_state(), random_state)
+
+
 def test_early_stopping_gives_back_the_best_weights(tmp_path):
     losses, seen = iter([3, 1, 2, 2, 0]), []
 
@@ -150,7 +160,7 @@ def test_the_teacher_turns_a_box_into_an_outline_and_never_overrules_a_label():
     marks = np.array(
         [[labels.SOMEWHERE, labels.SOMEWHERE, labels.ABSENT, labels.PRESENT]], np.uint8
     )
-    example = Example(np.empty(0), {"spalling": marks}, np.zeros((1, 4), np.uint8))
+    example = Example(np.empty(0), {"spalling": marks}, {"elements": np.zeros((1, 4), np.uint8)})
     opinion = teacher.Opinion({"spalling": np.array([[0.9, 0.1, 0.9, 0.1]])}, np.empty(0))
     teacher.amend([opinion], 0, example)
     assert marks.tolist() == [[labels.PRESENT, labels.LIKELY_ABSENT, labels.ABSENT, labels.PRESENT]]
@@ -189,7 +199,7 @@ def test_a_whole_bundle_learns_masks_from_a_recipe(tmp_path):
         ('epochs = "ten"', "'epochs' must be a whole number"),
         ('head = "knn"\nbudget = 5', "must stay frozen"),
         (
-            (RECIPES / "default.toml").read_text().replace("share = 16", ""),
+            (RECIPES / "default.toml").read_text().replace("share = 12\nmaterial", "material"),
             "'sets.sdnet_walls.share' is missing",
         ),
     ],

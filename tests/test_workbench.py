@@ -147,7 +147,10 @@ def test_each_kind_of_head_finds_the_moss_in_both_runtimes(kind, patches, tmp_pa
     assert not bundle.manifest.by_patch
     compiled, eager = (
         shapely.union_all([each.outline for each in examine(ArrayPixels(deck()), runtime)])
-        for runtime in (open_runtime(bundle, "cpu", tmp_path), TorchRuntime(bundle, "cpu"))
+        for runtime in (
+            open_runtime(bundle, "cpu", tmp_path),
+            TorchRuntime(bundle, "cpu", tmp_path),
+        )
     )
     assert compiled.contains(MOSS.buffer(-64))
     assert (compiled & MOSS.buffer(112, join_style="mitre")).area > 0.8 * compiled.area

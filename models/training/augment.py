@@ -30,6 +30,10 @@ def photograph(rng: Generator, rgb: np.ndarray) -> np.ndarray:
     saturation = 0.0 if rng.random() < 0.05 else rng.uniform(0.65, 1.35)
     contrast = log_uniform(rng, 0.65, 1.6)
     gains = log_uniform(rng, 0.6, 1.25) * rng.normal(1, 0.04, (3, 1))
+    if rng.random() < 0.1:  # Under a deck, with the exposure set for the sky that lights it.
+        gains *= log_uniform(rng, 0.22, 0.7) * (
+            1 + np.array([[-1], [0], [1]]) * rng.uniform(0, 0.18)
+        )
     mix = contrast * (saturation * np.eye(3) + (1 - saturation) / 3)
     offset = np.full((3, 1), (1 - contrast) * rgb.mean())
     rgb = cv2.transform(rgb, gains * np.hstack([mix, offset]))

@@ -63,7 +63,7 @@ def _as_it_is(batch: object) -> object:
 @contextmanager
 def _training_state() -> Iterator[None]:
     """Flush denormal numbers, which slow a CPU down, and put the process back as it was."""
-    flushed_before = math.ulp(0.0) * 1.0 == 0
+    flushed_before = torch.tensor(1e-40).mul(1).item() == 0
     torch.ones(1 << 20).sum()  # Threads that start during training would keep flushing for ever.
     torch.set_flush_denormal(True)
     try:

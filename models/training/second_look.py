@@ -131,8 +131,13 @@ def _choice_loss(indices: Sequence[int], count: int) -> Callable[[Tensor, Tensor
     chosen = torch.tensor([each if each < count else _NO_LABEL for each in indices])
     if (chosen == _NO_LABEL).all():
         return lambda logits, _: 0 * logits.sum()
+    # Nearly all is concrete. Half of that imbalance is taken out.
+    counts = chosen[chosen != _NO_LABEL].bincount(minlength=count).clamp(min=1)
+    weights = (counts.float().mean() / counts).sqrt()
     return lambda logits, rows: (
-        functional.cross_entropy(logits, chosen[rows], ignore_index=_NO_LABEL, reduction="sum")
+        functional.cross_entropy(
+            logits, chosen[rows], weights, ignore_index=_NO_LABEL, reduction="sum"
+        )
         / len(rows)
     )
 

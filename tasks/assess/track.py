@@ -15,7 +15,7 @@ from .units import units_taken
 
 _WHOLLY = 0.9  # Of a defect: its very ends may be cut off.
 _A_PART = 0.1
-# What the model doubts in one photo, and most others of that place do not show, is only suspected.
+# What most photos of its place do not show is only suspected, unless it is next to certain.
 _OUTVOTED, _SURE = 0.45, 0.995
 # Two scans of an unchanged defect differ by up to this share of it, or this many pixels.
 _LINE_NOISE, _AREA_NOISE, _NOISE_PX = 0.2, 0.35, 100

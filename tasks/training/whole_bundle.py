@@ -1,17 +1,19 @@
 """Trains a whole bundle: rounds of the scan, each mined for the second look and the next round."""
 
 import pickle
+import shutil
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ...config.progress import Progress
 from ...config.settings import Settings
-from ...models.bundle import Bundle, with_second_look
+from ...models.bundle import LOOK_RANGES_FILE, Bundle, with_second_look
 from ...models.runtimes import Runtime, open_runtime
 from ...models.training.checkpoint import keyed_file
 from ...models.training.masks.build import read_sets, train_round, with_thresholds
+from ...models.training.masks.calibrate import look_ranges
 from ...models.training.masks.labels import Examples
 from ...models.training.masks.teacher import taught
 from ...models.training.recipe import BundleRecipe
@@ -20,42 +22,45 @@ from ...models.windows import Box
 from .mining import mine_plain, mine_varied
 
 
-@dataclass(frozen=True)
 class BundleTraining:
-    recipe: BundleRecipe
-    data: Path
-    work: Path  # For checkpoints, drafts and what was mined.
-    settings: Settings
-    progress: Progress
+    """`work` holds checkpoints, drafts and what was mined, so that a stopped training goes on."""
+
+    def __init__(
+        self, recipe: BundleRecipe, data: Path, work: Path, settings: Settings, progress: Progress
+    ) -> None:
+        self.recipe, self.work, self.settings, self.progress = recipe, work, settings, progress
+        self.sets, self.val = (read_sets(recipe, data, split) for split in ("train", "val"))
+        look = recipe.bundle.second_look
+        self._look_ranges = look_ranges(look, self.sets, settings.cache) if look else b""
 
     def train(self, out: Path, start: Bundle | None = None) -> Bundle:
         """Write the bundle to `out`. `start` stands in for the first round."""
         recipe, work, progress = self.recipe, self.work, self.progress
-        train, val = (read_sets(recipe, self.data, split) for split in ("train", "val"))
-        sets = taught(recipe.teacher, train, work, progress)
+        sets = taught(recipe.teacher, self.sets, work, progress)
         draft = start or train_round(recipe, recipe.plan, sets, None, work, progress)
-        mined = [self._mined(draft, train, 1)]
-        for each in recipe.rounds:
+        mined = self.mined(draft, seed=1)
+        for number, each in enumerate(recipe.rounds, 2):
             lessons = self.with_mistakes(sets, mined) if each.on_mistakes else sets
             draft = train_round(recipe, each.plan, lessons, draft, work, progress)
-            mined.append(self._mined(draft, train, len(mined) + 1))
-        bundle = with_thresholds(draft, val, out, work, progress)
-        if not recipe.bundle.second_look:
+            mined += self.mined(draft, seed=number)
+        bundle = with_thresholds(draft, self.val, out, work, progress)
+        if not mined:
             return bundle
-        head, spec = fit_look(recipe.bundle, [m for part in mined for m in part], work, progress)
-        head = calibrated(head, spec, mine_plain(self.miner(draft), val, progress))
+        head, spec = fit_look(recipe.bundle, mined, work, progress)
+        head = calibrated(head, spec, mine_plain(self.miner(draft), self.val, progress))
+        (out / LOOK_RANGES_FILE).write_bytes(self._look_ranges)
         return with_second_look(out, bundle.manifest, head, spec)
 
-    def with_mistakes(self, sets: Sequence[Examples], mined: list[list[Mined]]) -> list[Examples]:
+    def with_mistakes(self, sets: Sequence[Examples], mined: Sequence[Mined]) -> list[Examples]:
         """Return the sets, with the places where a scan saw a defect that is not there.
 
         Labels leave defects out, so the second look must reject such a place too.
         """
-        if not (every := [each for part in mined for each in part]):
+        if not mined:
             return list(sets)
-        head, spec = fit_look(self.recipe.bundle, every, self.work, self.progress)
+        head, spec = fit_look(self.recipe.bundle, mined, self.work, self.progress)
         places: list[dict[int, list[Box]]] = [defaultdict(list) for _ in sets]
-        for each in every:
+        for each in mined:
             if each.source and each.evidence and each.evidence.defect_class in spec.classes:
                 name = each.evidence.defect_class
                 look = head.logits(each.features[None])[0, spec.classes.index(name)]
@@ -74,15 +79,21 @@ class BundleTraining:
         }
         spec = replace(wanted.second_look, classes=wanted.defect_classes)
         manifest = replace(own, heads=heads, levels=wanted.levels, second_look=spec)
-        settings, bundle = self.settings, Bundle(draft.folder, manifest, f"{draft.id}-mining")
+        folder = self.work / f"mining-{draft.id}"
+        shutil.copytree(draft.folder, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        (folder / LOOK_RANGES_FILE).write_bytes(self._look_ranges)
+        settings, bundle = self.settings, Bundle(folder, manifest, folder.name)
         return open_runtime(bundle, settings.device, settings.cache, settings.cores)
 
-    def _mined(self, draft: Bundle, sets: Sequence[Examples], seed: int) -> list[Mined]:
+    def mined(self, draft: Bundle, seed: int) -> list[Mined]:
+        """Return what a draft proposes in the training sets, if a second look is to learn it."""
         if not self.recipe.bundle.second_look:
             return []
         file = keyed_file(self.work, draft.id, self.recipe, seed).with_suffix(".mined")
         if not file.exists():
-            mined = mine_varied(self.miner(draft), sets, self.recipe.mined, seed, self.progress)
+            mined = mine_varied(
+                self.miner(draft), self.sets, self.recipe.mined, seed, self.progress
+            )
             (part := file.with_suffix(".part")).write_bytes(pickle.dumps(mined))
             part.replace(file)
         return pickle.loads(file.read_bytes())

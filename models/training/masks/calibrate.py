@@ -1,4 +1,4 @@
-"""Sets what training does not: each class's threshold, and the trunk's ranges for 8 bits."""
+"""Sets what training does not: each class's threshold, and the ranges for 8 bits."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,11 +12,13 @@ from ....config.progress import Progress
 from ...bundle import RANGES_FILE, Bundle
 from ...colour import recolour
 from ...int8 import measure_ranges
-from ...manifest import PATCH_PX, Manifest
+from ...manifest import PATCH_PX, LookSpec, Manifest
 from ...runtimes import Runtime
-from ...scan import ArrayPixels, scan
+from ...scan import ArrayPixels, resize, scan
+from ...transformer import Transformer
 from ..thresholds import pick_threshold
 from . import labels
+from .crops import Crops
 from .labels import Examples
 
 _SAMPLE = 100
@@ -62,8 +64,17 @@ def save_ranges(bundle: Bundle, sets: Sequence[Examples], folder: Path) -> None:
         np.pad(rgb[:side, :side], ((0, side), (0, side), (0, 0)), "symmetric") for rgb in pictures
     )
     folder.mkdir(parents=True, exist_ok=True)
-    ranges = measure_ranges(bundle.network(), (rgb[:side, :side].copy() for rgb in cut))
+    network, squares = bundle.network(), (rgb[:side, :side].copy() for rgb in cut)
+    ranges = measure_ranges(network.trunk, network.features, squares)
     (folder / RANGES_FILE).write_bytes(save(ranges))
+
+
+def look_ranges(spec: LookSpec, sets: Sequence[Examples], cache: Path) -> bytes:
+    """Measure the second look's ranges on training crops, and return them as their file."""
+    crops = Crops(sets[0].manifest, sets, _SAMPLE, seed=0)[0]
+    views = (resize(crop.rgb, (spec.view_px, spec.view_px)) for crop in crops)
+    transformer = Transformer(spec, cache)
+    return save(measure_ranges(transformer.as_convolutions(), transformer, views))
 
 
 def _peaks(runtime: Runtime, rgb: np.ndarray) -> dict[str, float]:
