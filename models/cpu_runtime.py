@@ -53,36 +53,31 @@ class OpenVinoRuntime(Runtime):
         }
         self._folder = cache / "compiled"
         self._machine = openvino.get_version(), self._core.get_property("CPU", "FULL_DEVICE_NAME")
-        self._models = [
-            self._compiled(
-                partial(_scan_as_onnx, bundle, sorted(names), None if number else self._bits),
-                (bundle.id, number, self._bits, can),
-            )
-            for number, names in enumerate(self._sets)
-        ]
-        if spec := bundle.manifest.second_look:
+        self._models: dict[str, openvino.CompiledModel] = {}
+        if spec := bundle.manifest.second_look:  # First, since its download may fail.
             file = bundle.folder / LOOK_RANGES_FILE
             ranges = file.read_bytes() if self._bits and file.exists() else b""
-            self._models.append(
-                self._compiled(
-                    partial(_look_as_onnx, spec, cache, ranges, self._bits),
-                    (spec.sha256, spec.view_px, hashlib.sha256(ranges).digest(), self._bits, can),
-                )
+            self._models["look"] = self._compiled(
+                partial(_look_as_onnx, spec, cache, ranges, self._bits),
+                (spec.sha256, spec.view_px, hashlib.sha256(ranges).digest(), self._bits, can),
             )
+        for number, names in enumerate(self._sets):
+            make = partial(_scan_as_onnx, bundle, sorted(names), None if number else self._bits)
+            self._models[str(number)] = self._compiled(make, (bundle.id, number, self._bits, can))
         self._own = threading.local()
         self.warm_up()  # OpenVINO can deadlock if two threads make its very first call at once.
 
     def forward(self, windows: np.ndarray, heads: Sequence[str]) -> list[np.ndarray]:
         number = next(n for n, names in enumerate(self._sets) if names.issuperset(heads))
-        scores = self._infer(number, windows)
+        scores = self._infer(str(number), windows)
         return [scores[f"scores/{name}"] for name in heads]
 
     def tokens(self, view: np.ndarray) -> np.ndarray:
-        return self._infer(len(self._sets), view[None])[0][0]
+        return self._infer("look", view[None])[0][0]
 
-    def _infer(self, number: int, pixels: np.ndarray) -> Mapping[Any, np.ndarray]:
-        if (request := vars(self._own).get(str(number))) is None:
-            request = vars(self._own)[str(number)] = self._models[number].create_infer_request()
+    def _infer(self, name: str, pixels: np.ndarray) -> Mapping[Any, np.ndarray]:
+        if (request := vars(self._own).get(name)) is None:
+            request = vars(self._own)[name] = self._models[name].create_infer_request()
         return request.infer([np.ascontiguousarray(pixels)], share_inputs=True)
 
     def _compiled(self, as_onnx: Callable[[], bytes], identity: object) -> openvino.CompiledModel:

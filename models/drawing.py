@@ -1,6 +1,7 @@
 """Draws cracks, and the things that get mistaken for them, onto float RGB images."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -149,6 +150,19 @@ def _cable(rng: Generator, rgb: np.ndarray) -> None:
     _paint(rgb, cover, np.full(3, 30) if is_cable else ink)
 
 
+def _marker(rng: Generator, rgb: np.ndarray) -> None:
+    """An inspector's black pen: a few nearly straight strokes of even width."""
+    corners = rng.uniform(-0.1, 1.1, (rng.integers(2, 5), 2)) * len(rgb)
+    width_px, t = log_uniform(rng, 2.5, 14), np.linspace(0, 1, 16)[:, None]
+    lines = [
+        (a + (b - a) * t + np.sin(np.pi * t) * rng.normal(0, 4, 2), width_px)
+        for a, b in pairwise(corners)
+    ]
+    cover = cv2.GaussianBlur(stroke(rgb.shape, lines), (0, 0), rng.uniform(0.6, 1.4))
+    cover *= np.clip(0.9 + 0.1 * smooth_noise(rng, rgb.shape, 3), 0, 1)
+    _paint(rgb, cover, np.array([1, 1, rng.uniform(1, 1.6)]) * rng.uniform(15, 55))
+
+
 def _writing(rng: Generator, rgb: np.ndarray) -> None:
     cover = np.zeros(rgb.shape[:2], np.uint8)
     text = "".join(rng.choice(list("0123456789ABKMSWZaegmx.=/"), 6))
@@ -185,7 +199,7 @@ def _pores(rng: Generator, rgb: np.ndarray) -> None:
 def draw_look_alike(rng: Generator, rgb: np.ndarray) -> None:
     """Add one thing that is not a crack."""
     kinds = (_formwork, _formwork, _formwork, _ledge, _ledge, _cable, _cable, _writing, _shadow)
-    kinds += (_pores, _pores, _pores)
+    kinds += (_pores, _pores, _pores, _marker)
     kinds[rng.integers(len(kinds))](rng, rgb)
 
 

@@ -1,4 +1,4 @@
-"""Runs a network's convolutions in 8 bits, from the ranges that their inputs take on real images."""
+"""Runs a network's convolutions in 8 bits, from the ranges of their inputs on real images."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping

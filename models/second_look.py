@@ -23,6 +23,7 @@ class Evidence:
     defect_class: str
     score: float
     size_px: float  # A crack's length or an area's side, in the copy where it was found.
+    at_edge: bool = False  # Of the image, so that it may be larger than it shows.
 
 
 def pooled(tokens: np.ndarray, cover: np.ndarray) -> np.ndarray:
@@ -35,10 +36,10 @@ def pooled(tokens: np.ndarray, cover: np.ndarray) -> np.ndarray:
 
 
 def terms(look: float, evidence: Evidence) -> np.ndarray:
-    """Return what calibration weighs: the look's log-odds, the scan's, the size, and a constant."""
+    """Return what calibration weighs: the two log-odds, the size, the edge, and a constant."""
     score = min(max(evidence.score, 1e-4), 1 - 1e-4)
     size = np.log(min(max(evidence.size_px, 1), _LARGE_PX) / _LARGE_PX)
-    return np.array([look, np.log(score / (1 - score)), size, 1])
+    return np.array([look, np.log(score / (1 - score)), size, evidence.at_edge, 1])
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ _BLIND_GAP_PX = 24  # Ends that face each other are joined this far with nothing
 _FORK_GAP_PX = 48  # The most from one crack's end to another's side.
 _END_PX = 40  # Of a piece: the part that gives its end a direction.
 _FACING = 0.6  # The cosine between an end's direction and the gap's.
-# The darkest way across a gap, over those beside it. On validation tiles, one gap in twenty of sound
-# concrete reaches this, and four in five along a crack.
+# The darkest way across a gap, over those beside it. On validation tiles, one gap in twenty of
+# sound concrete reaches this, and four in five along a crack.
 _DARKER = 1.8
 _HALF_WIDTH_PX = 2
 

@@ -28,9 +28,11 @@ _UNCOUNTED = (200, 200, 200)
 _DASH_PX = 5  # For each pixel of a line's weight.
 
 
-def draw_outline(picture: np.ndarray, outline: BaseGeometry, name: str, weight: int) -> None:
+def draw_outline(
+    picture: np.ndarray, outline: BaseGeometry, name: str, weight: int, dashed: bool = False
+) -> None:
     """Draw it in its class's colour, a little outside so that the defect stays in view."""
-    _draw_lines(picture, _rings(outline, weight), _COLOURS.get(name, _OTHER), weight, dashed=False)
+    _draw_lines(picture, _rings(outline, weight), _COLOURS.get(name, _OTHER), weight, dashed)
 
 
 def _rings(outline: BaseGeometry, weight: int) -> np.ndarray:

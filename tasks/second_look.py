@@ -8,7 +8,7 @@ import shapely
 
 from ..models.manifest import BACKGROUND, LookSpec
 from ..models.runtimes import Runtime
-from ..models.scan import Pixels
+from ..models.scan import Pixels, Size
 from ..models.second_look import Evidence, LookHead
 from ..schemas.values import Finding
 from .shapes import as_multipolygon, linked_groups, near_pairs
@@ -17,6 +17,7 @@ from .views import features_of, views_of
 
 _SETTLED = 3.0  # In log-odds: past this, one view of a long finding is enough.
 _SURE_MATERIAL = 0.9  # A wrong one would take a concrete defect's state away.
+_EDGE_PX = 8
 _AT_ONCE = 256  # Proposals whose features are held in memory.
 
 
@@ -32,11 +33,13 @@ def judge(proposals: Sequence[Proposal], pixels: Pixels, runtime: Runtime) -> li
     return sorted([*found, *_without_overlaps(kept)], key=lambda f: (-f.score, f.outline.bounds))
 
 
-def evidence_of(finding: Finding, reduction: float) -> Evidence:
+def evidence_of(finding: Finding, reduction: float, size: Size) -> Evidence:
     """Return what calibration needs of a finding that was outlined in a copy so much smaller."""
     outline = finding.outline
     size_px = outline.length / 2 if finding.defect_class == "crack" else outline.area**0.5
-    return Evidence(finding.defect_class, finding.score, size_px / reduction)
+    low, high = np.reshape(outline.bounds, (2, 2))
+    at_edge = min(*low, *(size - high)) < _EDGE_PX * reduction
+    return Evidence(finding.defect_class, finding.score, size_px / reduction, bool(at_edge))
 
 
 def _looked_at(
@@ -46,7 +49,7 @@ def _looked_at(
     assert spec
 
     def log_odds(proposal: Proposal, features: np.ndarray) -> float:
-        evidence = evidence_of(proposal.finding, proposal.reduction)
+        evidence = evidence_of(proposal.finding, proposal.reduction, pixels.size)
         return head.log_odds(features, spec.classes.index(evidence.defect_class), evidence)
 
     views = [

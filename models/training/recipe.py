@@ -57,7 +57,7 @@ class Folder:
     background: bool | None = None
     material: str | None = None
     weight: float = 1.0  # How often each of its images is drawn, beside the set's others.
-    look_alike: bool = False  # Shadows or writing on a plain wall, to lay over other crops.
+    look_alike: bool = False  # Shadows, stains or writing on a plain wall, to lay over other crops.
 
 
 @dataclass(frozen=True)

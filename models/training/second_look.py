@@ -100,7 +100,7 @@ def fit_look(
     file = keyed_file(work, spec, PLAN, mean.tobytes())
     fit(lesson, PLAN, file, progress, "Training the second look")
     layers = (p.detach().numpy().T for layer in (hidden, out) for p in (layer.weight, layer.bias))
-    alone = np.tile([1.0, 0, 0, 0], (len(spec.classes), 1))
+    alone = np.tile([1.0, 0, 0, 0, 0], (len(spec.classes), 1))
     unreviewed = np.empty((0, len(mean))), np.empty((0, len(spec.classes)))
     return LookHead(mean, spread, *layers, alone, *unreviewed), spec
 

@@ -17,10 +17,12 @@ from .pictures import PREVIEW_PX, decode, encode, fitted
 _SHOWN_AT_ONCE = 3000
 
 
-def _mark(rgb: np.ndarray, box: Box, outline: BaseGeometry, defect_class: str) -> None:
+def _mark(
+    rgb: np.ndarray, box: Box, outline: BaseGeometry, defect_class: str, dashed: bool = False
+) -> None:
     factors = np.divide(rgb.shape[1::-1], (box.width, box.height))
     moved = shapely.transform(outline, lambda points: (points - (box.left, box.top)) * factors)
-    draw_outline(rgb, moved, defect_class, 1 if rgb.shape[1] < 500 else 2)
+    draw_outline(rgb, moved, defect_class, 1 if rgb.shape[1] < 500 else 2, dashed)
 
 
 def marked_crop(
@@ -63,13 +65,14 @@ def marked_image(
     stands = findings.c.review.is_distinct_from("replaced") & defects.c.review.is_distinct_from(
         "rejected"
     )
-    query = sa.select(findings.c.outline_px, findings.c.defect_class).outerjoin(
+    suspected = sa.func.coalesce(defects.c.suspected, findings.c.suspected)
+    query = sa.select(findings.c.outline_px, findings.c.defect_class, suspected).outerjoin(
         defects, defects.c.id == findings.c.defect
     )
     query = query.where(findings.c.image == key, findings.c.id == only if only else stands)
-    for outline, name in connection.execute(
+    for outline, name, dashed in connection.execute(
         query.order_by(findings.c.score.desc()).limit(_SHOWN_AT_ONCE)
     ):
         frame = outline.envelope.buffer(box.width / 100, join_style="mitre")
-        _mark(rgb, box, frame if only else outline, name)
+        _mark(rgb, box, frame if only else outline, name, dashed=bool(dashed) and not only)
     return encode(rgb)

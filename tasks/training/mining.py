@@ -119,7 +119,7 @@ def _mine(runtime: Runtime, picture: _Picture, rng: Generator | None) -> Iterato
         left, top, width, height = np.divide(cv2.boundingRect(mask.view(np.uint8)), picture.scale)
         yield Mined(
             row.astype(np.float16),
-            proposal and evidence_of(proposal.finding, proposal.reduction),
+            proposal and evidence_of(proposal.finding, proposal.reduction, pixels.size),
             truth,
             _material(picture.example, mask),
             picture.example.severity,

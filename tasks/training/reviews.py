@@ -65,7 +65,7 @@ def _reviews_in(
         parts = shapely.make_valid([shapely.Polygon(r) for r in region.rings if len(r) > 2])
         if name not in classes or (outline := as_multipolygon(shapely.union_all(parts))).is_empty:
             continue
-        evidence = evidence_of(Finding(name, _SCAN_SCORE, outline), 1)
+        evidence = evidence_of(Finding(name, _SCAN_SCORE, outline), 1, pictures[0].size)
         views = views_of(outline, name == "crack", pictures[0].size)
         for pixels, some in zip(pictures, (views, views[:1]), strict=True):
             for features in features_of(some, pixels, runtime):

@@ -26,10 +26,13 @@ def put_beside(rgb: np.ndarray, crop: Example, other: Example, where: np.ndarray
         marks[where] = np.where(theirs == labels.SOMEWHERE, labels.UNKNOWN, theirs)
 
 
-def lay_over(rng: Generator, rgb: np.ndarray, wall: np.ndarray) -> None:
-    """Cast the shadows or the writing of a plain wall on this surface."""
-    plain = np.percentile(wall[::4, ::4], 70, axis=(0, 1)).astype(np.float32) + 1
-    rgb *= 1 + (np.clip(wall / plain, 0.15, 1.25) - 1) * rng.uniform(0.5, 1)
+def lay_over(rng: Generator, rgb: np.ndarray, crop: Example, wall: Example) -> None:
+    """Cast the shadows, the writing or the stains of a plain wall on this surface."""
+    plain = np.percentile(wall.rgb[::4, ::4], 70, axis=(0, 1)).astype(np.float32) + 1
+    rgb *= 1 + (np.clip(wall.rgb / plain, 0.15, 1.4) - 1) * rng.uniform(0.5, 1)
+    for name, marks in crop.marks.items():
+        doubt = (wall.marks[name] == labels.UNKNOWN) | (wall.marks[name] >= labels.PRESENT)
+        marks[doubt & (marks <= labels.LIKELY_ABSENT)] = labels.UNKNOWN
 
 
 def paste_spall(

@@ -45,7 +45,8 @@ class Crops(Dataset[list[Example]]):
         self.manifest, self.sets, self.batch, self.seed = manifest, sets, batch, seed
         self.shares = np.array([each.about.share for each in sets])
         images = [(each, index) for each in sets for index in range(len(each.images))]
-        self.look_alikes = [(each, n) for each, n in images if each.folder_of(n).look_alike]
+        by_set = ([(s, n) for n in range(len(s.images)) if s.folder_of(n).look_alike] for s in sets)
+        self.look_alikes = [each for each in by_set if each]
         self.lenders = [(each, n) for each, n in images if each.about.lends_spalls]
         self.mistakes = [(each, n) for each, n in images if each.mistakes.get(n)]
 
@@ -94,14 +95,14 @@ class Crops(Dataset[list[Example]]):
         on_structure = (crop.surface["materials"] != labels.BACKGROUND).mean() > 0.5
         if "crack" in crop.marks and on_structure and not graded:
             sound = not (crop.marks["crack"] > labels.LIKELY_ABSENT).any()
-            if rng.random() < (0.5 if labelled.close_up and sound else 0.12):
+            if rng.random() < (0.5 if labelled.close_up and sound else 0.22):
                 _add_crack(rng, rgb, crop)
         for _ in range(2):
             if rng.random() < (0.3 if labelled.close_up else 0.06):
                 draw_look_alike(rng, rgb)
-        if self.look_alikes and rng.random() < (0.2 if labelled.close_up else 0.05):
-            examples, index = _one_of(rng, self.look_alikes)
-            lay_over(rng, rgb, _cut(rng, examples.read(index), examples.about).example.rgb)
+        if self.look_alikes and rng.random() < (0.3 if labelled.close_up else 0.05):
+            examples, index = _one_of(rng, _one_of(rng, self.look_alikes))
+            lay_over(rng, rgb, crop, _cut(rng, examples.read(index), examples.about).example)
         placed = all((marks != labels.SOMEWHERE).all() for marks in crop.marks.values())
         if placed and rng.random() < (0.25 if labelled.close_up else 0.1):
             put_beside(rgb, crop, self._elsewhere(rng), beside_a_line(rng, len(rgb)) > 0)

@@ -62,7 +62,9 @@ def _defects(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     errors = functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
     entropy = (errors * weight * (1 + target)).mean()
     # A few confident cells in a sound crop vanish in a mean, yet each is an invented defect.
-    worst = (errors * weight * (marks <= labels.LIKELY_ABSENT)).flatten(2).topk(24).values.mean()
+    # Not so for lines that are only likely absent: weathered concrete is full of unlabelled cracks.
+    sound = marks <= (labels.ABSENT if spec.kind == "line" else labels.LIKELY_ABSENT)
+    worst = (errors * weight * sound).flatten(2).topk(24).values.mean()
     found, axes = logits.sigmoid() * weight, (0, 2, 3)
     overlap = (2 * (found * target).sum(axes) + 1) / ((found + target * weight).sum(axes) + 1)
     seen = (target * weight).sum(axes) > 0
