@@ -30,8 +30,8 @@ _CODE += ("cpu_runtime",)
 class OpenVinoRuntime(Runtime):
     """One window per core at a time, which beats splitting a batch over the cores.
 
-    There is a graph for each set of heads, since a graph runs whole. Only that of the finest level,
-    and the second look's, are in 8 bits: the others take little time.
+    There is a graph for each set of heads, since a graph runs whole. That of all the heads stays in
+    float32, since it sees only small copies.
     """
 
     def __init__(
@@ -62,8 +62,9 @@ class OpenVinoRuntime(Runtime):
                 (spec.sha256, spec.view_px, hashlib.sha256(ranges).digest(), self._bits, can),
             )
         for number, names in enumerate(self._sets):
-            make = partial(_scan_as_onnx, bundle, sorted(names), None if number else self._bits)
-            self._models[str(number)] = self._compiled(make, (bundle.id, number, self._bits, can))
+            bits = None if number and names == self._sets[-1] else self._bits
+            make = partial(_scan_as_onnx, bundle, sorted(names), bits)
+            self._models[str(number)] = self._compiled(make, (bundle.id, sorted(names), bits, can))
         self._own = threading.local()
         self.warm_up()  # OpenVINO can deadlock if two threads make its very first call at once.
 

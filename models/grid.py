@@ -10,6 +10,7 @@ from .windows import Box
 CellSize = tuple[float, float]  # One cell's width and height in the image's own pixels.
 SURE_BACKGROUND = 0.9
 _GLANCE_PX = 256
+_LEAST = 1e-3  # No level rules a class out alone.
 
 
 class Grid:
@@ -69,4 +70,7 @@ class Surface:
         return self.background(np.column_stack([x.ravel(), y.ravel()])) >= SURE_BACKGROUND
 
     def _at(self, role: Role, points: np.ndarray) -> np.ndarray:
-        return np.mean([grid.at(points) for grid in self._grids[role].values()], axis=0)
+        """The geometric mean, so that a level which is sure outweighs one which is not."""
+        levels = [np.maximum(grid.at(points), _LEAST) for grid in self._grids[role].values()]
+        odds = np.prod(levels, axis=0) ** (1 / len(levels))
+        return odds / odds.sum(axis=0)

@@ -128,10 +128,10 @@ class Manifest:
 
     @property
     def head_sets(self) -> list[frozenset[str]]:
-        """The heads of the finest level, where the time goes, and then all of them."""
-        finest = min(self.levels, key=lambda name: self.levels[name].max_reduction)
-        fine = frozenset(name for name, head in self.heads.items() if finest in head.levels)
-        return [names for names in dict.fromkeys([fine, frozenset(self.heads)]) if names]
+        """The heads of the two finest levels, where the time goes, and then all of them."""
+        levels = sorted(self.levels, key=lambda name: self.levels[name].max_reduction)[:2]
+        fine = [frozenset(n for n, h in self.heads.items() if each in h.levels) for each in levels]
+        return [names for names in dict.fromkeys([*fine, frozenset(self.heads)]) if names]
 
     def gets_second_look(self, head: HeadSpec, name: str) -> bool:
         """Whether the second look judges what this head finds of a class."""

@@ -61,7 +61,8 @@ def _looked_at(
         features = first[None]
         if others and abs(log_odds(proposal, features)) < _SETTLED:
             features = np.concatenate([features, features_of(others, pixels, runtime)])
-        score = float(1 + np.tanh(log_odds(proposal, features) / 2)) / 2
+        real = float(1 + np.tanh(log_odds(proposal, features) / 2)) / 2
+        score = real * (1 - proposal.materials.get(BACKGROUND, 0))  # And on the structure.
         if score >= spec.suspected_from:
             finding = _described(proposal, *_surface_logits(head, spec, features))
             yield replace(finding, score=score, doubtful=score < spec.sure_from)

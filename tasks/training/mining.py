@@ -76,6 +76,8 @@ def _varied(rng: Generator, sets: Sequence[Examples], number: int) -> _Picture:
     example, scale = examples.read(index), 1.0
     if rng.random() < 0.5:
         scale = float(np.clip(log_uniform(rng, min(about.scale), max(about.scale)), *_SCALES))
+    if not about.close_up and rng.random() < 0.2:  # As a frame of 20 MP shows it at full size.
+        scale = _SCALES[1]
     size = (round(example.rgb.shape[1] * scale), round(example.rgb.shape[0] * scale))
 
     def resized(plane: np.ndarray) -> np.ndarray:
