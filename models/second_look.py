@@ -22,17 +22,22 @@ class Evidence:
 
     defect_class: str
     score: float
-    size_px: float  # A crack's length or an area's side, in the copy where it was found.
+    size_px: float  # A crack's length in the copy where it was found, or an area's side.
     at_edge: bool = False  # Of the image, so that it may be larger than it shows.
 
 
 def pooled(tokens: np.ndarray, cover: np.ndarray) -> np.ndarray:
-    """Return a view's features: those under a mask, and those of the whole view."""
+    """Return a view's features: the tokens under a mask, that of the whole, and the mean one."""
     whole, places = tokens[0], tokens[1:]
     side = round(len(places) ** 0.5)
     shares = cv2.resize(cover.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
     weights = np.sqrt(shares.ravel()) + 1e-6
-    return np.concatenate([weights @ places / weights.sum(), whole])
+    return np.stack([weights @ places / weights.sum(), whole, places.mean(0)])
+
+
+def of_defect(features: np.ndarray) -> np.ndarray:
+    """Return, as a row for each view, the features that tell whether a finding is real."""
+    return features[:, :2].reshape(len(features), -1).astype(np.float32)
 
 
 def terms(look: float, evidence: Evidence) -> np.ndarray:
@@ -44,7 +49,7 @@ def terms(look: float, evidence: Evidence) -> np.ndarray:
 
 @dataclass(frozen=True)
 class LookHead:
-    """One hidden layer, whose outputs are the spec's classes, materials and severities in turn."""
+    """One hidden layer, whose outputs are the spec's classes and then its severities."""
 
     mean: np.ndarray
     spread: np.ndarray
@@ -57,13 +62,14 @@ class LookHead:
     # log-odds of a view just like it.
     reviewed: np.ndarray
     corrections: np.ndarray
+    materials: np.ndarray  # Weights on the mean token, with the biases as the last row.
 
     @classmethod
     def read(cls, path: Path, spec: LookSpec) -> "LookHead":
         """Raises ValueError or TypeError for a file that does not fit the spec."""
         head = cls(**{name: each.astype(np.float32) for name, each in load_file(path).items()})
-        outputs = len(spec.classes) + len(spec.materials) + len(spec.severities)
-        if (len(head.out_bias), len(head.calibration)) != (outputs, len(spec.classes)):
+        outputs = len(spec.classes) + len(spec.severities), len(spec.classes), len(spec.materials)
+        if (len(head.out_bias), len(head.calibration), head.materials.shape[1]) != outputs:
             raise ValueError("the second look has other classes than the manifest")
         return head
 
@@ -74,12 +80,16 @@ class LookHead:
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         """By view and output."""
-        inner = ((features - self.mean) / self.spread) @ self.hidden + self.hidden_bias
+        inner = ((of_defect(features) - self.mean) / self.spread) @ self.hidden + self.hidden_bias
         return np.maximum(inner, 0) @ self.out + self.out_bias
+
+    def material_logits(self, features: np.ndarray) -> np.ndarray:
+        """By view and material. The surface around a defect tells it, not the defect."""
+        return features[:, 2] @ self.materials[:-1] + self.materials[-1]
 
     def direction(self, features: np.ndarray) -> np.ndarray:
         """By view: how it differs from the usual one, as a unit vector."""
-        unusual = (features - self.mean) / self.spread
+        unusual = (of_defect(features) - self.mean) / self.spread
         return unusual / np.linalg.norm(unusual, axis=1, keepdims=True)
 
     def log_odds(self, features: np.ndarray, index: int, evidence: Evidence) -> float:

@@ -16,7 +16,9 @@ from .trace import Proposal
 from .views import features_of, views_of
 
 _SETTLED = 3.0  # In log-odds: past this, one view of a long finding is enough.
-_SURE_MATERIAL = 0.9  # A wrong one would take a concrete defect's state away.
+# A wrong material would take a concrete defect's state away. With these, none did on `val`.
+_SURE_MATERIAL, _SCAN_ON_MATERIAL = 0.6, 0.3
+_SCAN_ON_SEVERITY = 0.5
 _EDGE_PX = 8
 _AT_ONCE = 256  # Proposals whose features are held in memory.
 
@@ -36,10 +38,12 @@ def judge(proposals: Sequence[Proposal], pixels: Pixels, runtime: Runtime) -> li
 def evidence_of(finding: Finding, reduction: float, size: Size) -> Evidence:
     """Return what calibration needs of a finding that was outlined in a copy so much smaller."""
     outline = finding.outline
-    size_px = outline.length / 2 if finding.defect_class == "crack" else outline.area**0.5
+    size_px = (
+        outline.length / 2 / reduction if finding.defect_class == "crack" else outline.area**0.5
+    )
     low, high = np.reshape(outline.bounds, (2, 2))
     at_edge = min(*low, *(size - high)) < _EDGE_PX * reduction
-    return Evidence(finding.defect_class, finding.score, size_px / reduction, bool(at_edge))
+    return Evidence(finding.defect_class, finding.score, size_px, bool(at_edge))
 
 
 def _looked_at(
@@ -71,18 +75,21 @@ def _looked_at(
 def _surface_logits(
     head: LookHead, spec: LookSpec, features: np.ndarray
 ) -> tuple[dict[str, float], dict[str, float]]:
-    logits = head.logits(features).mean(axis=0)[len(spec.classes) :].tolist()
-    materials = dict(zip(spec.materials, logits, strict=False))
-    return materials, dict(zip(spec.severities, logits[len(materials) :], strict=True))
+    materials = head.material_logits(features).mean(axis=0).tolist()
+    severities = head.logits(features).mean(axis=0)[len(spec.classes) :].tolist()
+    return (
+        dict(zip(spec.materials, materials, strict=True)),
+        dict(zip(spec.severities, severities, strict=True)),
+    )
 
 
 def _described(
     proposal: Proposal, materials: Mapping[str, float], severities: Mapping[str, float]
 ) -> Finding:
     """With the material and severity that the scan's chances and the look's logits agree on."""
-    made_of = _agreed(proposal.materials, materials)
+    made_of = _agreed(proposal.materials, materials, _SCAN_ON_MATERIAL)
     material = next((name for name, chance in made_of.items() if chance >= _SURE_MATERIAL), None)
-    grades = _agreed(proposal.severities, severities)
+    grades = _agreed(proposal.severities, severities, _SCAN_ON_SEVERITY)
     severity = max(grades, key=lambda name: grades[name], default=None)
     return replace(
         proposal.finding,
@@ -91,14 +98,15 @@ def _described(
     )
 
 
-def _agreed(chances: Mapping[str, float], logits: Mapping[str, float]) -> dict[str, float]:
-    """The mean of two opinions, in logarithms. Either may be missing."""
-    opinions = [{name: np.log(max(each, 1e-3)) for name, each in chances.items()}, logits]
-    opinions = [each for each in opinions if each]
-    names = [name for name in chances or logits if all(name in each for each in opinions)]
-    if not (names := [name for name in names if name != BACKGROUND]):
+def _agreed(
+    chances: Mapping[str, float], logits: Mapping[str, float], scan_share: float
+) -> dict[str, float]:
+    """The weighted mean of two opinions, in logarithms. Either may be missing."""
+    if not (names := [name for name in chances or logits if name != BACKGROUND]):
         return {}
-    means = np.mean([[each[name] for name in names] for each in opinions], axis=0)
+    means = np.log([max(chances.get(name, 1), 1e-3) for name in names])
+    if logits.keys() >= set(names):
+        means = scan_share * means + (1 - scan_share) * np.array([logits[n] for n in names])
     odds = np.exp(means - means.max())
     return dict(zip(names, (odds / odds.sum()).tolist(), strict=True))
 

@@ -57,7 +57,7 @@ def _spread(points: np.ndarray, side_px: float) -> list[np.ndarray]:
 
 
 def features_of(views: Sequence[View], pixels: Pixels, runtime: Runtime) -> np.ndarray:
-    """Return a row of features for each view. Views of the same box share one pass."""
+    """Return the features of each view. Views of the same box share one pass."""
     spec = runtime.bundle.manifest.second_look
     assert spec
     sharing: dict[Box, list[int]] = {}

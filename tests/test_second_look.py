@@ -95,8 +95,8 @@ def test_rejections_remove_a_repeated_false_finding_from_a_later_survey_and_true
         query = "SELECT defect_id, ST_XMin(outline_px::geometry) > 580 FROM soffit.findings "
         return dict(rows(engine, query + f"WHERE counted AND date = '{date}'"))
 
-    found = survey(2025, range(18), runtime)
-    assert sum(found.values()) >= 15
+    found = survey(2025, range(22), runtime)
+    assert sum(found.values()) >= 18
     with engine.begin() as connection:
         reviewer = Reviewer(connection, "Reviewer 1", RULES, Settings(home=home))
         for defect, is_tar in found.items():

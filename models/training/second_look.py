@@ -1,6 +1,6 @@
 """Fits the second look's head to mined proposals, calibrates it, and teaches it from reviews."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,16 +13,16 @@ from torch.utils.data import Dataset
 from ...config.errors import BadInputError
 from ...config.progress import Progress
 from ..manifest import LookSpec, Manifest
-from ..second_look import Evidence, LookHead, likeness, terms
+from ..second_look import Evidence, LookHead, likeness, of_defect, terms
 from ..windows import Box
 from .checkpoint import keyed_file
 from .loop import Lesson, Plan, fit
+from .masks.labels import NO_SEVERITY
 
 PLAN = Plan(steps=700, learning_rate=0.002, check_steps=700)
 _BATCH, _HIDDEN = 256, 192
 _LEAST_EXAMPLES = 10  # Of real and of false proposals, for the look to judge a class at all.
 _OTHER_CLASSES = 0.2  # The weight of what a place teaches of classes that were not proposed there.
-_NO_LABEL = -1
 # The log-odds that a review asks for, at least. Rejections go further than the threshold, since
 # the next photo of the same thing is never quite the same.
 _CONFIRMED, _REJECTED = 3.0, -6.0
@@ -36,7 +36,6 @@ class Mined:
     features: np.ndarray
     evidence: Evidence | None  # None where the scan proposed nothing.
     truth: dict[str, tuple[bool, float]]  # By class: whether it is there, and how sure that is.
-    material: int
     severity: int
     source: tuple[int, int] | None  # The indices of its set and its image.
     box: Box  # In that image.
@@ -67,34 +66,39 @@ class _Batches(Dataset[Tensor]):
 def fit_look(
     manifest: Manifest, mined: Sequence[Mined], work: Path, progress: Progress
 ) -> tuple[LookHead, LookSpec]:
-    """Return the head, not yet calibrated, and the manifest's spec with what the head can tell."""
+    """Return the head, with no calibration or materials yet, and the spec of what it can tell."""
     assert manifest.second_look
     spec = replace(
         manifest.second_look,
         classes=tuple(name for name in manifest.defect_classes if _is_enough(mined, name)),
-        materials=manifest.role_classes("materials"),
         severities=manifest.role_classes("severity"),
     )
     if not spec.classes:
         raise BadInputError("The scan proposed too few real and false findings for a second look")
-    features = np.array([each.features for each in mined], np.float32)
+    features = of_defect(np.array([each.features for each in mined]))
     mean, spread = features.mean(0), features.std(0) + 1e-6
-    inputs, sizes = torch.from_numpy((features - mean) / spread), _sizes(spec)
+    inputs = torch.from_numpy((features - mean) / spread)
+    sizes = [len(spec.classes), len(spec.severities)]
     torch.manual_seed(PLAN.seed)
     hidden, out = nn.Linear(len(mean), _HIDDEN), nn.Linear(_HIDDEN, sum(sizes))
     model = nn.Sequential(nn.Dropout(0.3), hidden, nn.ReLU(), nn.Dropout(0.3), out)
-    of_classes = _class_loss(spec, mined)
-    of_materials = _choice_loss([each.material for each in mined], len(spec.materials))
-    graded = [each.severity if each.proposes("crack") else _NO_LABEL for each in mined]
-    of_severity = _choice_loss(graded, len(spec.severities))
+    truth = torch.tensor([[m.truth.get(name, (0, 0)) for name in spec.classes] for m in mined])
+    own = torch.tensor([[m.proposes(name) for name in spec.classes] for m in mined])
+    real, weights = truth[..., 0].float(), truth[..., 1] * torch.where(own, 1, _OTHER_CLASSES)
+    grades = torch.tensor([m.severity if m.proposes("crack") else NO_SEVERITY for m in mined])
 
     def losses(rows: Tensor) -> dict[str, Tensor]:
-        classes, materials, severities = model(inputs[rows]).split(sizes, 1)
-        return {
-            "classes": of_classes(classes, rows),
-            "materials": 0.3 * of_materials(materials, rows),
-            "severity": 0.3 * of_severity(severities, rows),
+        classes, severities = model(inputs[rows]).split(sizes, 1)
+        sums = {
+            "classes": functional.binary_cross_entropy_with_logits(
+                classes, real[rows], weights[rows], reduction="sum"
+            )
         }
+        if spec.severities:
+            sums["severity"] = 0.3 * functional.cross_entropy(
+                severities, grades[rows], ignore_index=NO_SEVERITY, reduction="sum"
+            )
+        return {name: each / len(rows) for name, each in sums.items()}
 
     lesson = Lesson(model, _Batches(len(mined), PLAN.seed), losses, slow_batches=False)
     file = keyed_file(work, spec, PLAN, mean.tobytes())
@@ -102,44 +106,14 @@ def fit_look(
     layers = (p.detach().numpy().T for layer in (hidden, out) for p in (layer.weight, layer.bias))
     alone = np.tile([1.0, 0, 0, 0, 0], (len(spec.classes), 1))
     unreviewed = np.empty((0, len(mean))), np.empty((0, len(spec.classes)))
-    return LookHead(mean, spread, *layers, alone, *unreviewed), spec
-
-
-def _sizes(spec: LookSpec) -> list[int]:
-    return [len(spec.classes), len(spec.materials), len(spec.severities)]
+    return LookHead(
+        mean, spread, *layers, alone, *unreviewed, np.empty((len(mean) // 2 + 1, 0))
+    ), spec
 
 
 def _is_enough(mined: Sequence[Mined], name: str) -> bool:
     real = [each.truth[name][0] for each in mined if each.proposes(name)]
     return min(sum(real), len(real) - sum(real)) >= _LEAST_EXAMPLES
-
-
-def _class_loss(spec: LookSpec, mined: Sequence[Mined]) -> Callable[[Tensor, Tensor], Tensor]:
-    truth = torch.tensor([[m.truth.get(name, (0, 0)) for name in spec.classes] for m in mined])
-    own = torch.tensor([[m.proposes(name) for name in spec.classes] for m in mined])
-    real, weights = truth[..., 0].float(), truth[..., 1] * torch.where(own, 1, _OTHER_CLASSES)
-    return lambda logits, rows: (
-        functional.binary_cross_entropy_with_logits(
-            logits, real[rows], weights[rows], reduction="sum"
-        )
-        / len(rows)
-    )
-
-
-def _choice_loss(indices: Sequence[int], count: int) -> Callable[[Tensor, Tensor], Tensor]:
-    """An index past `count` is no label."""
-    chosen = torch.tensor([each if each < count else _NO_LABEL for each in indices])
-    if (chosen == _NO_LABEL).all():
-        return lambda logits, _: 0 * logits.sum()
-    # Nearly all is concrete. Half of that imbalance is taken out.
-    counts = chosen[chosen != _NO_LABEL].bincount(minlength=count).clamp(min=1)
-    weights = (counts.float().mean() / counts).sqrt()
-    return lambda logits, rows: (
-        functional.cross_entropy(
-            logits, chosen[rows], weights, ignore_index=_NO_LABEL, reduction="sum"
-        )
-        / len(rows)
-    )
 
 
 def calibrated(head: LookHead, spec: LookSpec, val: Sequence[Mined]) -> LookHead:

@@ -123,7 +123,6 @@ def _mine(runtime: Runtime, picture: _Picture, rng: Generator | None) -> Iterato
             row.astype(np.float16),
             proposal and evidence_of(proposal.finding, proposal.reduction, pixels.size),
             truth,
-            _material(picture.example, mask),
             picture.example.severity,
             picture.source,
             Box(int(left), int(top), int(left + width) + 1, int(top + height) + 1),
@@ -160,8 +159,3 @@ def _truth(example: Example, mask: np.ndarray, boxed: set[str]) -> dict[str, tup
         elif near <= _FALSE and (marks[mask] != labels.UNKNOWN).mean() > 1 - _FALSE:
             truth[name] = False, float(np.take(labels.WEIGHTS, marks[mask]).mean())
     return truth
-
-
-def _material(example: Example, mask: np.ndarray) -> int:
-    counts = np.bincount(example.surface["materials"][mask])
-    return int(counts.argmax()) if counts.max() > 0.8 * counts.sum() else labels.UNNAMED

@@ -16,6 +16,7 @@ from ...models.training.masks.build import read_sets, train_round, with_threshol
 from ...models.training.masks.calibrate import look_ranges
 from ...models.training.masks.labels import Examples
 from ...models.training.masks.teacher import taught
+from ...models.training.materials import fit_materials
 from ...models.training.recipe import BundleRecipe
 from ...models.training.second_look import Mined, calibrated, fit_look
 from ...models.windows import Box
@@ -47,7 +48,11 @@ class BundleTraining:
         if not mined:
             return bundle
         head, spec = fit_look(recipe.bundle, mined, work, progress)
-        head = calibrated(head, spec, mine_plain(self.miner(draft), self.val, progress))
+        miner = self.miner(draft)
+        head = calibrated(head, spec, mine_plain(miner, self.val, progress))
+        if materials := recipe.bundle.role_classes("materials"):
+            head = replace(head, materials=fit_materials(miner, sets, recipe.mined, progress))
+            spec = replace(spec, materials=materials)
         (out / LOOK_RANGES_FILE).write_bytes(self._look_ranges)
         return with_second_look(out, bundle.manifest, head, spec)
 

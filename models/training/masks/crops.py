@@ -96,7 +96,7 @@ class Crops(Dataset[list[Example]]):
         if "crack" in crop.marks and on_structure and not graded:
             sound = not (crop.marks["crack"] > labels.LIKELY_ABSENT).any()
             if rng.random() < (0.5 if labelled.close_up and sound else 0.22):
-                _add_crack(rng, rgb, crop)
+                add_crack(rng, rgb, crop)
         for _ in range(2):
             if rng.random() < (0.3 if labelled.close_up else 0.06):
                 draw_look_alike(rng, rgb)
@@ -161,7 +161,8 @@ def _hints_under(hints: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -
     return cv2.remap(hints.astype(np.float32), x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
 
 
-def _add_crack(rng: Generator, rgb: np.ndarray, crop: Example) -> None:
+def add_crack(rng: Generator, rgb: np.ndarray, crop: Example) -> None:
+    """Draw a crack, or a net of them, on a crop's float pixels and in its marks."""
     marks, plain = crop.marks["crack"], rgb.copy()
     if (marks == labels.SOMEWHERE).any():
         return
