@@ -88,6 +88,10 @@ class LookSpec:
         if not re.fullmatch(r"\w[\w.-]*", self.model):  # It becomes the name of a folder.
             raise ValueError(f"'{self.model}' is not the name of a timm model")
 
+    @property
+    def view_size(self) -> tuple[int, int]:
+        return self.view_px, self.view_px
+
 
 @dataclass(frozen=True)
 class Manifest:

@@ -68,7 +68,7 @@ def features_of(views: Sequence[View], pixels: Pixels, runtime: Runtime) -> np.n
         return ((box, _picture(pixels, box, spec.view_px)) for box in sharing)
 
     rows = {
-        index: pooled(tokens, cover_of(views[index].outline, box, (spec.view_px,) * 2))
+        index: pooled(tokens, cover_of(views[index].outline, box, spec.view_size))
         for box, tokens in runtime.map_views(pictures())
         for index in sharing[box]
     }

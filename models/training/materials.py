@@ -26,7 +26,7 @@ def fit_materials(
     assert spec
     progress.stage("Learning materials", count)
     rng, tokens, marks = np.random.default_rng(0), [], []
-    views = ((c, resize(c.rgb, (spec.view_px,) * 2)) for c in _crops(sets, names, count))
+    views = ((c, resize(c.rgb, spec.view_size)) for c in _crops(sets, names, count))
     for crop, seen in runtime.map_views(views):
         side = round((len(seen) - 1) ** 0.5)
         plane = crop.surface["materials"]

@@ -103,12 +103,19 @@ def fit_look(
     lesson = Lesson(model, _Batches(len(mined), PLAN.seed), losses, slow_batches=False)
     file = keyed_file(work, spec, PLAN, mean.tobytes())
     fit(lesson, PLAN, file, progress, "Training the second look")
-    layers = (p.detach().numpy().T for layer in (hidden, out) for p in (layer.weight, layer.bias))
-    alone = np.tile([1.0, 0, 0, 0, 0], (len(spec.classes), 1))
-    unreviewed = np.empty((0, len(mean))), np.empty((0, len(spec.classes)))
-    return LookHead(
-        mean, spread, *layers, alone, *unreviewed, np.empty((len(mean) // 2 + 1, 0))
-    ), spec
+    head = LookHead(
+        mean,
+        spread,
+        hidden=hidden.weight.detach().numpy().T,
+        hidden_bias=hidden.bias.detach().numpy(),
+        out=out.weight.detach().numpy().T,
+        out_bias=out.bias.detach().numpy(),
+        calibration=np.tile([1.0, 0, 0, 0, 0], (len(spec.classes), 1)),  # The look alone.
+        reviewed=np.empty((0, len(mean))),
+        corrections=np.empty((0, len(spec.classes))),
+        materials=np.empty((mined[0].features.shape[1] + 1, 0)),
+    )
+    return head, spec
 
 
 def _is_enough(mined: Sequence[Mined], name: str) -> bool:

@@ -72,7 +72,7 @@ def save_ranges(bundle: Bundle, sets: Sequence[Examples], folder: Path) -> None:
 def look_ranges(spec: LookSpec, sets: Sequence[Examples], cache: Path) -> bytes:
     """Measure the second look's ranges on training crops, and return them as their file."""
     crops = Crops(sets[0].manifest, sets, _SAMPLE, seed=0)[0]
-    views = (resize(crop.rgb, (spec.view_px, spec.view_px)) for crop in crops)
+    views = (resize(crop.rgb, spec.view_size) for crop in crops)
     transformer = Transformer(spec, cache)
     return save(measure_ranges(transformer.as_convolutions(), transformer, views))
 

@@ -68,7 +68,9 @@ class Crops(Dataset[list[Example]]):
         shape = (PATCH_PX, PATCH_PX)
         classes = self.manifest.defect_classes
         marks = {name: np.full(shape, labels.ABSENT, np.uint8) for name in classes}
-        surface = {r: np.full(shape, labels.BACKGROUND, np.uint8) for r in labels.SURFACE_ROLES}
+        surface: dict[Role, np.ndarray] = {
+            role: np.full(shape, labels.BACKGROUND, np.uint8) for role in labels.SURFACE_ROLES
+        }
         return Example(tree_against_sky(rng, shape[0]), marks, surface)
 
     def _elsewhere(self, rng: Generator) -> Example:
@@ -110,7 +112,7 @@ class Crops(Dataset[list[Example]]):
 
 
 def _one_of(rng: Generator, choices: Sequence[T]) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def _cut(rng: Generator, whole: Example, labelled: LabelledSet, around: Box | None = None) -> Cut:

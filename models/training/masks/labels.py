@@ -116,9 +116,9 @@ def _tiles(image: LabelledImage, side_px: int) -> Iterator[LabelledImage]:
     def cut(box: Box) -> Annotated:
         return Annotated(image.load().rgb[box.slices].copy())
 
-    size = image.load().rgb.shape[1::-1]
-    for number, window in enumerate(plan_windows(*size, side_px)):
-        load = partial(cut, window.box.within(*size))
+    height, width = image.load().rgb.shape[:2]
+    for number, window in enumerate(plan_windows(width, height, side_px)):
+        load = partial(cut, window.box.within(width, height))
         yield replace(image, name=f"{image.name}#{number}", load=load)
 
 
