@@ -1,6 +1,6 @@
 """Times Soffit beside its peers, in one run, on the same real photos and the same cores.
 
-Soffit's time is the whole of decoding, every head, tracing and measuring. Loading a model is
+Soffit's time is the whole of decoding, every head, tracing, the second look and measuring. Loading a model is
 charged to nobody.
 """
 
@@ -29,7 +29,7 @@ from soffit.tasks.sources import Folder
 MOSAIC_PX = 8192
 PEERS = {
     "baseline": ("ResNet50 on 227 px windows at a stride of 64", 150),
-    "sahi": ("SAHI with YOLO11n-seg", 3),
+    "sahi": ("SAHI with YOLO11n-seg", 5),
     "openvino": ("That network in OpenVINO, alone", 2),
     "torchgeo": ("TorchGeo with a ResNet18 U-Net, on a mosaic", 5),
 }
@@ -65,6 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default=".venv-peers/bin/python", help="their interpreter")
     parser.add_argument("--photos", type=Path, metavar="FOLDER")
+    parser.add_argument("--only", nargs="+", choices=PEERS, default=list(PEERS), metavar="PEER")
     parser.add_argument("--cores", type=int, default=1)
     arguments, settings = parser.parse_args(), load_settings()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
@@ -76,12 +77,13 @@ def main() -> None:
     print(f"{len(photos)} photos, on {arguments.cores} of the cores; Soffit with {runtime.name}")
     print(f"{'Seconds per 12 MP':45} {'Peer':>7} {'Soffit':>7} {'Ratio':>6} {'Goal':>5}")
     with tempfile.TemporaryDirectory() as folder:
-        mosaic = inputs.write_mosaic(Path(folder, "mosaic/a.tif"), photos, MOSAIC_PX)
         twelves = sum(np.prod(Image.open(path).size) for path in photos) / 12e6
         on_photos = (photos, twelves, soffit_seconds(runtime, photos))
-        on_mosaic = ([mosaic], MOSAIC_PX**2 / 12e6, soffit_seconds(runtime, [mosaic], 2))
-        for peer, (name, goal) in PEERS.items():
-            paths, count, ours = on_mosaic if peer == "torchgeo" else on_photos
+        for peer in arguments.only:
+            (name, goal), (paths, count, ours) = PEERS[peer], on_photos
+            if peer == "torchgeo":
+                paths = [inputs.write_mosaic(Path(folder, "mosaic/a.tif"), photos, MOSAIC_PX)]
+                count, ours = MOSAIC_PX**2 / 12e6, soffit_seconds(runtime, paths, 2)
             command = [arguments.peers, "-P", Path(__file__).with_name("peers.py"), peer, *paths]
             theirs = float(subprocess.check_output(command, text=True).split()[-1])
             print(

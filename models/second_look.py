@@ -3,12 +3,12 @@
 It is small enough to run in NumPy, whichever runtime gives the features.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from .manifest import LookSpec
 
@@ -76,7 +76,10 @@ class LookHead:
     def write(self, path: Path) -> None:
         large = ("hidden", "reviewed")
         kinds = {name: np.float16 if name in large else np.float32 for name in vars(self)}
-        save_file({n: np.ascontiguousarray(a, kinds[n]) for n, a in asdict(self).items()}, path)
+        arrays = {
+            name: np.ascontiguousarray(each, kinds[name]) for name, each in vars(self).items()
+        }
+        path.write_bytes(save(arrays))
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         """By view and output."""

@@ -18,7 +18,7 @@ from .views import features_of, views_of
 _SETTLED = 3.0  # In log-odds: past this, one view of a long finding is enough.
 # A wrong material would take a concrete defect's state away. With these, none did on `val`.
 _SURE_MATERIAL, _SCAN_ON_MATERIAL = 0.6, 0.3
-_SCAN_ON_SEVERITY = 0.5
+_SCAN_ON_SEVERITY = 0.8
 _EDGE_PX = 8
 _AT_ONCE = 256  # Proposals whose features are held in memory.
 

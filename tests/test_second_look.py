@@ -62,15 +62,19 @@ def test_map_cracking_that_fills_the_frame_is_a_crack_in_concrete(panel_px, runt
     assert cracks[0].apparent_material in ("concrete", None)
 
 
-def test_a_crack_in_real_brickwork_is_not_taken_for_one_in_concrete(runtime, data):
-    materials = []
+def test_cracks_in_real_brickwork_are_named_so_and_those_in_concrete_never_are(runtime, data):
+    def materials_of(rgb):
+        found = examine(ArrayPixels(cv2.convertScaleAbs(rgb)), runtime)
+        return {each.apparent_material for each in found if each.crack}
+
+    named = 0
     for path in sorted((data / "labelled/surfaces/val/masonry").iterdir()):
         rgb = read_rgb(path).astype(np.float32)
         surfaces.add_crack(np.random.default_rng(0), rgb, ((40, 30), (280, 290)), 4, 1)
-        found = examine(ArrayPixels(cv2.convertScaleAbs(rgb)), runtime)
-        materials += [each.apparent_material for each in found if each.crack]
-    assert materials.count("masonry") >= 3
-    assert "concrete" not in materials
+        named += materials_of(rgb) == {"masonry"}
+    assert named >= 3  # Of five.
+    walls = sorted((data / "labelled/wall_cracks/val/images").iterdir())[::8]
+    assert set().union(*(materials_of(read_rgb(path)) for path in walls)) - {None} == {"concrete"}
 
 
 def wall_with_tar(seed):

@@ -140,7 +140,7 @@ def test_warped_views_of_a_real_photo_give_what_the_whole_photo_gives(
     long = (
         "SELECT asset_id, count(*) FROM soffit.cracks WHERE length_m > 0.02 GROUP BY 1 ORDER BY 1"
     )
-    assert rows(engine, long) == [("views", 2), ("whole", 2)]
+    assert rows(engine, long) == [("views", 1), ("whole", 1)]  # As its label has it.
 
 
 def test_partial_flights_never_shrink_or_clear_a_long_crack(engine, tmp_path):

@@ -93,6 +93,8 @@ class Round:
 
     plan: Plan
     on_mistakes: bool = False  # Dwell on the false findings that the second look rejects.
+    heads: tuple[str, ...] = ()  # Train only these, on the frozen trunk.
+    shares: dict[str, float] = field(default_factory=dict)  # In place of these sets' own.
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from ...models.training.masks.calibrate import look_ranges
 from ...models.training.masks.labels import Examples
 from ...models.training.masks.teacher import taught
 from ...models.training.materials import fit_materials
-from ...models.training.recipe import BundleRecipe
+from ...models.training.recipe import BundleRecipe, Round
 from ...models.training.second_look import Mined, calibrated, fit_look
 from ...models.windows import Box
 from .mining import mine_plain, mine_varied
@@ -38,12 +38,12 @@ class BundleTraining:
         """Write the bundle to `out`. `start` stands in for the first round."""
         recipe, work, progress = self.recipe, self.work, self.progress
         sets = taught(recipe.teacher, self.sets, work, progress)
-        draft = start or train_round(recipe, recipe.plan, sets, None, work, progress)
+        draft = start or train_round(recipe, Round(recipe.plan), sets, None, work, progress)
         mined = self.mined(draft, seed=1)
         for number, each in enumerate(recipe.rounds, 2):
             lessons = self.with_mistakes(sets, mined) if each.on_mistakes else sets
-            draft = train_round(recipe, each.plan, lessons, draft, work, progress)
-            mined += self.mined(draft, seed=number)
+            draft = train_round(recipe, each, lessons, draft, work, progress)
+            mined += [] if each.heads else self.mined(draft, seed=number)
         bundle = with_thresholds(draft, self.val, out, work, progress)
         if not mined:
             return bundle

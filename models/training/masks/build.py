@@ -14,9 +14,9 @@ from ...bundle import Bundle, open_bundle, save_bundle, write_manifest
 from ...network import Network, best_device
 from ...runtimes import open_runtime
 from ..checkpoint import keyed_file
-from ..loop import Lesson, Plan, fit
+from ..loop import Lesson, fit
 from ..precision import reduced_precision
-from ..recipe import BundleRecipe
+from ..recipe import BundleRecipe, Round
 from .calibrate import calibrate, save_ranges
 from .crops import Crops
 from .labels import Example, Examples
@@ -43,7 +43,7 @@ def build_bundle(
     """Train the recipe's first round, and write it as a bundle with no second look."""
     train, val = (read_sets(recipe, data, split) for split in ("train", "val"))
     sets = taught(recipe.teacher, train, work, progress)
-    draft = train_round(recipe, recipe.plan, sets, None, work, progress)
+    draft = train_round(recipe, Round(recipe.plan), sets, None, work, progress)
     return with_thresholds(draft, val, out, work, progress)
 
 
@@ -57,18 +57,18 @@ def read_sets(recipe: BundleRecipe, data: Path, split: str) -> list[Examples]:
 
 def train_round(
     recipe: BundleRecipe,
-    plan: Plan,
+    stage: Round,
     sets: Sequence[Examples],
     start: Bundle | None,
     work: Path,
     progress: Progress,
 ) -> Bundle:
     """Train one round into a draft in `work`, with its ranges for 8 bits but no thresholds."""
-    network = train_network(recipe, plan, sets, start, work, progress)
+    network = train_network(recipe, stage, sets, start, work, progress)
     record = {key: value for key, value in asdict(recipe).items() if key != "bundle"}
     record["sets"] = {n: {"credit": s.credit, "terms": s.terms} for n, s in recipe.sets.items()}
     manifest = replace(recipe.bundle, training=record, second_look=None)
-    folder = keyed_file(work, plan, start and start.id).with_suffix("")
+    folder = keyed_file(work, stage, start and start.id).with_suffix("")
     save_ranges(save_bundle(folder, network, manifest), sets, folder)
     return open_bundle(folder)
 
@@ -94,13 +94,14 @@ def _take_weights(network: Network, start: Bundle) -> None:
 
 def train_network(
     recipe: BundleRecipe,
-    plan: Plan,
+    stage: Round,
     sets: Sequence[Examples],
     start: Bundle | None,
     work: Path,
     progress: Progress,
 ) -> Network:
     """Train from the trunk of `start` and the heads that it has, or else from the beginning."""
+    plan = stage.plan
     torch.manual_seed(plan.seed)
     device, network = best_device(), Network(recipe.bundle, recipe.pretrained and not start)
     if start:
@@ -113,19 +114,30 @@ def train_network(
     except AttributeError as error:
         raise BadInputError(f"A frozen layer is not in the backbone: {error}") from error
 
+    if stage.heads:
+        others = [network.head(name) for name in network.specs if name not in stage.heads]
+        frozen = [part.requires_grad_(False) for part in (network.trunk, imitation, *others)]
+    trained = [name for name in network.specs if name in (stage.heads or network.specs)]
+    if not trained:  # The sets that its heads learn from were left out.
+        return network.cpu()
+
     def losses(batch: list[Example]) -> dict[str, Tensor]:
         windows = torch.stack([torch.from_numpy(crop.rgb) for crop in batch]).to(device)
         with reduced_precision(network, device):
             features = network.features(windows)
-            logits = network.read(features, network.specs, one_patch=True)
+            logits = network.read(features, trained, one_patch=True)
         parts = {
             n: head_loss(network.specs[n], x.float().contiguous(), batch) for n, x in logits.items()
         }
-        return parts | ({"imitation": imitation(features, batch)} if recipe.teacher else {})
+        if recipe.teacher and not stage.heads:
+            parts["imitation"] = imitation(features, batch)
+        return parts
 
+    shares = (stage.shares.get(name, about.share) for name, about in recipe.sets.items())
+    sets = [replace(s, about=replace(s.about, share=x)) for s, x in zip(sets, shares, strict=True)]
     crops = Crops(recipe.bundle, sets, recipe.batch, plan.seed)
     lesson = Lesson(model, crops, losses, None, frozen, {backbone: recipe.backbone_rate_share})
     names = [[image.name for image in each.images] for each in sets]
-    file = keyed_file(work, recipe, plan, start and start.id, names)
+    file = keyed_file(work, recipe, stage, start and start.id, names)
     fit(lesson, plan, file, progress)
     return network.cpu()
