@@ -1,7 +1,7 @@
 """Times Soffit beside its peers, in one run, on the same real photos and the same cores.
 
-Soffit's time is the whole of decoding, every head, tracing, the second look and measuring. Loading a model is
-charged to nobody.
+Soffit's time is the whole of decoding, every head, tracing, the second look and measuring.
+Loading a model is charged to nobody.
 """
 
 import argparse
