@@ -45,7 +45,7 @@ def faint_stretches(
         if gap_px > sizes[pair].min() / factor:
             continue
         facing = sum(
-            _facing(shapes[piece], own, other, _END_PX * factor) > _FACING
+            _facing(pieces[int(piece)], own, other, _END_PX * factor) > _FACING
             for piece, own, other in zip(pair, ends, ends[::-1], strict=True)
         )
         if not facing or (facing == 1 and gap_px > _FORK_GAP_PX):
