@@ -13,13 +13,14 @@ from .shapes import near_pairs
 
 # Lengths are in the pixels of the level that found the pieces.
 _MOST_GAP_PX = 160
-_BLIND_GAP_PX = 24  # Ends that face each other are joined this far with nothing to be seen between.
+_BLIND_GAP_PX = 24  # Pieces in line are joined this far with nothing to be seen between.
 _FORK_GAP_PX = 48  # The most from one crack's end to another's side.
 _END_PX = 40  # Of a piece: the part that gives its end a direction.
 _FACING = 0.6  # The cosine between an end's direction and the gap's.
 # The darkest way across a gap, over those beside it. On validation tiles, one gap in twenty of
 # sound concrete reaches this, and four in five along a crack.
 _DARKER = 1.8
+_IN_LINE = 0.6  # Of the shorter of two pieces: how much it adds to the extent of the longer.
 _HALF_WIDTH_PX = 2
 
 
@@ -48,10 +49,16 @@ def faint_stretches(
             _facing(pieces[int(piece)], own, other, _END_PX * factor) > _FACING
             for piece, own, other in zip(pair, ends, ends[::-1], strict=True)
         )
-        if not facing or (facing == 1 and gap_px > _FORK_GAP_PX):
+        # Where a crack steps aside, its two ends pass each other and neither faces the gap.
+        together_px = 2 * shapely.minimum_bounding_radius(
+            shapely.GeometryCollection(list(shapes[pair]))
+        )
+        in_line = facing == 2 or together_px > sizes[pair].max() + _IN_LINE * sizes[pair].min()
+        blind = in_line and gap_px <= _BLIND_GAP_PX
+        if not (blind or facing == 2 or (facing and gap_px <= _FORK_GAP_PX)):
             continue
         path, darker = _darkest_way(ends, factor, pixels)
-        if darker > _DARKER or (facing == 2 and gap_px <= _BLIND_GAP_PX):
+        if blind or darker > _DARKER:
             crack[crack == crack[pair[1]]] = crack[pair[0]]
             line = shapely.LineString(path).simplify(factor / 2)
             yield int(pair[0]), int(pair[1]), line.buffer(_HALF_WIDTH_PX * factor, 2)

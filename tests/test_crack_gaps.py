@@ -54,3 +54,8 @@ def test_a_branch_is_joined_to_the_side_of_its_crack():
     trunk, branch = turned([(-300, 0), (300, 0)], 20), turned([(0, 0), (0, 40), (0, 300)], 20)
     (whole,) = found_in([trunk, branch[1:]], [branch[:2]])
     assert whole.crack.line_px.length == pytest.approx(900, rel=0.04)
+
+
+def test_a_crack_that_steps_aside_is_one():
+    halves = [turned([(-300, 0), (40, 0)], 35), turned([(-40, 20), (300, 20)], 35)]
+    assert len(found_in(halves)) == 1

@@ -114,9 +114,17 @@ def test_sure_background_is_not_scanned_at_full_size_and_nothing_is_lost(
         whole = list(scan(park, runtime))
     assert sum(t.scores.size for t in spared) < 0.7 * sum(t.scores.size for t in whole)
     manifest = runtime.bundle.manifest
-    assert judge(trace(spared, manifest, park), park, runtime) == judge(
-        trace(whole, manifest, park), park, runtime
+    monkeypatch.setattr("soffit.models.scan._WORTH_PARTING", 1e-9)
+    unparted = list(scan(park, runtime))  # Only windows that are all background are left out.
+    assert len(unparted) < len(whole)
+    in_parts, in_windows, everywhere = (
+        judge(trace(tiles, manifest, park), park, runtime) for tiles in (spared, unparted, whole)
     )
+    assert in_windows == everywhere
+    # In a part of a window the trunk sees less around a crack, so its answer is not quite the same.
+    for found, expected in zip(in_parts, everywhere, strict=True):
+        assert found.score == pytest.approx(expected.score, abs=0.02)
+        assert (found.outline ^ expected.outline).area < 0.1 * expected.outline.area
 
 
 def test_a_crack_on_a_thin_member_against_the_sky_is_still_scanned(runtime):
