@@ -2,19 +2,35 @@
 
 import argparse
 import csv
+import json
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import cv2
 import known
 import numpy as np
-from accuracy import predict
 
 WIDTHS_PX, EACH = (0.5, 1, 2, 3, 4, 6, 8, 11, 14), 20
 # On this photo, the 50 mm of the gauge span 342 px. The wall says 0.95 to 1.10 mm.
 WRITTEN, WRITTEN_GSD_MM = "image_0000639.jpg", 0.146
+
+
+def predict(source: Path, *options: str) -> dict[Path, list[dict[str, Any]]]:
+    """Run `soffit predict`, and return the findings that count in each image."""
+    with tempfile.TemporaryDirectory() as out:
+        command = [Path(sys.executable).with_name("soffit"), "predict", source, "--out", out]
+        subprocess.run([*command, *options], check=True, stdout=subprocess.DEVNULL)
+        coco = json.loads(Path(out, "findings.json").read_text())
+    names = {category["id"]: category["name"] for category in coco["categories"]}
+    by_image = defaultdict(list)
+    for each in coco["annotations"]:
+        if each["counted"]:
+            by_image[each["image_id"]].append(each | {"class": names[each["category_id"]]})
+    return {source / image["file_name"]: by_image[image["id"]] for image in coco["images"]}
 
 
 def widths(data: Path, folder: Path) -> None:
