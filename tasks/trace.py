@@ -197,10 +197,8 @@ def _together(outlines: list[BaseGeometry]) -> BaseGeometry:
 def _share_beyond(coarse: _Region, fine: BaseGeometry) -> float:
     """How much of it is more than a cell from `fine`. Points tell that faster than a buffer."""
     left, top, right, bottom = coarse.outline.bounds
-    sides = np.array([right - left, bottom - top])
-    count = min(_SAMPLES * sides.prod() / coarse.outline.area, _MOST_TRIED)
-    points = (np.arange(count)[:, None] * _SCATTER + 0.5) % 1 * sides + (left, top)
-    points = points[shapely.contains_xy(coarse.outline, *points.T)]
+    box_area = (right - left) * (bottom - top)
+    points = _within(coarse.outline, min(_SAMPLES * box_area / coarse.outline.area, _MOST_TRIED))
     if not len(points):
         return 1.0
     outside = shapely.points(points[~shapely.contains_xy(fine, *points.T)])
@@ -212,10 +210,15 @@ def _points_of(region: _Region) -> np.ndarray:
     outline = region.outline
     step_px = max(8 * region.reduction, outline.length / _SAMPLES)
     edge = shapely.get_coordinates(shapely.segmentize(outline, step_px))
+    return np.concatenate([edge, _within(outline, len(edge))])
+
+
+def _within(outline: BaseGeometry, tried: float) -> np.ndarray:
+    """Of so many (x, y) points spread evenly over an outline's box, those that are in it."""
     left, top, right, bottom = outline.bounds
-    spread = (np.arange(len(edge))[:, None] * _SCATTER + 0.5) % 1 * (right - left, bottom - top)
-    spread += (left, top)
-    return np.concatenate([edge, spread[shapely.contains_xy(outline, *spread.T)]])
+    sides = (right - left, bottom - top)
+    points = (np.arange(tried)[:, None] * _SCATTER + 0.5) % 1 * sides + (left, top)
+    return points[shapely.contains_xy(outline, *points.T)]
 
 
 def _describe(kind: _Kind, region: _Region, surface: Surface) -> Proposal | None:
