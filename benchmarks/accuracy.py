@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from soffit.config.errors import SoffitError
-from soffit.config.profile import Profile, load_profile
+from soffit.config.grading import Profile, load_profile
 from soffit.config.progress import Progress
 from soffit.config.settings import load_settings
 from soffit.config.startup import tune_process

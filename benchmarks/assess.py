@@ -20,6 +20,7 @@ from soffit.config.rules import Rules
 from soffit.config.settings import Settings
 from soffit.infra.database import open_database
 from soffit.infra.postgres import EmbeddedPostgres
+from soffit.infra.storage import Folder
 from soffit.models.drawing import crack_path
 from soffit.schemas.tables import assets, defects, files
 from soffit.schemas.values import CrackSize, Finding, Georeference, ImageFacts, Outcome, Stated
@@ -30,7 +31,6 @@ from soffit.tasks.runs import recorded_run
 from soffit.tasks.scanned import Scanned
 from soffit.tasks.shapes import as_multipolygon
 from soffit.tasks.situate import situate_images
-from soffit.tasks.sources import Folder
 
 GSD_M, CELL_PX, ROWS, COLUMNS, STEP = 0.002, 500, 20, 25, 19  # A defect in each cell of a mosaic.
 

@@ -14,11 +14,11 @@ from servers import site_with_servers, timed
 
 from soffit.config.settings import load_settings
 from soffit.infra.database import open_database
+from soffit.infra.storage import open_source
 from soffit.schemas.values import Options
 from soffit.tasks import ledger
 from soffit.tasks.discover import discover
 from soffit.tasks.runs import recorded_run
-from soffit.tasks.sources import open_source
 
 
 def run(name: str, source: Path) -> None:

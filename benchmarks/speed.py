@@ -18,13 +18,13 @@ import numpy as np
 from PIL import Image
 
 from soffit.config.settings import load_settings
+from soffit.infra.storage import Folder
 from soffit.models.bundle import open_bundle
 from soffit.models.runtimes import Runtime, open_runtime
 from soffit.tasks.demo import surfaces
 from soffit.tasks.discover import discover, stage
 from soffit.tasks.examine import examine
 from soffit.tasks.read import open_image
-from soffit.tasks.sources import Folder
 
 MOSAIC_PX = 8192
 PEERS = {

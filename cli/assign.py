@@ -7,11 +7,11 @@ from ..config.errors import BadInputError
 from ..config.rules import Rules
 from ..config.settings import Settings
 from ..infra.database import open_database
+from ..infra.storage import Folder
 from ..schemas.locks import Lock, hold
 from ..tasks.ledger import add_asset
 from ..tasks.publish import publish
 from ..tasks.relate import name_asset
-from ..tasks.sources import Folder
 from ..tasks.wording import plural
 from .terminal import say, show_progress
 

@@ -9,11 +9,11 @@ from pathlib import Path, PurePosixPath
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
+from ..config.text import some
 from ..models.datasets.build import SUMMARY_FILE, Options, Summary, build_dataset
 from ..models.datasets.formats import read_labelled
 from ..models.datasets.labelled import SPLITS, LabelledImage, class_name
 from ..models.datasets.reviews import is_reviews
-from ..tasks.text import some
 from ..tasks.wording import plural
 from .terminal import say, say_all, show_progress, table
 

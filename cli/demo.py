@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 
 from ..config.settings import Settings
-from ..flows.site import open_site
+from ..flows.context import open_site
 from ..infra.database import open_database
 from ..schemas.values import Options, Stated
 from ..tasks import status

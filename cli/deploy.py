@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..flows.supervisor import when
 from ..infra.prefect_server import prefect_api
+from ..infra.supervisor import when
 from .terminal import say
 
 

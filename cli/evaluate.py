@@ -4,8 +4,9 @@ import json
 from argparse import Namespace
 
 from ..config.errors import BadInputError
-from ..config.profile import load_profile
+from ..config.grading import load_profile
 from ..config.settings import Settings
+from ..config.text import some
 from ..models.bundle import Bundle
 from ..models.datasets.labelled import class_name
 from ..models.runtimes import open_runtime
@@ -14,7 +15,6 @@ from ..tasks.evaluation import report, wording
 from ..tasks.evaluation.evaluator import Evaluator
 from ..tasks.evaluation.sets import Reading, holds_patches, open_set
 from ..tasks.materials import material_named
-from ..tasks.text import some
 from .terminal import say, say_all, show_progress, table
 
 

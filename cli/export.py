@@ -4,10 +4,10 @@ from argparse import Namespace
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
+from ..config.text import some
 from ..infra.database import open_database
 from ..tasks.export import layer
 from ..tasks.export.federal import export_federal
-from ..tasks.text import some
 from ..tasks.wording import plural
 from .plan import warn_of_other_rules
 from .terminal import say, say_all, show_progress

@@ -3,13 +3,13 @@
 from argparse import Namespace
 from collections import Counter
 
-from ..config.profile import load_profile
+from ..config.grading import load_profile
 from ..config.settings import Settings
+from ..config.text import counts, some
 from ..models.runtimes import open_runtime
 from ..models.shelf import Shelf
 from ..schemas.values import Outcome, Stated
 from ..tasks.predict import Predictor, finding_lines, list_inputs
-from ..tasks.text import counts, some
 from .terminal import say, say_all, show_progress
 
 

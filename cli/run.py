@@ -6,12 +6,12 @@ from collections.abc import Callable
 from ..config.fields import source_uri
 from ..config.progress import Progress
 from ..config.settings import Settings
-from ..flows.report import reporting
-from ..flows.site import Site, open_site
+from ..flows.context import Site, open_site
+from ..flows.notifications import reporting
 from ..infra.database import open_database
 from ..infra.prefect_server import prefect_api
+from ..infra.storage import open_source
 from ..schemas.values import Options, Stated
-from ..tasks.sources import open_source
 from ..tasks.summary import Summary
 from .summary import say_where
 from .terminal import say_all, show_progress, width

@@ -10,13 +10,13 @@ import uvicorn
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..flows.supervisor import scheduler, when
 from ..infra.database import open_database
 from ..infra.prefect_server import password_file
-from ..tasks.users import all_users
+from ..infra.supervisor import scheduler, when
 from ..tasks.wording import plural
-from ..web.access import needs_sign_in
+from ..web.accounts import all_users
 from ..web.app import create_app
+from ..web.auth import needs_sign_in
 from .terminal import say, say_all, show_progress
 
 

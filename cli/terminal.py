@@ -10,7 +10,7 @@ import rich.progress
 from rich.console import Console
 
 from ..config.progress import Progress
-from ..tasks.text import WIDE, printable, table_lines
+from ..config.text import WIDE, printable, table_lines
 
 _LOG_EVERY_S = 30
 

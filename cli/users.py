@@ -7,7 +7,7 @@ from argparse import Namespace
 from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..infra.database import open_database
-from ..tasks import users
+from ..web import accounts as users
 from .terminal import say, show_progress, table
 
 

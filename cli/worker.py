@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..flows.site import open_site
-from ..infra.cluster import join_cluster
+from ..flows.context import open_site
+from ..infra.dask_cluster import join_cluster
 from ..tasks.scanners import plan_workers
 from ..tasks.wording import plural
 from .terminal import say

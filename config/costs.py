@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .tables import Table
+from .toml_model import Table
 
 DEFAULT_COSTS = Path(__file__).with_name("costs.toml")
 Amount = Annotated[float, Field(ge=0, le=1e12)]

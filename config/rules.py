@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .costs import Costs, load_costs
-from .profile import Profile, load_profile
+from .grading import Profile, load_profile
 from .settings import Settings
 
 

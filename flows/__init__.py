@@ -1,5 +1,5 @@
 """Prefect flows: order and retries, and no domain logic."""
 
-from ..config.privacy import keep_on_site
+from ..config.telemetry import keep_on_site
 
 keep_on_site()

@@ -15,18 +15,18 @@ from prefect.states import Crashed
 from prefect.utilities.annotations import quote
 
 from ..config.errors import describe
-from ..infra.isolated import decode_aside
+from ..config.text import printable
+from ..infra.storage import Source, open_source
+from ..infra.worker_process import decode_aside
 from ..schemas.values import Options
 from ..tasks import ledger
 from ..tasks.discover import discover
 from ..tasks.publish import publish
 from ..tasks.runs import KILLED, Run, recorded_run
 from ..tasks.situate import situate_images
-from ..tasks.sources import Source, open_source
 from ..tasks.summary import Summary
-from ..tasks.text import printable
+from .context import current_site
 from .retries import patient
-from .site import current_site
 
 
 @task(name="discover")
@@ -82,7 +82,7 @@ def _inspect(uri: str, options: Options) -> Summary:
         site.progress.stage("Listing files")
         listing = patient(discover_files)(source, run, options).unwrap()
         if listing.pending:
-            from .scanning import Job, take_pending  # A night with nothing new never loads it.
+            from .batching import Job, take_pending  # A night with nothing new never loads it.
 
             job = Job(run.id, flow_run_id, source.uri, site.bundle.id, options)
             take_pending(job, source, listing.pending, run.keep_turn)

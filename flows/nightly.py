@@ -11,12 +11,12 @@ from prefect.types.entrypoint import EntrypointType
 from ..config.errors import PassingFaultError, describe
 from ..config.fields import source_uri
 from ..config.settings import Settings, load_settings
+from ..infra.supervisor import time_zone
 from ..schemas.values import Options
+from .context import open_site
 from .inspection import inspect_source
-from .report import reporting
+from .notifications import reporting
 from .retries import wait_for_database
-from .site import open_site
-from .supervisor import time_zone
 
 _MORE_RETRIES = 3  # Nobody is waiting, and the next chance is a day away.
 

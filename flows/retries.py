@@ -11,8 +11,8 @@ from prefect.client.schemas import State
 from ..config.errors import PassingFaultError
 from ..config.settings import Settings
 from ..infra.database import is_lost, open_database
-from ..tasks.sources import RefusedError
-from .site import current_site
+from ..infra.storage import RefusedError
+from .context import current_site
 
 P = ParamSpec("P")
 R = TypeVar("R")

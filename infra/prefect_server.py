@@ -13,8 +13,8 @@ import httpx
 from filelock import FileLock, Timeout
 
 from ..config.errors import PassingFaultError, first_line
-from ..config.privacy import keep_on_site
 from ..config.settings import Settings
+from ..config.telemetry import keep_on_site
 from .postgres import EmbeddedPostgres
 
 

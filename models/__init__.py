@@ -2,7 +2,7 @@
 
 import os
 
-from ..config.privacy import keep_on_site
+from ..config.telemetry import keep_on_site
 
 keep_on_site()
 # Torch's threads spin while they wait for each other. Beside any other work, the default of 300,000

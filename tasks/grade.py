@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from ..config.profile import ClassRule, Profile
+from ..config.grading import ClassRule, Profile
 from ..schemas.values import CrackSize, Finding
 from .materials import is_outside_concrete
 from .measure.line import direction, steps_of

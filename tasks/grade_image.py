@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from ..config.profile import Profile
+from ..config.grading import Profile
 from ..schemas.values import Finding
 from .grade import Grade, grade
 from .materials import Material, material_of

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ..config.errors import BadInputError, describe
-from ..config.profile import Profile
+from ..config.grading import Profile
 from ..config.progress import FileProgress, Progress
+from ..config.text import counts
+from ..infra.storage import Folder
 from ..models.machine import core_count, files_at_once
 from ..models.runtimes import Runtime
 from ..schemas.values import Outcome, Stated
@@ -25,8 +27,6 @@ from .grade_image import PlacedFinding, grade_image
 from .materials import Material
 from .overlay import reduced_copy, write_overlay
 from .read import NotImageryError, open_image
-from .sources import Folder
-from .text import counts
 from .wording import uncounted_lines
 
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from shapely.geometry.base import BaseGeometry
 
 from ..config.elements import is_under_deck, kind_of
-from ..config.profile import Profile
+from ..config.grading import Profile
 from ..schemas import bulk
 from ..schemas.bulk import Row
 from ..schemas.tables import assets, elements, files, findings, images, sightings

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..config.errors import BadInputError, SoffitError
 from ..config.settings import Settings
-from ..infra.isolated import Child, CrashError
+from ..infra.worker_process import Child, CrashError
 from ..models.bundle import Bundle
 from ..models.machine import core_count, files_at_once, gpu_count, may_have_gpu
 from ..models.runtimes import Runtime, open_runtime

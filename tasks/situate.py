@@ -12,6 +12,7 @@ from sqlalchemy.dialects.postgresql import distinct_on, insert
 
 from ..config.errors import PassingFaultError, describe
 from ..config.progress import Progress
+from ..infra.storage import Source
 from ..schemas import bulk
 from ..schemas.locks import Lock, hold
 from ..schemas.tables import documents, files, findings, images
@@ -24,7 +25,6 @@ from .documents.library import Decode, Library
 from .documents.nearby import documents_near
 from .place.remembered import grid_of
 from .place.spot import Spot, View
-from .sources import Source
 from .wording import plural
 
 

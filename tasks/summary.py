@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from ..config.text import WIDE, counts, some, table_lines
 from . import status, wording
-from .text import WIDE, counts, some, table_lines
 from .wording import Record, plural
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from ..config.errors import BadInputError, PassingFaultError, describe
 from ..infra.database import is_lost
+from ..infra.storage import RefusedError, Source
 from ..schemas.locks import Lock, hold, holding
 from ..schemas.values import Options, Outcome
 from . import ledger, store
@@ -20,7 +21,6 @@ from .examine import OnProgress
 from .read import NotImageryError
 from .scanned import Scanned
 from .scanners import CannotScanError
-from .sources import RefusedError, Source
 
 log = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from ..config.errors import PassingFaultError, SoffitError
 from ..config.settings import Settings
+from ..config.text import printable, some
 from ..infra.database import open_database
 from ..schemas import bulk
 from ..schemas.locks import Lock, hold
@@ -18,7 +19,6 @@ from ..schemas.values import Outcome
 from .runs import record_refusal
 from .status import records
 from .summary import failure_lines
-from .text import printable, some
 from .wording import Record, plural, size
 
 _LISTED = 100

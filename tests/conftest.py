@@ -14,8 +14,8 @@ from servers import KEYS, minio_server
 from services import Relay, Webhook
 from support import Command
 
-from soffit.config.privacy import keep_on_site
 from soffit.config.settings import Settings
+from soffit.config.telemetry import keep_on_site
 from soffit.infra.database import open_database
 from soffit.infra.postgres import EmbeddedPostgres
 from soffit.models.bundle import open_bundle

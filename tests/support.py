@@ -18,6 +18,7 @@ from servers import SOFFIT
 from soffit.config.progress import Progress
 from soffit.config.rules import Rules
 from soffit.config.settings import Settings
+from soffit.infra.storage import Folder
 from soffit.models.bundle import Bundle, open_bundle
 from soffit.models.runtimes import Runtime
 from soffit.schemas.values import Options, Stated
@@ -28,7 +29,6 @@ from soffit.tasks.publish import publish
 from soffit.tasks.runs import recorded_run
 from soffit.tasks.scanned import scan_file
 from soffit.tasks.situate import situate_images
-from soffit.tasks.sources import Folder
 from soffit.tasks.take import Taker
 
 UTM = "EPSG:32615"

@@ -22,7 +22,7 @@ from soffit.tasks.backup import archive
 from soffit.tasks.backup.restore import restore_backup
 from soffit.tasks.backup.save import save_backup
 from soffit.tasks.review.verdict import Reviewer
-from soffit.tasks.users import set_user
+from soffit.web.accounts import set_user
 
 OWN = """CREATE SCHEMA ours; CREATE TABLE ours.notes AS SELECT 'A' AS asset_id, 'Brücke' AS note;
 CREATE VIEW ours.noted AS SELECT note, ST_X(geom)

@@ -8,7 +8,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from soffit.config.profile import load_profile
+from soffit.config.grading import load_profile
 from soffit.schemas.values import CrackSize, Finding
 from soffit.tasks.grade import grade
 from soffit.tasks.grade_image import PlacedFinding, grade_image

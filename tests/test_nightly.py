@@ -281,7 +281,7 @@ with prefect_api(load_settings()):
 
 FAULTY_DECODER = """
 import ctypes, sys, time
-if "soffit.infra.isolated" in sys.orig_argv:
+if "soffit.infra.worker_process" in sys.orig_argv:
     import soffit.tasks.read as read
     sound = read.open_raster
     def open_raster(path, *more):

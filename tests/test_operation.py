@@ -9,9 +9,9 @@ from support import Command
 
 from soffit.config.errors import BadInputError, first_line
 from soffit.config.settings import Settings, load_settings
-from soffit.infra.isolated import decode_aside
+from soffit.infra.scratch import scratch_folder
+from soffit.infra.worker_process import decode_aside
 from soffit.tasks import scanners
-from soffit.tasks.scratch import scratch_folder
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,12 @@ from support import RULES, DarkIsCrack, concrete, rows, save, save_mosaic, take_
 
 from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
+from soffit.infra.storage import Folder
 from soffit.schemas.values import Options
 from soffit.tasks import ledger
 from soffit.tasks.discover import discover
 from soffit.tasks.review.drawn import outline_of
 from soffit.tasks.review.verdict import Reviewer
-from soffit.tasks.sources import Folder
 
 MAY, NEXT_MAY = datetime.date(2025, 5, 1), datetime.date(2026, 5, 1)
 FAINT = [(2000, 200), (2300, 600)]

@@ -24,10 +24,10 @@ from support import (
 
 from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
+from soffit.infra.storage import Entry, open_source
 from soffit.tasks.demo.files import write_photo
 from soffit.tasks.discover import discover
 from soffit.tasks.documents.notes import read_notes
-from soffit.tasks.sources import Entry, open_source
 
 MAY = datetime.date(2026, 5, 1)
 CRACK = [((500, 100), (500, 350))]

@@ -31,8 +31,8 @@ from support import (
 )
 
 from soffit.config.settings import Settings
+from soffit.infra.storage import open_source
 from soffit.schemas.layers import LAYERS
-from soffit.tasks.sources import open_source
 
 NAME = "<img src=x onerror=alert(1)> #panic() 100%"
 PASSWORD = "a long password"

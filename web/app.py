@@ -15,8 +15,9 @@ from ..config.errors import BadInputError
 from ..config.rules import Rules
 from ..config.settings import Settings
 from ..tasks.browse import MissingError
-from . import access, pages, pictures, review, tiles
-from .context import page
+from . import auth as access
+from . import pages, pictures, review, tiles
+from .dependencies import page
 from .ogc import Features
 
 

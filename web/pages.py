@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from ..schemas.styles import STATE_COLOURS
 from ..tasks import browse, status
 from ..tasks.grade import SEVERITIES
-from .context import Filtered, Key, Reader, Site, page
+from .dependencies import Filtered, Key, Reader, Site, page
 
 router = APIRouter()
 _PER_PAGE = 48

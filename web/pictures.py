@@ -10,7 +10,7 @@ from ..tasks import browse
 from ..tasks.evidence.marked import marked_crop, marked_image
 from ..tasks.report.plan_view import plan_view
 from ..tasks.report.render import FORMATS, render_report
-from .context import Key, Reader, Site
+from .dependencies import Key, Reader, Site
 
 router = APIRouter()
 Width = Annotated[int, Query(ge=64, le=2000)]

@@ -11,7 +11,7 @@ from ..config.rules import Rules
 from ..tasks import status
 from ..tasks.review.drawn import outline_of
 from ..tasks.review.verdict import Action, Reviewer
-from .context import Key
+from .dependencies import Key
 
 router = APIRouter()
 Text = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, Path, Response
 from ..schemas.tables import images
 from ..tasks.browse import ASSET_PASSES, DEFECT_PASSES, Filters, MissingError
 from ..tasks.evidence.mosaics import paint_mosaic
-from .context import Filtered, Reader, Site
+from .dependencies import Filtered, Reader, Site
 
 router = APIRouter(prefix="/tiles")
 _TILE_PX, _MOSAICS, _DEFECTS_FROM, _OUTLINES_FROM, _MOST_DEFECTS = 512, 6, 15, 19, 3000

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from ...config.dataclass_loader import build
 from ...config.errors import BadInputError
-from ...config.validate import build
 from ..manifest import Colour, Manifest, PatchKind
 from .loop import Plan
 

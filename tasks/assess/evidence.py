@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...config.profile import Profile
+from ...config.grading import Profile
 from ...schemas.bulk import Row
 from ..ground import metres_per_degree
 from .surveys import Survey

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...config.elements import UNKNOWN, kind_of
-from ...config.profile import Profile
+from ...config.grading import Profile
 from .coverage import Seen
 from .totals import Total
 from .track import Observation

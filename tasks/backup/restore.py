@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from ... import schemas
 from ...config.errors import BadInputError
 from ...config.settings import Settings
-from ...infra.clients import Clients
 from ...infra.database import open_database, printable_url
+from ...infra.pg_tools import Clients
 from ...infra.postgres import EmbeddedPostgres
 from ...models.shelf import Shelf
 from ...schemas.layers import PUBLISHED

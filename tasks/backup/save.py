@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from ...config.errors import BadInputError
 from ...config.settings import Settings
-from ...infra.clients import Clients
 from ...infra.database import open_database
+from ...infra.pg_tools import Clients
 from ...infra.postgres import EmbeddedPostgres
 from ...models.shelf import Shelf
 from ...schemas.layers import PUBLISHED

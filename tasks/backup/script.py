@@ -8,7 +8,7 @@ from typing import IO
 
 import sqlalchemy as sa
 
-from ...infra.clients import Clients
+from ...infra.pg_tools import Clients
 from .gis import may
 
 _PORTABLE = ("--no-owner", "--no-tablespaces", "--no-publications", "--no-subscriptions")

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 from pyproj.exceptions import ProjError
 
 from ...config.errors import BadInputError, describe, first_line
+from ...infra.storage import Source
 from ..discover import DSM_NAME, SourceFile, stage
-from ..sources import Source
 from . import metashape, notes, odm, pix4d, pose_table
 from .notes import Notes
 from .shots import Lenses, Origin, PoseFile

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...config.errors import BadInputError, PassingFaultError, describe
+from ...infra.storage import Source
 from ..discover import stage
 from ..ground import Grid
-from ..sources import Source
 from .kinds import MAX_MESH_BYTES, Document, read_content
 
 if TYPE_CHECKING:

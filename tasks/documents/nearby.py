@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from ...infra.storage import Source
 from ..discover import SourceFile, discover
-from ..sources import Source
 from . import notes
 from .kinds import may_be_document
 from .library import folder_of

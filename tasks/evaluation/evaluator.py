@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...config.errors import BadInputError, describe
-from ...config.profile import Profile
+from ...config.grading import Profile
 from ...config.progress import FileProgress, Progress
+from ...infra.storage import Folder
 from ...models.machine import core_count, files_at_once
 from ...models.runtimes import Runtime
 from ...models.scan import ArrayPixels, Pixels
@@ -21,7 +22,6 @@ from ..examine import examine
 from ..grade_image import PlacedFinding, grade_image
 from ..materials import Material
 from ..read import open_image
-from ..sources import Folder
 from .counting import count_elements
 from .elements import element_map
 from .figures import Figures, Tally

@@ -16,6 +16,7 @@ from rasterio.errors import RasterioError
 
 from ...config.errors import SoffitError
 from ...config.settings import Settings
+from ...infra.storage import open_source
 from ...models.scan import Pixels, Size
 from ...models.windows import Box
 from ...schemas.bulk import Row
@@ -24,7 +25,6 @@ from ...schemas.values import Outcome
 from .. import store
 from ..discover import discover, stage
 from ..read import MAX_WHOLE_PIXELS, gdal_options, open_image, open_raster
-from ..sources import open_source
 from .pictures import decode
 
 _UNREADABLE = (SoffitError, OSError, RasterioError, CPLE_BaseError)

@@ -19,9 +19,9 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..config.settings import Settings
-from ..tasks import users
-from ..tasks.users import User
-from .context import Site, page
+from . import accounts as users
+from .accounts import User
+from .dependencies import Site, page
 
 router = APIRouter()
 _COOKIE = "soffit_session"

@@ -158,6 +158,6 @@ def _serve(pipe: Connection) -> None:
 
 
 if __name__ == "__main__":
-    from . import isolated  # Under its own name, as the functions that it runs know it.
+    from . import worker_process  # Under its own name, as the functions that it runs know it.
 
-    isolated._serve(Connection(int(sys.argv[1])))
+    worker_process._serve(Connection(int(sys.argv[1])))

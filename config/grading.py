@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, PositiveFloat
 
-from .tables import Table
+from .toml_model import Table
 
 DEFAULT_PROFILE = Path(__file__).parent / "profiles" / "aashto.toml"
 

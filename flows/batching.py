@@ -17,14 +17,14 @@ from sqlalchemy.exc import DBAPIError
 from ..config.errors import BadInputError, PassingFaultError, SoffitError, describe
 from ..config.progress import FileProgress
 from ..infra.database import is_lost
+from ..infra.storage import Source, open_source
 from ..models.shelf import Shelf
 from ..schemas.values import Options, Outcome
 from ..tasks import ledger, runs
 from ..tasks.scanners import Scanners, plan_workers, slots
-from ..tasks.sources import Source, open_source
 from ..tasks.take import Taker
+from .context import current_site
 from .retries import patient
-from .site import current_site
 
 _MOST_IN_A_BATCH = 8  # A task costs Prefect a part of what a photo does, and Dask more.
 _LOOK_S = 10
@@ -106,7 +106,7 @@ def _on_threads(job: Job, count: int) -> Iterator[tuple[Any, Callable[[], int]]]
 def _on_dask(count: int) -> Iterator[tuple[Any, Callable[[], int]]]:
     from prefect_dask.task_runners import DaskTaskRunner
 
-    from ..infra.cluster import local_cluster, thread_count
+    from ..infra.dask_cluster import local_cluster, thread_count
 
     site = current_site()
     site.progress.stage("Reaching the Dask cluster")

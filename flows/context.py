@@ -13,9 +13,9 @@ from ..config.progress import Progress
 from ..config.rules import Rules
 from ..config.settings import Settings, load_settings
 from ..infra.database import open_database
+from ..infra.scratch import scratch_folder
 from ..models.bundle import Bundle
 from ..models.shelf import Shelf
-from ..tasks.scratch import scratch_folder
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import tzlocal
 
 from ..config.errors import BadInputError, describe
 from ..config.settings import Settings
-from ..infra.postgres import EmbeddedPostgres
+from .postgres import EmbeddedPostgres
 
 log = logging.getLogger(__name__)
 _LOOK_S = 10
@@ -57,7 +57,7 @@ def _listen(settings: Settings) -> socket.socket:
 def _watch(settings: Settings, descriptors: list[int], stop: threading.Event) -> None:
     while not stop.is_set():
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.scheduler", *map(str, descriptors)],
+            [sys.executable, "-P", "-m", "soffit.flows.serve", *map(str, descriptors)],
             stdin=subprocess.PIPE,  # It ends when this closes, also after a kill.
             stdout=subprocess.DEVNULL,
             pass_fds=descriptors,
