@@ -16,8 +16,8 @@ from soffit.config.startup import tune_process
 
 tune_process()  # As the command does, before the libraries start their threads.
 
-from soffit.models.runtimes import Runtime, open_runtime  # noqa: E402
-from soffit.models.shelf import Shelf  # noqa: E402
+from soffit.models.bundles.registry import Shelf  # noqa: E402
+from soffit.models.inference.runtime import Runtime, open_runtime  # noqa: E402
 from soffit.tasks.evaluation.evaluator import Evaluator, Scored  # noqa: E402
 from soffit.tasks.evaluation.figures import Tally  # noqa: E402
 from soffit.tasks.evaluation.report import write_json, write_report  # noqa: E402

@@ -21,7 +21,7 @@ from soffit.config.settings import Settings
 from soffit.infra.database import open_database
 from soffit.infra.postgres import EmbeddedPostgres
 from soffit.infra.storage import Folder
-from soffit.models.drawing import crack_path
+from soffit.models.datasets.synthetic import crack_path
 from soffit.schemas.tables import assets, defects, files
 from soffit.schemas.values import CrackSize, Finding, Georeference, ImageFacts, Outcome, Stated
 from soffit.tasks import store

@@ -12,10 +12,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from soffit.models.architectures.trunk import timm_model
 from soffit.models.datasets.formats import read_labelled
 from soffit.models.datasets.labelled import Annotated, LabelledImage
-from soffit.models.scan import resize
-from soffit.models.trunk import timm_model
+from soffit.models.inference.sliding_window import resize
 from soffit.tasks.evaluation import counting, figures, wording
 from soffit.tasks.evaluation.labels import GRADED_FOLDERS, Labels
 from soffit.tasks.evaluation.verdicts import Counts

@@ -14,11 +14,11 @@ from pathlib import Path
 
 sys.modules["soffit"] = types.ModuleType("soffit")
 sys.modules["soffit"].__path__ = [str(Path(__file__).resolve().parents[1])]
-from soffit.models.bundle import open_bundle  # noqa: E402
-from soffit.models.drawing import crack_path, draw_cracks, smooth_noise  # noqa: E402
-from soffit.models.gpu_pixels import DevicePixels  # noqa: E402
-from soffit.models.gpu_runtime import TorchRuntime  # noqa: E402
-from soffit.models.scan import ArrayPixels, Tile, scan  # noqa: E402
+from soffit.benchmarks.gpu_pixels import DevicePixels  # noqa: E402
+from soffit.models.bundles.bundle import open_bundle  # noqa: E402
+from soffit.models.datasets.synthetic import crack_path, draw_cracks, smooth_noise  # noqa: E402
+from soffit.models.inference.sliding_window import ArrayPixels, Tile, scan  # noqa: E402
+from soffit.models.inference.torch_runtime import TorchRuntime  # noqa: E402
 
 import cv2  # noqa: E402  # isort: skip
 import numpy as np  # noqa: E402  # isort: skip

@@ -19,8 +19,8 @@ from PIL import Image
 
 from soffit.config.settings import load_settings
 from soffit.infra.storage import Folder
-from soffit.models.bundle import open_bundle
-from soffit.models.runtimes import Runtime, open_runtime
+from soffit.models.bundles.bundle import open_bundle
+from soffit.models.inference.runtime import Runtime, open_runtime
 from soffit.tasks.demo import surfaces
 from soffit.tasks.discover import discover, stage
 from soffit.tasks.examine import examine

@@ -11,7 +11,7 @@ from unittest import mock
 import numpy as np
 import shapely
 
-from soffit.models.scan import ArrayPixels
+from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.tasks.measure import width
 from soffit.tasks.measure.crack import measure_crack
 from soffit.tasks.shapes import as_multipolygon

@@ -6,12 +6,12 @@ from dataclasses import astuple, fields
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
+from ..models.architectures.trunk import timm_settings
+from ..models.bundles.manifest import BACKGROUND
+from ..models.bundles.registry import Shelf
 from ..models.datasets.dataset import open_dataset
 from ..models.evaluation.compare import Comparison, Result
-from ..models.manifest import BACKGROUND
-from ..models.shelf import Shelf
 from ..models.training.recipe import Classifier, read_recipe
-from ..models.trunk import timm_settings
 from .terminal import say, show_progress, table
 from .train import given_options, overridden, trunk_named
 

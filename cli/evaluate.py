@@ -7,10 +7,10 @@ from ..config.errors import BadInputError
 from ..config.grading import load_profile
 from ..config.settings import Settings
 from ..config.text import some
-from ..models.bundle import Bundle
+from ..models.bundles.bundle import Bundle
+from ..models.bundles.registry import Shelf
 from ..models.datasets.labelled import class_name
-from ..models.runtimes import open_runtime
-from ..models.shelf import Shelf
+from ..models.inference.runtime import open_runtime
 from ..tasks.evaluation import report, wording
 from ..tasks.evaluation.evaluator import Evaluator
 from ..tasks.evaluation.sets import Reading, holds_patches, open_set

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..models import shelf
-from ..models.bundle import Bundle, work_folder
-from ..models.manifest import BACKGROUND, SECOND_LOOK, HeadSpec, LookSpec
-from ..models.shelf import Heads, Shelf
+from ..models.bundles import registry as shelf
+from ..models.bundles.bundle import Bundle, work_folder
+from ..models.bundles.manifest import BACKGROUND, SECOND_LOOK, HeadSpec, LookSpec
+from ..models.bundles.registry import Heads, Shelf
 from .terminal import say, say_all, show_progress, table
 
 

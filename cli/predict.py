@@ -6,8 +6,8 @@ from collections import Counter
 from ..config.grading import load_profile
 from ..config.settings import Settings
 from ..config.text import counts, some
-from ..models.runtimes import open_runtime
-from ..models.shelf import Shelf
+from ..models.bundles.registry import Shelf
+from ..models.inference.runtime import open_runtime
 from ..schemas.values import Outcome, Stated
 from ..tasks.predict import Predictor, finding_lines, list_inputs
 from .terminal import say, say_all, show_progress

@@ -10,16 +10,16 @@ from typing import Any
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..models.bundle import save_bundle, work_folder
+from ..models.bundles.bundle import save_bundle, work_folder
+from ..models.bundles.manifest import SECOND_LOOK
+from ..models.bundles.registry import Shelf
 from ..models.datasets.dataset import open_dataset
 from ..models.datasets.reviews import is_reviews
-from ..models.manifest import SECOND_LOOK
-from ..models.runtimes import open_runtime
-from ..models.shelf import Shelf
+from ..models.inference.runtime import open_runtime
 from ..models.training.classifier import train_classifier
-from ..models.training.masks import tune
-from ..models.training.masks.build import without_sets
 from ..models.training.recipe import BundleRecipe, Classifier, read_recipe
+from ..models.training.segmentation import tune
+from ..models.training.segmentation.build import without_sets
 from .terminal import say, show_progress
 
 

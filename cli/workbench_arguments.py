@@ -6,7 +6,7 @@ from decimal import Decimal, DecimalException
 from pathlib import Path
 from typing import Any, get_args
 
-from ..models.manifest import Colour, PatchKind
+from ..models.bundles.manifest import Colour, PatchKind
 
 AddCommand = Callable[[Any, str, str, str], ArgumentParser]
 

@@ -18,7 +18,7 @@ from ..config.errors import BadInputError, PassingFaultError, SoffitError, descr
 from ..config.progress import FileProgress
 from ..infra.database import is_lost
 from ..infra.storage import Source, open_source
-from ..models.shelf import Shelf
+from ..models.bundles.registry import Shelf
 from ..schemas.values import Options, Outcome
 from ..tasks import ledger, runs
 from ..tasks.scanners import Scanners, plan_workers, slots

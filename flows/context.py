@@ -14,8 +14,8 @@ from ..config.rules import Rules
 from ..config.settings import Settings, load_settings
 from ..infra.database import open_database
 from ..infra.scratch import scratch_folder
-from ..models.bundle import Bundle
-from ..models.shelf import Shelf
+from ..models.bundles.bundle import Bundle
+from ..models.bundles.registry import Shelf
 
 
 @dataclass(frozen=True)

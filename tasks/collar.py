@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..models.windows import Box
+from ..models.inference.tiling import Box
 from .layers import cells_under
 
 _TOLERANCE = 6  # JPEG leaves a black or white collar a few levels off.

@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from ..models.scan import Pixels
-from ..models.windows import Box
+from ..models.inference.sliding_window import Pixels
+from ..models.inference.tiling import Box
 from .shapes import near_pairs
 
 # Lengths are in the pixels of the level that found the pieces.

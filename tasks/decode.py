@@ -9,8 +9,8 @@ from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.io import DatasetReader
 
 from ..config.errors import BadInputError
-from ..models.scan import Size
-from ..models.windows import Box
+from ..models.inference.sliding_window import Size
+from ..models.inference.tiling import Box
 from .collar import patches
 from .layers import Patch, cells_under
 from .orientation import upright

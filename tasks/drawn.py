@@ -13,10 +13,10 @@ import shapely
 from rasterio import Affine, features
 
 from ..config.errors import BadInputError
+from ..models.bundles.manifest import PATCH_STRIDE_PX
 from ..models.datasets.labelled import UNKNOWN, Annotated, LabelledImage, Region, class_name
 from ..models.datasets.patches import CUT_PX
-from ..models.manifest import PATCH_STRIDE_PX
-from ..models.windows import Box
+from ..models.inference.tiling import Box
 from .discover import stage
 from .documents.local import local_file
 from .inventory.formats import read_table

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..models.runtimes import Runtime
-from ..models.scan import Pixels, scan
+from ..models.inference.runtime import Runtime
+from ..models.inference.sliding_window import Pixels, scan
 from ..schemas.values import Finding
 from .measure.crack import measure_crack
 from .second_look import judge

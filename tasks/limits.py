@@ -6,7 +6,7 @@ import numpy as np
 from rasterio.io import DatasetReader
 
 from ..config.errors import BadInputError
-from ..models.windows import Box
+from ..models.inference.tiling import Box
 from .layers import cells_under
 
 MAX_TIFF_PIXELS = 50_000_000_000

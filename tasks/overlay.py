@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from ..models.scan import Pixels
-from ..models.windows import Box
+from ..models.inference.sliding_window import Pixels
+from ..models.inference.tiling import Box
 from ..schemas.values import Finding
 from .grade import Grade
 

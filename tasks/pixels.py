@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from rasterio import Affine, features
 
-from ..models.scan import Size, resize
-from ..models.windows import Box
+from ..models.inference.sliding_window import Size, resize
+from ..models.inference.tiling import Box
 from .collar import find_collar
 from .decode import OnAlive
 from .layers import Patch, grid_over

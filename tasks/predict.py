@@ -15,8 +15,8 @@ from ..config.grading import Profile
 from ..config.progress import FileProgress, Progress
 from ..config.text import counts
 from ..infra.storage import Folder
-from ..models.machine import core_count, files_at_once
-from ..models.runtimes import Runtime
+from ..models.inference.devices import core_count, files_at_once
+from ..models.inference.runtime import Runtime
 from ..schemas.values import Outcome, Stated
 from . import coco
 from .discover import SourceFile, discover, stage

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..models.scan import Size
-from ..models.windows import Box
+from ..models.inference.sliding_window import Size
+from ..models.inference.tiling import Box
 from .decode import FileLayer, OnAlive
 from .layers import Layer, Patch, ScratchLayer, cells_under, grid_over
 

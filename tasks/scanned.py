@@ -8,7 +8,7 @@ from pathlib import Path
 from shapely import MultiPolygon
 
 from ..infra.worker_process import report
-from ..models.runtimes import Runtime
+from ..models.inference.runtime import Runtime
 from ..schemas.values import Finding, ImageFacts
 from .evidence.pictures import Crop, crop_of, encode, preview_of
 from .examine import examine

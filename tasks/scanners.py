@@ -13,9 +13,9 @@ from pathlib import Path
 from ..config.errors import BadInputError, SoffitError
 from ..config.settings import Settings
 from ..infra.worker_process import Child, CrashError
-from ..models.bundle import Bundle
-from ..models.machine import core_count, files_at_once, gpu_count, may_have_gpu
-from ..models.runtimes import Runtime, open_runtime
+from ..models.bundles.bundle import Bundle
+from ..models.inference.devices import core_count, files_at_once, gpu_count, may_have_gpu
+from ..models.inference.runtime import Runtime, open_runtime
 from .scanned import Scanned, scan_file
 
 Model = tuple[Bundle, str, Path, int, bool]  # The arguments of `open_runtime`.

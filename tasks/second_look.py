@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from ..models.manifest import BACKGROUND, LookSpec
-from ..models.runtimes import Runtime
-from ..models.scan import Pixels, Size
-from ..models.second_look import Evidence, LookHead
+from ..models.bundles.manifest import BACKGROUND, LookSpec
+from ..models.inference.runtime import Runtime
+from ..models.inference.second_look import Evidence, LookHead
+from ..models.inference.sliding_window import Pixels, Size
 from ..schemas.values import Finding
 from .shapes import as_multipolygon, linked_groups, near_pairs
 from .trace import Proposal

@@ -9,10 +9,10 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from ..models.grid import SURE_BACKGROUND, CellSize, Surface
-from ..models.manifest import BACKGROUND, HeadSpec, Manifest
-from ..models.scan import Pixels, Tile
-from ..models.windows import Box
+from ..models.bundles.manifest import BACKGROUND, HeadSpec, Manifest
+from ..models.inference.score_grid import SURE_BACKGROUND, CellSize, Surface
+from ..models.inference.sliding_window import Pixels, Tile
+from ..models.inference.tiling import Box
 from ..schemas.values import Finding
 from .contours import outlines_of
 from .crack_gaps import faint_stretches

@@ -8,10 +8,10 @@ import numpy as np
 import shapely
 from shapely import MultiPolygon
 
-from ..models.runtimes import Runtime
-from ..models.scan import Pixels, Size
-from ..models.second_look import pooled
-from ..models.windows import Box
+from ..models.inference.runtime import Runtime
+from ..models.inference.second_look import pooled
+from ..models.inference.sliding_window import Pixels, Size
+from ..models.inference.tiling import Box
 
 _MOST_VIEWS = 3
 _LEAST_PX = 168

@@ -18,9 +18,9 @@ from soffit.config.settings import Settings
 from soffit.config.telemetry import keep_on_site
 from soffit.infra.database import open_database
 from soffit.infra.postgres import EmbeddedPostgres
-from soffit.models.bundle import open_bundle
-from soffit.models.pretrained import weights_file
-from soffit.models.runtimes import open_runtime
+from soffit.models.bundles.bundle import open_bundle
+from soffit.models.bundles.pretrained import weights_file
+from soffit.models.inference.runtime import open_runtime
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 hypothesis_settings.load_profile("seeded")

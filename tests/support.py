@@ -19,8 +19,8 @@ from soffit.config.progress import Progress
 from soffit.config.rules import Rules
 from soffit.config.settings import Settings
 from soffit.infra.storage import Folder
-from soffit.models.bundle import Bundle, open_bundle
-from soffit.models.runtimes import Runtime
+from soffit.models.bundles.bundle import Bundle, open_bundle
+from soffit.models.inference.runtime import Runtime
 from soffit.schemas.values import Options, Stated
 from soffit.tasks import ledger
 from soffit.tasks.demo import surfaces

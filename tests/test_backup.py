@@ -15,8 +15,8 @@ from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
 from soffit.infra.database import new_engine, open_database
 from soffit.infra.postgres import EmbeddedPostgres
-from soffit.models.bundle import open_bundle
-from soffit.models.shelf import Shelf, removed
+from soffit.models.bundles.bundle import open_bundle
+from soffit.models.bundles.registry import Shelf, removed
 from soffit.schemas.tables import metadata
 from soffit.tasks.backup import archive
 from soffit.tasks.backup.restore import restore_backup

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import DarkIsCrack, concrete
 
-from soffit.models.scan import ArrayPixels
+from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.tasks.examine import examine
 
 WALL = concrete(700, 700).clip(110)

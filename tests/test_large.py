@@ -11,7 +11,7 @@ import rasterio
 from support import UTM, DarkIsCrack, plain, save, save_mosaic, texture
 
 from soffit.config.errors import BadInputError
-from soffit.models.windows import Box
+from soffit.models.inference.tiling import Box
 from soffit.tasks import limits, read
 from soffit.tasks.decode import FileLayer
 from soffit.tasks.evidence.pictures import preview_of

@@ -14,14 +14,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import concrete, texture
 
+from soffit.benchmarks.gpu_pixels import DevicePixels
 from soffit.config.errors import BadInputError
-from soffit.models.bundle import DEFAULT_BUNDLE, open_bundle
-from soffit.models.gpu_pixels import DevicePixels
-from soffit.models.gpu_runtime import TorchRuntime
-from soffit.models.runtimes import open_runtime
-from soffit.models.scan import ArrayPixels, _read_window, scan
+from soffit.models.bundles.bundle import DEFAULT_BUNDLE, open_bundle
+from soffit.models.inference.runtime import open_runtime
+from soffit.models.inference.sliding_window import ArrayPixels, _read_window, scan
+from soffit.models.inference.tiling import plan_windows
+from soffit.models.inference.torch_runtime import TorchRuntime
 from soffit.models.training.recipe import read_recipe
-from soffit.models.windows import plan_windows
 from soffit.tasks.evidence.pictures import decode, encode
 from soffit.tasks.examine import examine
 from soffit.tasks.second_look import judge
@@ -110,11 +110,11 @@ def test_sure_background_is_not_scanned_at_full_size_and_nothing_is_lost(
     park = ArrayPixels(decode((data / "survey/brighton/images/DJI_0018.JPG").read_bytes()))
     spared = list(scan(park, runtime))
     with monkeypatch.context() as patched:
-        patched.setattr("soffit.models.grid.SURE_BACKGROUND", 2)
+        patched.setattr("soffit.models.inference.score_grid.SURE_BACKGROUND", 2)
         whole = list(scan(park, runtime))
     assert sum(t.scores.size for t in spared) < 0.7 * sum(t.scores.size for t in whole)
     manifest = runtime.bundle.manifest
-    monkeypatch.setattr("soffit.models.scan._WORTH_PARTING", 1e-9)
+    monkeypatch.setattr("soffit.models.inference.sliding_window._WORTH_PARTING", 1e-9)
     unparted = list(scan(park, runtime))  # Only windows that are all background are left out.
     assert len(unparted) < len(whole)
     in_parts, in_windows, everywhere = (

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from soffit.models.windows import Box
+from soffit.models.inference.tiling import Box
 from soffit.tasks.contours import outlines_of
 from soffit.tasks.measure.chains import chains
 from soffit.tasks.measure.thinning import thin

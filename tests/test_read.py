@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from support import DarkIsCrack, concrete, plain, save, save_mosaic, texture
 
 from soffit.config.errors import BadInputError
-from soffit.models.windows import Box
+from soffit.models.inference.tiling import Box
 from soffit.tasks import read
 from soffit.tasks.examine import examine
 from soffit.tasks.read import NotImageryError, open_image

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import DarkIsCrack, plain
 
-from soffit.models.scan import ArrayPixels
-from soffit.models.windows import MAX_WINDOW_PX, plan_windows
+from soffit.models.inference.sliding_window import ArrayPixels
+from soffit.models.inference.tiling import MAX_WINDOW_PX, plan_windows
 from soffit.tasks.examine import examine
 from soffit.tasks.measure.crack import measure_crack
 from soffit.tasks.shapes import as_multipolygon, without_holes

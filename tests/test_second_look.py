@@ -14,17 +14,17 @@ from support import RULES, concrete, rows, save, take_folder
 from soffit.config.errors import BadInputError
 from soffit.config.progress import Progress
 from soffit.config.settings import Settings
-from soffit.models import drawing
-from soffit.models.bundle import open_bundle, save_bundle
+from soffit.models.bundles.bundle import open_bundle, save_bundle
+from soffit.models.bundles.pretrained import weights_file
+from soffit.models.bundles.registry import Shelf
+from soffit.models.datasets import synthetic as drawing
 from soffit.models.datasets.formats import read_labelled
 from soffit.models.datasets.labelled import read_rgb
-from soffit.models.pretrained import weights_file
-from soffit.models.runtimes import open_runtime
-from soffit.models.scan import ArrayPixels
-from soffit.models.shelf import Shelf
-from soffit.models.training.loop import Plan
-from soffit.models.training.masks.tune import tune_head
+from soffit.models.inference.runtime import open_runtime
+from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.models.training.recipe import Round, read_recipe
+from soffit.models.training.segmentation.tune import tune_head
+from soffit.models.training.trainer import Plan
 from soffit.tasks.demo import surfaces
 from soffit.tasks.examine import examine
 from soffit.tasks.review.verdict import Reviewer

@@ -8,7 +8,7 @@ import pytest
 from known import five_views, warped
 from support import EAST, DarkIsCrack, concrete, rows, save, save_mosaic, take_folder
 
-from soffit.models.drawing import crack_path
+from soffit.models.datasets.synthetic import crack_path
 
 YEARS = (datetime.date(2025, 5, 1), datetime.date(2026, 5, 1), datetime.date(2027, 1, 1))
 ENDS = {

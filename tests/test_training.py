@@ -11,19 +11,19 @@ from torch import nn
 
 from soffit.config.errors import BadInputError
 from soffit.config.progress import Progress
-from soffit.models.bundle import open_bundle
-from soffit.models.colour import recolour
+from soffit.models.architectures.classification_heads import Neighbours
+from soffit.models.architectures.trunk import Trunk
+from soffit.models.bundles.bundle import open_bundle
 from soffit.models.datasets.dataset import open_dataset
-from soffit.models.patch_heads import Neighbours
+from soffit.models.inference.preprocessing import recolour
 from soffit.models.training.classifier import train_classifier
-from soffit.models.training.loop import Lesson, Plan, fit
-from soffit.models.training.masks import labels, teacher
-from soffit.models.training.masks.build import build_bundle
-from soffit.models.training.masks.labels import Example, Examples
-from soffit.models.training.masks.losses import head_loss
 from soffit.models.training.recipe import RECIPES, Classifier, read_recipe
+from soffit.models.training.segmentation import labels, teacher
+from soffit.models.training.segmentation.build import build_bundle
+from soffit.models.training.segmentation.labels import Example, Examples
+from soffit.models.training.segmentation.losses import head_loss
 from soffit.models.training.thresholds import pick_threshold
-from soffit.models.trunk import Trunk
+from soffit.models.training.trainer import Lesson, Plan, fit
 
 RECIPE = read_recipe("default")
 

@@ -24,15 +24,15 @@ from support import (
 
 from soffit.config.errors import BadInputError
 from soffit.config.progress import Progress
-from soffit.models import shelf
-from soffit.models.bundle import open_bundle, save_bundle
+from soffit.models.bundles import registry as shelf
+from soffit.models.bundles.bundle import open_bundle, save_bundle
 from soffit.models.datasets.dataset import open_dataset
 from soffit.models.evaluation.metrics import measure
 from soffit.models.evaluation.rivals import compare_heads
 from soffit.models.evaluation.scoring import Answers, Scorer
-from soffit.models.gpu_runtime import TorchRuntime
-from soffit.models.runtimes import open_runtime
-from soffit.models.scan import ArrayPixels
+from soffit.models.inference.runtime import open_runtime
+from soffit.models.inference.sliding_window import ArrayPixels
+from soffit.models.inference.torch_runtime import TorchRuntime
 from soffit.models.training.classifier import train_classifier
 from soffit.models.training.recipe import Classifier
 from soffit.tasks.examine import examine

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Response
 
-from ..models.windows import Box
+from ..models.inference.tiling import Box
 from ..tasks import browse
 from ..tasks.evidence.marked import marked_crop, marked_image
 from ..tasks.report.plan_view import plan_view

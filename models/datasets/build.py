@@ -18,8 +18,8 @@ import numpy as np
 
 from ...config.errors import BadInputError, describe
 from ...config.progress import Progress
-from ..manifest import BACKGROUND
-from ..scan import resize
+from ..bundles.manifest import BACKGROUND
+from ..inference.sliding_window import resize
 from .duplicates import Fingerprint, fingerprint, first_copies
 from .labelled import SPLITS, UNKNOWN, LabelledImage
 from .patches import CUT_PX, label_patches, thin_background

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ...config.errors import BadInputError
-from ..manifest import BACKGROUND, PATCH_PX
-from ..scan import resize
+from ..bundles.manifest import BACKGROUND, PATCH_PX
+from ..inference.sliding_window import resize
 from .build import SUMMARY_FILE
 from .formats import read_labelled
 from .labelled import SPLITS, read_rgb

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ...config.errors import BadInputError
-from ..manifest import BACKGROUND
+from ..bundles.manifest import BACKGROUND
 
 SPLITS: tuple[str, ...] = ("train", "val", "test")
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ..manifest import BACKGROUND, PATCH_STRIDE_PX
+from ..bundles.manifest import BACKGROUND, PATCH_STRIDE_PX
 from .labelled import UNKNOWN, Region
 
 CUT_PX = 227

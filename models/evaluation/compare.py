@@ -11,13 +11,13 @@ import numpy as np
 
 from ...config.errors import BadInputError
 from ...config.progress import Progress
-from ..bundle import Bundle, save_bundle
+from ..bundles.bundle import Bundle, save_bundle
 from ..datasets.dataset import Dataset, Sample
-from ..machine import core_count
-from ..runtimes import Runtime, open_runtime
+from ..inference.devices import core_count
+from ..inference.runtime import Runtime, open_runtime
+from ..inference.tiling import plan_windows
 from ..training.classifier import train_classifier
 from ..training.recipe import Classifier
-from ..windows import plan_windows
 from .metrics import measure
 from .scoring import Scorer
 

@@ -9,7 +9,7 @@ import cv2
 import jinja2
 import numpy as np
 
-from ..manifest import BACKGROUND
+from ..bundles.manifest import BACKGROUND
 from .metrics import Scores
 from .scoring import Answers, Scorer
 

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from ...config.progress import Progress
-from ..bundle import Bundle
+from ..bundles.bundle import Bundle
 from ..datasets.dataset import open_dataset
 from ..datasets.formats import read_labelled
 from .evidence import LEAST_DEFECTS, LEAST_PHOTOS, LEAST_THINGS, require_enough

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from ...config.errors import BadInputError
 from ...config.progress import Progress
-from ..bundle import Bundle
+from ..architectures.classification_heads import PatchHead
+from ..architectures.network import best_device
+from ..bundles.bundle import Bundle
+from ..bundles.manifest import BACKGROUND, Manifest
 from ..datasets.dataset import Sample
-from ..manifest import BACKGROUND, Manifest
-from ..network import best_device
-from ..patch_heads import PatchHead
-from ..scan import agreed
+from ..inference.sliding_window import agreed
 from ..training.features import plain_batches
 
 

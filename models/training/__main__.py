@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ...config.errors import BadInputError, SoffitError
 from ...config.progress import Progress
-from ..bundle import work_folder
-from .masks.build import build_bundle, without_sets
+from ..bundles.bundle import work_folder
 from .recipe import BundleRecipe, read_recipe
+from .segmentation.build import build_bundle, without_sets
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ..drawing import log_uniform
+from ..datasets.synthetic import log_uniform
 from .recipe import Augmentation
 
 

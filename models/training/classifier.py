@@ -13,18 +13,18 @@ from torch.nn import functional
 from torch.utils import data
 
 from ...config.progress import Progress
-from ..bundle import Bundle
+from ..architectures.classification_heads import KnnHead, PatchHead
+from ..architectures.network import Network, best_device
+from ..bundles.bundle import Bundle
+from ..bundles.manifest import Manifest
 from ..datasets.dataset import Dataset, Sample
-from ..manifest import Manifest
-from ..network import Network, best_device
-from ..patch_heads import KnnHead, PatchHead
+from .build_network import MAX_EXAMPLES, design, new_network, unfreeze
 from .checkpoint import keyed_file
-from .design import MAX_EXAMPLES, design, new_network, unfreeze
 from .features import in_batches, summaries, view
-from .loop import Lesson, Plan, fit
 from .precision import reduced_precision
 from .recipe import Classifier
 from .thresholds import pick_threshold
+from .trainer import Lesson, Plan, fit
 
 _MIN_EPOCH_STEPS = 20  # For a head alone: a small set still takes some hundreds of steps to learn.
 

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from ...config.progress import Progress
-from ..colour import recolour
+from ..architectures.classification_heads import PatchHead
+from ..architectures.network import Network
+from ..bundles.manifest import Colour
 from ..datasets.dataset import Sample
-from ..manifest import Colour
-from ..network import Network
-from ..patch_heads import PatchHead
+from ..inference.preprocessing import recolour
 from .augment import vary
 from .recipe import Classifier
 

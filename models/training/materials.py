@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from ...config.progress import Progress
-from ..runtimes import Runtime
-from ..scan import resize
-from .masks.crops import Crops, add_crack
-from .masks.labels import Example, Examples
+from ..inference.runtime import Runtime
+from ..inference.sliding_window import resize
+from .segmentation.crops import Crops, add_crack
+from .segmentation.labels import Example, Examples
 
 _TOKENS_EACH = 24
 _OUTDOORS = 4  # How many times as often a set is drawn that shows the rarer materials.

@@ -7,8 +7,8 @@ from typing import Literal
 
 from ...config.dataclass_loader import build
 from ...config.errors import BadInputError
-from ..manifest import Colour, Manifest, PatchKind
-from .loop import Plan
+from ..bundles.manifest import Colour, Manifest, PatchKind
+from .trainer import Plan
 
 RECIPES = Path(__file__).parents[2] / "config" / "recipes"
 Augmentation = Literal["flip", "turn", "noise", "camera"]

@@ -12,12 +12,12 @@ from torch.utils.data import Dataset
 
 from ...config.errors import BadInputError
 from ...config.progress import Progress
-from ..manifest import LookSpec, Manifest
-from ..second_look import Evidence, LookHead, likeness, of_defect, terms
-from ..windows import Box
+from ..bundles.manifest import LookSpec, Manifest
+from ..inference.second_look import Evidence, LookHead, likeness, of_defect, terms
+from ..inference.tiling import Box
 from .checkpoint import keyed_file
-from .loop import Lesson, Plan, fit
-from .masks.labels import NO_SEVERITY
+from .segmentation.labels import NO_SEVERITY
+from .trainer import Lesson, Plan, fit
 
 PLAN = Plan(steps=700, learning_rate=0.002, check_steps=700)
 _BATCH, _HIDDEN = 256, 192

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ...models.machine import core_count
+from ...models.inference.devices import core_count
 from ..overlap.search import slack_px
 from ..overlap.ties import Ties
 from ..shapes import near_pairs

@@ -10,7 +10,7 @@ from ...config.settings import Settings
 from ...infra.database import open_database
 from ...infra.pg_tools import Clients
 from ...infra.postgres import EmbeddedPostgres
-from ...models.shelf import Shelf
+from ...models.bundles.registry import Shelf
 from ...schemas.layers import PUBLISHED
 from ...schemas.migrate import HEAD
 from ...schemas.tables import STORE, metadata

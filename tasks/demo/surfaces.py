@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...models.drawing import crack_path, draw_cracks, smooth_noise
+from ...models.datasets.synthetic import crack_path, draw_cracks, smooth_noise
 
 Point = tuple[float, float]  # (x, y) in pixels.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...models.manifest import BACKGROUND
+from ...models.bundles.manifest import BACKGROUND
 from .labels import GRADED_FOLDERS, Labels, folder_class
 from .marks import distances, pixels_of
 from .verdicts import Counts, Graded

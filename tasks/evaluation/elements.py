@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ...models.runtimes import Runtime
-from ...models.scan import Pixels, scan
+from ...models.inference.runtime import Runtime
+from ...models.inference.sliding_window import Pixels, scan
 
 
 def element_map(pixels: Pixels, runtime: Runtime) -> np.ndarray:

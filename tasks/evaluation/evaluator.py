@@ -11,9 +11,9 @@ from ...config.errors import BadInputError, describe
 from ...config.grading import Profile
 from ...config.progress import FileProgress, Progress
 from ...infra.storage import Folder
-from ...models.machine import core_count, files_at_once
-from ...models.runtimes import Runtime
-from ...models.scan import ArrayPixels, Pixels
+from ...models.inference.devices import core_count, files_at_once
+from ...models.inference.runtime import Runtime
+from ...models.inference.sliding_window import ArrayPixels, Pixels
 from ...schemas.values import Finding, ImageFacts, Outcome, Stated
 from ..discover import SourceFile, discover, stage
 from ..documents.context import Context

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import shapely
 
-from ...models.scan import Pixels
-from ...models.windows import Box
+from ...models.inference.sliding_window import Pixels
+from ...models.inference.tiling import Box
 from ..evidence.pictures import encode, fitted
 from .labels import Labels
 from .verdicts import Defect, ImageScore, Judged

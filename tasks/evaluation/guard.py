@@ -9,9 +9,9 @@ from ...config.grading import load_profile
 from ...config.progress import Progress
 from ...config.settings import Settings
 from ...config.text import WIDE, table_lines
-from ...models.bundle import Bundle
+from ...models.bundles.bundle import Bundle
 from ...models.evaluation.evidence import LEAST_DEFECTS, LEAST_PHOTOS, LEAST_THINGS, require_enough
-from ...models.runtimes import open_runtime
+from ...models.inference.runtime import open_runtime
 from ..wording import plural
 from .evaluator import Evaluator
 from .figures import ByFinding, Figures

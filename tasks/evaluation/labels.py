@@ -10,7 +10,7 @@ import numpy as np
 
 from ...models.datasets.labelled import UNKNOWN, Region
 from ...models.datasets.reviews import REJECTED_PREFIX
-from ...models.scan import Size
+from ...models.inference.sliding_window import Size
 from .marks import Marks, marks_of
 
 Rules = Literal["regions", "reviews", "frames", "whole", "sound"]

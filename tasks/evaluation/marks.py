@@ -10,7 +10,7 @@ import shapely
 from shapely import MultiPolygon
 
 from ...models.datasets.labelled import Region
-from ...models.scan import Size
+from ...models.inference.sliding_window import Size
 from ..measure.thinning import thin
 from ..shapes import without_holes
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
+from ...models.bundles.manifest import BACKGROUND
 from ...models.datasets.labelled import UNKNOWN
 from ...models.datasets.reviews import REJECTED_PREFIX
-from ...models.manifest import BACKGROUND
 from .labels import Labels, folder_class
 from .marks import NEAR_PX, Mark, pixels_of
 from .verdicts import Defect, Graded, ImageScore, Judged, Verdict

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from ...config.errors import BadInputError
+from ...models.bundles.manifest import BACKGROUND
 from ...models.datasets import yolo
 from ...models.datasets.formats import read_labelled, read_unlabelled
 from ...models.datasets.labelled import (
@@ -23,7 +24,6 @@ from ...models.datasets.labelled import (
     read_text,
 )
 from ...models.datasets.reviews import REJECTED_PREFIX, is_reviews, photo_of
-from ...models.manifest import BACKGROUND
 from .labels import GRADED_FOLDERS, Labels, Rules, folder_class, renamed
 from .matching import FRAME_CLASSES
 

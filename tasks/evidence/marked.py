@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from shapely.geometry.base import BaseGeometry
 
 from ...config.settings import Settings
-from ...models.windows import Box
+from ...models.inference.tiling import Box
 from ...schemas.tables import crops, defects, findings, images
 from ..browse import MissingError
 from ..overlay import draw_outline, draw_scale_bar

@@ -6,7 +6,7 @@ import shapely
 import sqlalchemy as sa
 
 from ...config.settings import Settings
-from ...models.windows import Box
+from ...models.inference.tiling import Box
 from ...schemas.bulk import Row
 from .. import store
 from ..place.mosaic import Mosaic

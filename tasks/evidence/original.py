@@ -17,8 +17,8 @@ from rasterio.errors import RasterioError
 from ...config.errors import SoffitError
 from ...config.settings import Settings
 from ...infra.storage import open_source
-from ...models.scan import Pixels, Size
-from ...models.windows import Box
+from ...models.inference.sliding_window import Pixels, Size
+from ...models.inference.tiling import Box
 from ...schemas.bulk import Row
 from ...schemas.tables import files, previews
 from ...schemas.values import Outcome

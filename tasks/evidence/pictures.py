@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from shapely import MultiPolygon
 
-from ...models.scan import Pixels, Size
-from ...models.windows import Box
+from ...models.inference.sliding_window import Pixels, Size
+from ...models.inference.tiling import Box
 
 PREVIEW_PX, _CROP_PX, _LEAST_PX = 2000, 1024, 480
 

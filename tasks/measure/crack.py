@@ -5,8 +5,8 @@ import numpy as np
 import shapely
 from shapely import MultiPolygon
 
-from ...models.scan import Pixels
-from ...models.windows import Box, plan_windows
+from ...models.inference.sliding_window import Pixels
+from ...models.inference.tiling import Box, plan_windows
 from ...schemas.values import CrackSize
 from .line import Skeleton, centre_line, pattern_spacing_px
 from .width import REACH_PX, profiles_across, widths

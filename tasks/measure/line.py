@@ -5,7 +5,7 @@ import numpy as np
 import shapely
 from shapely import MultiLineString
 
-from ...models.windows import Box
+from ...models.inference.tiling import Box
 from .chains import chains, joined
 from .thinning import thin
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...models.scan import Size, resize
+from ...models.inference.sliding_window import Size, resize
 
 _SIDE_PX = 600  # Of the copy that they are found in. A smaller one ties fewer close-ups.
 _MAX_SIDE_PX = 12_000  # In a larger mosaic they would be too coarse to tell two cracks apart.

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from scipy.sparse import csr_array
 
 from ...config.progress import Progress
-from ...models.machine import core_count
+from ...models.inference.devices import core_count
 from ...schemas import bulk
 from ...schemas.bulk import Row
 from ...schemas.tables import landmarks, ties

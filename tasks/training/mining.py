@@ -10,15 +10,15 @@ from numpy.random import Generator
 from shapely import MultiPolygon
 
 from ...config.progress import Progress
-from ...models.drawing import crack_path, log_uniform, random_chord
-from ...models.runtimes import Runtime
-from ...models.scan import ArrayPixels, resize, scan
+from ...models.datasets.synthetic import crack_path, log_uniform, random_chord
+from ...models.inference.runtime import Runtime
+from ...models.inference.sliding_window import ArrayPixels, resize, scan
+from ...models.inference.tiling import Box
 from ...models.training.augment import photograph
-from ...models.training.masks import labels
-from ...models.training.masks.crops import Crops
-from ...models.training.masks.labels import Example, Examples
 from ...models.training.second_look import Mined
-from ...models.windows import Box
+from ...models.training.segmentation import labels
+from ...models.training.segmentation.crops import Crops
+from ...models.training.segmentation.labels import Example, Examples
 from ..second_look import evidence_of
 from ..shapes import as_multipolygon
 from ..trace import Proposal, trace

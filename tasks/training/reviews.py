@@ -11,12 +11,12 @@ from numpy.random import Generator
 
 from ...config.errors import BadInputError
 from ...config.progress import Progress
-from ...models.bundle import Bundle, with_second_look
+from ...models.bundles.bundle import Bundle, with_second_look
 from ...models.datasets.formats import read_labelled
 from ...models.datasets.labelled import Annotated
 from ...models.datasets.reviews import REJECTED_PREFIX
-from ...models.runtimes import Runtime
-from ...models.scan import ArrayPixels
+from ...models.inference.runtime import Runtime
+from ...models.inference.sliding_window import ArrayPixels
 from ...models.training.augment import photograph
 from ...models.training.second_look import Review, taught_by_reviews
 from ...schemas.values import Finding

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from ...config.progress import Progress
 from ...config.settings import Settings
-from ...models.bundle import LOOK_RANGES_FILE, Bundle, with_second_look
-from ...models.runtimes import Runtime, open_runtime
+from ...models.bundles.bundle import LOOK_RANGES_FILE, Bundle, with_second_look
+from ...models.inference.runtime import Runtime, open_runtime
+from ...models.inference.tiling import Box
 from ...models.training.checkpoint import keyed_file
-from ...models.training.masks.build import read_sets, train_round, with_thresholds
-from ...models.training.masks.calibrate import look_ranges
-from ...models.training.masks.labels import Examples
-from ...models.training.masks.teacher import taught
 from ...models.training.materials import fit_materials
 from ...models.training.recipe import BundleRecipe, Round
 from ...models.training.second_look import Mined, calibrated, fit_look
-from ...models.windows import Box
+from ...models.training.segmentation.build import read_sets, train_round, with_thresholds
+from ...models.training.segmentation.calibrate import look_ranges
+from ...models.training.segmentation.labels import Examples
+from ...models.training.segmentation.teacher import taught
 from .mining import mine_plain, mine_varied
 
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from .manifest import LookSpec
+from ..bundles.manifest import LookSpec
 
 _LIKENESS = 0.15  # A review's pull falls to a third as the cosine between features falls by this.
 _LARGE_PX = 200  # Beyond this, size tells no more of whether a finding is real.

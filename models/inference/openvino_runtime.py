@@ -14,17 +14,21 @@ import numpy as np
 import openvino
 from filelock import FileLock
 
-from .bundle import LOOK_RANGES_FILE, RANGES_FILE, Bundle
-from .machine import core_count
-from .manifest import PATCH_PX, LookSpec
-from .runtimes import Runtime
+from ..bundles.bundle import LOOK_RANGES_FILE, RANGES_FILE, Bundle
+from ..bundles.manifest import PATCH_PX, LookSpec
+from .devices import core_count
+from .runtime import Runtime
 
 if TYPE_CHECKING:
     from torch import nn
 
 log = logging.getLogger(__name__)
-_CODE = ("network", "trunk", "layers", "mask_heads", "patch_heads", "int8", "transformer")
-_CODE += ("cpu_runtime",)
+# A change to any of these files makes the compiled models stale.
+_CODE = (
+    *sorted((Path(__file__).parents[1] / "architectures").glob("*.py")),
+    Path(__file__).with_name("quantization.py"),
+    Path(__file__),
+)
 
 
 class OpenVinoRuntime(Runtime):
@@ -83,7 +87,7 @@ class OpenVinoRuntime(Runtime):
 
     def _compiled(self, as_onnx: Callable[[], bytes], identity: object) -> openvino.CompiledModel:
         """From the cache, where it is kept under all that it depends on."""
-        code = b"".join(Path(__file__).with_name(f"{each}.py").read_bytes() for each in _CODE)
+        code = b"".join(path.read_bytes() for path in _CODE)
         key = hashlib.sha256(f"{identity}{self._machine}".encode() + code).hexdigest()[:16]
         self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder / f"{key}.lock"):
@@ -99,7 +103,7 @@ class OpenVinoRuntime(Runtime):
 def _scan_as_onnx(bundle: Bundle, heads: list[str], weight_bits: int | None) -> bytes:
     from safetensors.torch import load_file
 
-    from .int8 import to_int8
+    from .quantization import to_int8
 
     network, by_patch = bundle.network(), bundle.manifest.by_patch
     if weight_bits:
@@ -118,8 +122,8 @@ def _scan_as_onnx(bundle: Bundle, heads: list[str], weight_bits: int | None) -> 
 def _look_as_onnx(spec: LookSpec, cache: Path, ranges: bytes, weight_bits: int | None) -> bytes:
     from safetensors.torch import load
 
-    from .int8 import to_int8
-    from .transformer import Transformer
+    from ..architectures.transformer import Transformer
+    from .quantization import to_int8
 
     transformer = Transformer(spec, cache)
     if weight_bits and ranges:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torchvision.io import ImageReadMode, decode_jpeg
 
-from .scan import Size
-from .windows import Box
+from soffit.models.inference.sliding_window import Size
+from soffit.models.inference.tiling import Box
 
 
 class DevicePixels:

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..config.errors import PassingFaultError
-from .bundle import Bundle
-from .runtimes import Runtime
-from .transformer import Transformer
+from ...config.errors import PassingFaultError
+from ..architectures.transformer import Transformer
+from ..bundles.bundle import Bundle
+from .runtime import Runtime
 
 log = logging.getLogger(__name__)
 _BATCH_PIXELS = 32_000_000

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from ..config.dataclass_loader import build
+from ...config.dataclass_loader import build
 
 FORMAT = 2  # Format 1 has no second look and no head for materials.
 SECOND_LOOK = "second-look"  # Its name where heads are listed, swapped and removed.

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 from safetensors import SafetensorError, safe_open
 
-from ..config.errors import BadInputError, first_line
+from ...config.errors import BadInputError, first_line
 from .manifest import FORMAT, LookSpec, Manifest
 
 if TYPE_CHECKING:
-    from .network import Network
-    from .second_look import LookHead
+    from ..architectures.network import Network
+    from ..inference.second_look import LookHead
 
-DEFAULT_BUNDLE = Path(__file__).parent / "default"
+DEFAULT_BUNDLE = Path(__file__).parents[1] / "default"
 TRUNK_FILE = "trunk.safetensors"
 LOOK_FILE = "second-look.safetensors"
 RANGES_FILE = "ranges.safetensors"  # With it, the trunk can run in 8 bits.
@@ -32,7 +32,7 @@ class Bundle:
     def network(self) -> "Network":
         from safetensors.torch import load_file
 
-        from .network import Network
+        from ..architectures.network import Network
 
         try:
             network = Network(self.manifest)
@@ -46,7 +46,7 @@ class Bundle:
 
     @cached_property
     def look_head(self) -> "LookHead":
-        from .second_look import LookHead
+        from ..inference.second_look import LookHead
 
         assert self.manifest.second_look
         try:

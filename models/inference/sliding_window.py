@@ -9,10 +9,10 @@ from typing import Any, Protocol, runtime_checkable
 import cv2
 import numpy as np
 
-from .grid import Surface
-from .manifest import PATCH_STRIDE_PX
-from .runtimes import Runtime
-from .windows import MAX_WINDOW_PX, Box, Window, plan_windows
+from ..bundles.manifest import PATCH_STRIDE_PX
+from .runtime import Runtime
+from .score_grid import Surface
+from .tiling import MAX_WINDOW_PX, Box, Window, plan_windows
 
 Size = tuple[int, int]  # Width and height in pixels.
 _COLLAR_MARGIN_PX = 6

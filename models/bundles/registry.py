@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..config.errors import BadInputError
+from ...config.errors import BadInputError
 from .bundle import (
     DEFAULT_BUNDLE,
     RANGES_FILE,

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from torch.utils.data import Dataset
 
-from ...drawing import (
+from ...bundles.manifest import PATCH_PX, Manifest, Role
+from ...datasets.synthetic import (
     beside_a_line,
     crack_net,
     crack_path,
@@ -21,8 +22,7 @@ from ...drawing import (
     smooth_noise,
     tree_against_sky,
 )
-from ...manifest import PATCH_PX, Manifest, Role
-from ...windows import Box
+from ...inference.tiling import Box
 from ..augment import photograph
 from ..recipe import LabelledSet
 from . import labels

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from ....config.errors import BadInputError
 from ....config.progress import Progress
-from ...bundle import Bundle, open_bundle, save_bundle, write_manifest
-from ...network import Network, best_device
-from ...runtimes import open_runtime
+from ...architectures.network import Network, best_device
+from ...bundles.bundle import Bundle, open_bundle, save_bundle, write_manifest
+from ...inference.runtime import open_runtime
 from ..checkpoint import keyed_file
-from ..loop import Lesson, fit
 from ..precision import reduced_precision
 from ..recipe import BundleRecipe, Round
+from ..trainer import Lesson, fit
 from .calibrate import calibrate, save_ranges
 from .crops import Crops
 from .labels import Example, Examples

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from pathlib import Path
 
-from ..config.errors import BadInputError, first_line
+from ...config.errors import BadInputError, first_line
 from .manifest import LookSpec
 
 log = logging.getLogger(__name__)

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..bundles.manifest import HeadSpec
 from .layers import convolution, separable
-from .manifest import HeadSpec
 from .trunk import Trunk
 
 Features = dict[str, Tensor]

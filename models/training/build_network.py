@@ -6,11 +6,11 @@ from typing import Literal
 from torch import nn
 
 from ...config.errors import BadInputError
-from ..bundle import Bundle, open_bundle
+from ..architectures.network import Network
+from ..architectures.trunk import timm_settings
+from ..bundles.bundle import Bundle, open_bundle
+from ..bundles.manifest import BACKGROUND, HeadSpec, Level, Manifest, Role
 from ..datasets.dataset import Dataset
-from ..manifest import BACKGROUND, HeadSpec, Level, Manifest, Role
-from ..network import Network
-from ..trunk import timm_settings
 from .recipe import Classifier
 
 MAX_EXAMPLES = 8000  # That a kNN head keeps. Each one costs time at every patch of a scan.

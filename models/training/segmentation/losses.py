@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...manifest import HeadSpec
+from ...bundles.manifest import HeadSpec
 from . import labels
 from .labels import Example
 

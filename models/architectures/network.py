@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from .manifest import PATCH_PX, HeadSpec, Manifest
-from .mask_heads import AreaHead, LineHead
-from .patch_heads import AttentionHead, KnnHead, LinearHead, MlpHead, PatchHead
+from ..bundles.manifest import PATCH_PX, HeadSpec, Manifest
+from .classification_heads import AttentionHead, KnnHead, LinearHead, MlpHead, PatchHead
+from .segmentation_heads import AreaHead, LineHead
 from .trunk import Trunk
 
 _KINDS = {

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from ....config.errors import BadInputError
+from ...bundles.manifest import Manifest, Role
 from ...datasets.formats import read_labelled, read_unlabelled
 from ...datasets.labelled import Annotated, LabelledImage, Region
-from ...manifest import Manifest, Role
-from ...windows import Box, plan_windows
+from ...inference.tiling import Box, plan_windows
 from ..recipe import Folder, LabelledSet
 
 # Marks of a defect class. SOMEWHERE is a box or tile that holds the defect at an unknown place.

@@ -11,9 +11,9 @@ from huggingface_hub.errors import EntryNotFoundError
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..config.errors import BadInputError, first_line
+from ...config.errors import BadInputError, first_line
+from ..bundles.manifest import PATCH_PX, PATCH_STRIDE_PX
 from .layers import convolution, separable
-from .manifest import PATCH_PX, PATCH_STRIDE_PX
 
 PYRAMID_CHANNELS = {"p4": 16, "p8": 48, "p16": 96, "p32": 128}  # Named by their stride in pixels.
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from .manifest import LookSpec
-from .pretrained import weights_file
+from ..bundles.manifest import LookSpec
+from ..bundles.pretrained import weights_file
 from .trunk import timm_model
 
 

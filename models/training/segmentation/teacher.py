@@ -18,14 +18,14 @@ from torch.nn import functional
 from torch.utils.data import Dataset
 
 from ....config.progress import Progress
-from ...layers import convolution, separable
-from ...manifest import HeadSpec, Role
-from ...network import best_device, probabilities
-from ...trunk import Trunk, timm_model
+from ...architectures.layers import convolution, separable
+from ...architectures.network import best_device, probabilities
+from ...architectures.trunk import Trunk, timm_model
+from ...bundles.manifest import HeadSpec, Role
 from ..checkpoint import keyed_file
-from ..loop import Lesson, fit
 from ..precision import reduced_precision
 from ..recipe import Teacher
+from ..trainer import Lesson, fit
 from . import labels
 from .labels import Example, Examples
 from .losses import head_loss

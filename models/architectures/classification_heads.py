@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .manifest import PATCH_PX, PATCH_STRIDE_PX, HeadSpec
+from ..bundles.manifest import PATCH_PX, PATCH_STRIDE_PX, HeadSpec
 from .trunk import Trunk
 
 Window = tuple[int | tuple[int, ...], int, int]  # Size, stride and padding, in feature cells.

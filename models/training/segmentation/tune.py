@@ -18,17 +18,17 @@ from torch.nn import functional
 
 from ....config.errors import BadInputError
 from ....config.progress import Progress
-from ...bundle import Bundle
+from ...architectures.network import Network, best_device
+from ...bundles.bundle import Bundle
+from ...bundles.manifest import HeadSpec, Manifest
 from ...datasets.formats import read_labelled
 from ...datasets.labelled import UNKNOWN, Annotated, LabelledImage
 from ...datasets.reviews import REJECTED_PREFIX, is_reviews
-from ...manifest import HeadSpec, Manifest
-from ...network import Network, best_device
-from ...scan import resize
-from ...windows import plan_windows
+from ...inference.sliding_window import resize
+from ...inference.tiling import plan_windows
 from ..checkpoint import keyed_file
-from ..loop import Lesson, Plan, fit
 from ..recipe import LabelledSet
+from ..trainer import Lesson, Plan, fit
 from . import labels
 from .crops import Crops
 from .labels import Example, Examples

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .manifest import BACKGROUND, HeadSpec, Manifest, Role
-from .windows import Box
+from ..bundles.manifest import BACKGROUND, HeadSpec, Manifest, Role
+from .tiling import Box
 
 CellSize = tuple[float, float]  # One cell's width and height in the image's own pixels.
 SURE_BACKGROUND = 0.9

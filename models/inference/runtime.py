@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import cv2
 import numpy as np
 
-from ..config.errors import BadInputError
-from .bundle import Bundle
-from .colour import recolour
-from .machine import gpu_count
-from .manifest import PATCH_PX, PATCH_STRIDE_PX
+from ...config.errors import BadInputError
+from ..bundles.bundle import Bundle
+from ..bundles.manifest import PATCH_PX, PATCH_STRIDE_PX
+from .devices import gpu_count
+from .preprocessing import recolour
 
 Key = TypeVar("Key")
 T = TypeVar("T")
@@ -93,12 +93,12 @@ def open_runtime(
 ) -> Runtime:
     """With `exact`, all in float32."""
     if gpu_count(device):
-        from .gpu_runtime import TorchRuntime
+        from .torch_runtime import TorchRuntime
 
         (runtime := TorchRuntime(bundle, "cuda", cache, exact)).warm_up()
         return runtime
     if device == "cuda":
         raise BadInputError("The device setting is 'cuda', but torch finds no CUDA device")
-    from .cpu_runtime import OpenVinoRuntime
+    from .openvino_runtime import OpenVinoRuntime
 
     return OpenVinoRuntime(bundle, cache, cores, exact)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from .manifest import Colour
+from ..bundles.manifest import Colour
 
 _CLUSTERS = 3
 

@@ -9,13 +9,13 @@ import numpy as np
 from safetensors.torch import save
 
 from ....config.progress import Progress
-from ...bundle import RANGES_FILE, Bundle
-from ...colour import recolour
-from ...int8 import measure_ranges
-from ...manifest import PATCH_PX, LookSpec, Manifest
-from ...runtimes import Runtime
-from ...scan import ArrayPixels, resize, scan
-from ...transformer import Transformer
+from ...architectures.transformer import Transformer
+from ...bundles.bundle import RANGES_FILE, Bundle
+from ...bundles.manifest import PATCH_PX, LookSpec, Manifest
+from ...inference.preprocessing import recolour
+from ...inference.quantization import measure_ranges
+from ...inference.runtime import Runtime
+from ...inference.sliding_window import ArrayPixels, resize, scan
 from ..thresholds import pick_threshold
 from . import labels
 from .crops import Crops
