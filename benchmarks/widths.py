@@ -12,9 +12,9 @@ import numpy as np
 import shapely
 
 from soffit.models.inference.sliding_window import ArrayPixels
+from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.measure import width
 from soffit.tasks.measure.crack import measure_crack
-from soffit.tasks.shapes import as_multipolygon
 
 _LENGTH_PX = 72
 _SEARCH_PX = 4  # Some profiles cross a second crack, further from their middle.

@@ -7,9 +7,9 @@ from ..config.settings import Settings
 from ..flows.context import open_site
 from ..infra.database import open_database
 from ..schemas.values import Options, Stated
-from ..tasks import status
 from ..tasks.demo import survey
 from ..tasks.inventory.load import read_inventory
+from ..tasks.store import run_queries as status
 from .inventory import store_inventory
 from .run import run_flow
 from .summary import say_where, say_worklist

@@ -14,7 +14,7 @@ from ..models.inference.runtime import open_runtime
 from ..tasks.evaluation import report, wording
 from ..tasks.evaluation.evaluator import Evaluator
 from ..tasks.evaluation.sets import Reading, holds_patches, open_set
-from ..tasks.materials import material_named
+from ..tasks.inventory.materials import material_named
 from .terminal import say, say_all, show_progress, table
 
 

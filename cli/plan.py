@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from ..config.rules import Rules
 from ..config.settings import Settings
 from ..infra.database import open_database
-from ..tasks import status
 from ..tasks.budget import within_budget
+from ..tasks.store import run_queries as status
 from ..tasks.wording import plural
 from .summary import say_worklist
 from .terminal import say, show_progress

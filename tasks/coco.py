@@ -5,9 +5,9 @@ from typing import Any
 import shapely
 
 from ..schemas.values import Finding
+from .geometry.polygons import without_holes
 from .grade import Grade
 from .place.spot import Spot
-from .shapes import without_holes
 
 _CRACK_SIZES = (
     *("width_mm", "width_low_mm", "width_high_mm"),

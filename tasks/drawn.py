@@ -19,7 +19,7 @@ from ..models.datasets.patches import CUT_PX
 from ..models.inference.tiling import Box
 from .discover import stage
 from .documents.local import local_file
-from .inventory.formats import read_table
+from .inventory.readers import read_table
 from .inventory.table import Hints
 from .read import Image, open_image
 

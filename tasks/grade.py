@@ -9,7 +9,7 @@ import shapely
 
 from ..config.grading import ClassRule, Profile
 from ..schemas.values import CrackSize, Finding
-from .materials import is_outside_concrete
+from .inventory.materials import is_outside_concrete
 from .measure.line import direction, steps_of
 from .place.spot import Scale
 

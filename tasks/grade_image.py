@@ -9,7 +9,7 @@ import shapely
 from ..config.grading import Profile
 from ..schemas.values import Finding
 from .grade import Grade, grade
-from .materials import Material, material_of
+from .inventory.materials import Material, material_of
 from .place.spot import Scale
 
 _RIM = 0.08  # Of a spall's size: how far its outline may be off.

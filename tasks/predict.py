@@ -24,7 +24,7 @@ from .documents.context import Context
 from .documents.local import local_context
 from .examine import examine
 from .grade_image import PlacedFinding, grade_image
-from .materials import Material
+from .inventory.materials import Material
 from .overlay import reduced_copy, write_overlay
 from .read import NotImageryError, open_image
 from .wording import uncounted_lines

@@ -11,14 +11,14 @@ from ..config.grading import Profile
 from ..schemas import bulk
 from ..schemas.bulk import Row
 from ..schemas.tables import assets, elements, files, findings, images, sightings
-from . import store
 from .assign import Assignment, Candidate, Look, assign
+from .geometry.crs import metres_per_degree
 from .grade import Grade
 from .grade_image import PlacedFinding, grade_image
-from .ground import metres_per_degree
-from .materials import Material, material_by_inventory
+from .inventory.materials import Material, material_by_inventory
 from .measure.line import direction, steps_of
 from .place.spot import Scale
+from .store import images as store
 
 _NEEDED = [column for column in findings.c if not column.name.startswith("samples")]
 _FINE_ENOUGH_M = 1.0  # With a larger error, a finding's place does not tell its element.

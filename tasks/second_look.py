@@ -11,7 +11,7 @@ from ..models.inference.runtime import Runtime
 from ..models.inference.second_look import Evidence, LookHead
 from ..models.inference.sliding_window import Pixels, Size
 from ..schemas.values import Finding
-from .shapes import as_multipolygon, linked_groups, near_pairs
+from .geometry.polygons import as_multipolygon, linked_groups, near_pairs
 from .trace import Proposal
 from .views import features_of, views_of
 

@@ -17,7 +17,7 @@ from ..schemas import bulk
 from ..schemas.locks import Lock, hold
 from ..schemas.tables import documents, files, findings, images
 from ..schemas.values import Outcome
-from . import ledger, store
+from . import ledger
 from .discover import SourceFile
 from .documents.context import Context
 from .documents.kinds import Document, identify, unreadable
@@ -25,6 +25,7 @@ from .documents.library import Decode, Library
 from .documents.nearby import documents_near
 from .place.remembered import grid_of
 from .place.spot import Spot, View
+from .store import images as store
 from .wording import plural
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from ..config.text import WIDE, counts, some, table_lines
-from . import status, wording
+from . import wording
+from .store import run_queries as status
 from .wording import Record, plural
 
 if TYPE_CHECKING:

@@ -15,12 +15,13 @@ from ..infra.database import is_lost
 from ..infra.storage import RefusedError, Source
 from ..schemas.locks import Lock, hold, holding
 from ..schemas.values import Options, Outcome
-from . import ledger, store
+from . import ledger
 from .discover import SourceFile, current_version, stage
 from .examine import OnProgress
 from .read import NotImageryError
 from .scanned import Scanned
 from .scanners import CannotScanError
+from .store import images as store
 
 log = logging.getLogger(__name__)
 

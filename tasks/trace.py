@@ -16,7 +16,7 @@ from ..models.inference.tiling import Box
 from ..schemas.values import Finding
 from .contours import outlines_of
 from .crack_gaps import faint_stretches
-from .shapes import as_multipolygon, linked_groups, near_pairs
+from .geometry.polygons import as_multipolygon, linked_groups, near_pairs
 
 _GAP_PX = 8  # At the level where they were found, pieces this close are one finding.
 _CUT_CORNERS = 0.35  # In cells: what smoothing two outlines adds to the gap between them.

@@ -17,7 +17,7 @@ from ..schemas.locks import Lock, hold
 from ..schemas.tables import alerts, files, runs
 from ..schemas.values import Outcome
 from .runs import record_refusal
-from .status import records
+from .store.run_queries import records
 from .summary import failure_lines
 from .wording import Record, plural, size
 

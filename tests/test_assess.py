@@ -29,7 +29,7 @@ from soffit.config.errors import BadInputError
 from soffit.models.bundles.manifest import HeadSpec
 from soffit.tasks.assess.units import free_shares
 from soffit.tasks.export.federal import whole_numbers
-from soffit.tasks.materials import material_by_inventory, material_in
+from soffit.tasks.inventory.materials import material_by_inventory, material_in
 
 MAY = datetime.date(2026, 5, 1)
 FOOT_PX = 240

@@ -13,10 +13,10 @@ from support import RULES, DarkIsCrack, concrete, rows, save, take_folder
 from soffit.config.progress import Progress
 from soffit.config.settings import Settings
 from soffit.schemas.values import CrackSize, Finding, Stated
+from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.predict import Predictor, finding_lines, list_inputs
 from soffit.tasks.report.content import report_content
 from soffit.tasks.review.verdict import Reviewer
-from soffit.tasks.shapes import as_multipolygon
 from soffit.web.app import create_app
 
 WALL = concrete(900, 700)

@@ -14,7 +14,7 @@ import shapely
 from support import Command, rows
 
 from soffit.tasks.demo import survey
-from soffit.tasks.ground import Frame
+from soffit.tasks.geometry.crs import Frame
 
 CHECKOUT = Path(__file__).parents[1]
 

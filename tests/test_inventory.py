@@ -11,9 +11,10 @@ import shapely
 from support import UTM, Command, rows
 
 from soffit.config.errors import BadInputError
-from soffit.tasks.inventory import load, store, table
+from soffit.tasks.inventory import load, table
 from soffit.tasks.inventory.load import load_inventory, read_inventory
 from soffit.tasks.inventory.table import Hints
+from soffit.tasks.store import assets as store
 
 CLEAN = 'asset_id,name,lon,lat\n007,"Mill, upper",-93.5,45.25\nB2,Brücke,10.5,50.75\n'
 EXPECTED = [("007", "Mill, upper", (-93.5, 45.25)), ("B2", "Brücke", (10.5, 50.75))]

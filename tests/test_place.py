@@ -16,11 +16,11 @@ from rasterio.crs import CRS
 from support import GEOD, metres_apart, plain, save
 
 from soffit.schemas.values import CameraTags, Georeference, ImageFacts, Lens
-from soffit.tasks.ground import grown
+from soffit.tasks.geometry.crs import grown
+from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.place.camera import Pose
 from soffit.tasks.place.methods import Surroundings, place
 from soffit.tasks.read import read_facts
-from soffit.tasks.shapes import as_multipolygon
 from soffit.tasks.tags import camera_tags, read_xmp
 
 NADIR = CameraTags(10.0, 50.0, 120.0, 20.0, (0.0, -90.0, 0.0), lens=Lens(0.5, 0.5))

@@ -11,8 +11,8 @@ from support import DarkIsCrack, plain
 from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.models.inference.tiling import MAX_WINDOW_PX, plan_windows
 from soffit.tasks.examine import examine
+from soffit.tasks.geometry.polygons import as_multipolygon, without_holes
 from soffit.tasks.measure.crack import measure_crack
-from soffit.tasks.shapes import as_multipolygon, without_holes
 
 sides = st.integers(1, 3500)
 

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from ..config.errors import BadInputError
 from ..config.rules import Rules
 from ..config.settings import Settings
-from ..tasks.browse import MissingError
+from ..tasks.store.queries import MissingError
 from . import auth as access
 from . import pages, pictures, review, tiles
 from .dependencies import page

@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse
 
 from ..config.settings import Settings
 from ..tasks import wording
-from ..tasks.browse import Filters
+from ..tasks.store.queries import Filters
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),

@@ -6,8 +6,9 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from ..schemas.styles import STATE_COLOURS
-from ..tasks import browse, status
 from ..tasks.grade import SEVERITIES
+from ..tasks.store import queries as browse
+from ..tasks.store import run_queries as status
 from .dependencies import Filtered, Key, Reader, Site, page
 
 router = APIRouter()

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 
 from ..config.errors import BadInputError
 from ..config.rules import Rules
-from ..tasks import status
 from ..tasks.review.drawn import outline_of
 from ..tasks.review.verdict import Action, Reviewer
+from ..tasks.store import run_queries as status
 from .dependencies import Key
 
 router = APIRouter()

@@ -21,10 +21,11 @@ from ...schemas.tables import (
     sightings,
     surveys,
 )
+from ..geometry.polygons import linked_groups
 from ..grade import distance_m
-from ..materials import material_by_inventory
+from ..inventory.materials import material_by_inventory
 from ..overlap.search import tie_images
-from ..shapes import linked_groups
+from ..store.defects import replace_rows, write_defects
 from .compare import comparisons
 from .coverage import Coverage
 from .evidence import Evidence
@@ -34,7 +35,6 @@ from .record import Record, by_element, condition
 from .surveys import Survey, settle_surveys
 from .totals import totals_of
 from .track import Observation, Tracker
-from .write import replace_rows, write_defects
 
 _SIZE = [images.c.facts[name].as_integer().label(name) for name in ("width_px", "height_px")]
 _IMAGE = [each for each in images.c if each.name not in ("facts", "placed_with", "used")]

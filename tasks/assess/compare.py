@@ -9,9 +9,9 @@ import shapely
 from scipy.spatial import KDTree
 
 from ...models.inference.devices import core_count
+from ..geometry.polygons import near_pairs
 from ..overlap.search import slack_px
 from ..overlap.ties import Ties
-from ..shapes import near_pairs
 from .evidence import Evidence, Picture
 from .shift import find_shift
 

@@ -9,7 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M, is_under_deck, kind_of
 from ...schemas.bulk import Row
-from ..ground import Frame
+from ..geometry.crs import Frame
 from ..overlap.ties import Ties
 from .totals import Total, length_m
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...config.grading import Profile
 from ...schemas.bulk import Row
-from ..ground import metres_per_degree
+from ..geometry.crs import metres_per_degree
 from .surveys import Survey
 
 # From these sizes in pixels, a model would not miss a defect for its smallness.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..materials import CONCRETES, is_outside_concrete
-from ..shapes import linked_groups
+from ..geometry.polygons import linked_groups
+from ..inventory.materials import CONCRETES, is_outside_concrete
 from .compare import Comparison
 from .evidence import Evidence
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...config.costs import Costs, Repair
 from ...schemas.bulk import Row
-from ..materials import is_outside_concrete
+from ..inventory.materials import is_outside_concrete
 from ..wording import plural, unit
 from .record import Record
 from .track import Observation

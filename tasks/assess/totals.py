@@ -10,7 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M, kind_of
 from ...schemas.bulk import Row
-from ..ground import Frame
+from ..geometry.crs import Frame
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from ...schemas.values import ImageFacts, Stated
-from ..ground import Grid
+from ..geometry.crs import Grid
 from ..place.camera import Pose
 from ..place.methods import Surroundings, place
 from ..place.mosaic import Mosaic

@@ -8,7 +8,7 @@ import numpy as np
 from pyproj.exceptions import ProjError
 
 from ...schemas.values import ImageFacts, Lens
-from ..ground import Grid, metres_per_degree
+from ..geometry.crs import Grid, metres_per_degree
 from ..place.camera import Pose, sensor_orientation
 from .kinds import Document
 from .library import Library, folder_of, nearness

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from ...config.errors import BadInputError
-from ..materials import material_named, plain_word
+from ..inventory.materials import material_named, plain_word
 from .pose_table import read_crs
 
 NAME = "survey.toml"

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...config.errors import BadInputError
 from ...schemas.values import Lens
-from ..ground import Grid
+from ..geometry.crs import Grid
 from .shots import DEGREES, Lenses, Origin, PoseFile, Shot, by_stem
 
 Fields = dict[str, Any]

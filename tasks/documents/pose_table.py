@@ -8,8 +8,8 @@ import pyproj
 from pyproj.exceptions import CRSError
 
 from ...config.errors import BadInputError
-from ..ground import Grid
-from ..numbers import read_number
+from ..geometry.crs import Grid
+from ..inventory.number_parsing import read_number
 from ..place.camera import from_omega_phi_kappa, from_yaw_pitch_roll
 from .odm import camera_name
 from .shots import DEGREES, PoseFile, Shot, by_stem

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...schemas.values import Lens
-from ..ground import Grid
+from ..geometry.crs import Grid
 
 DEGREES = Grid("EPSG:4326")
 

@@ -20,7 +20,7 @@ from ..documents.context import Context
 from ..documents.local import local_context
 from ..examine import examine
 from ..grade_image import PlacedFinding, grade_image
-from ..materials import Material
+from ..inventory.materials import Material
 from ..read import open_image
 from .counting import count_elements
 from .elements import element_map

@@ -11,8 +11,8 @@ from shapely import MultiPolygon
 
 from ...models.datasets.labelled import Region
 from ...models.inference.sliding_window import Size
+from ..geometry.polygons import without_holes
 from ..measure.thinning import thin
-from ..shapes import without_holes
 
 NEAR_PX = 12
 LEAST_CRACK_PX, LEAST_AREA_PX = 200, 400  # A smaller label may be found, but need not be.

@@ -9,8 +9,8 @@ from shapely.geometry.base import BaseGeometry
 from ...config.settings import Settings
 from ...models.inference.tiling import Box
 from ...schemas.tables import crops, defects, findings, images
-from ..browse import MissingError
 from ..overlay import draw_outline, draw_scale_bar
+from ..store.queries import MissingError
 from .original import best_pixels
 from .pictures import PREVIEW_PX, decode, encode, fitted
 

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from ...config.settings import Settings
 from ...models.inference.tiling import Box
 from ...schemas.bulk import Row
-from .. import store
 from ..place.mosaic import Mosaic
+from ..store import images as store
 from .original import best_pixels
 
 

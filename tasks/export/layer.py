@@ -12,8 +12,8 @@ from ...config.errors import BadInputError
 from ...config.progress import Progress
 from ...schemas.layers import PUBLISHED
 from ...schemas.tables import assets, source_columns
-from .. import status
 from ..budget import within_budget
+from ..store import run_queries as status
 from .formats import FORMATS, Layer
 from .spool import schema_of, spooled
 

@@ -12,9 +12,9 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M
-from ..materials import material_in
-from ..numbers import read_number
 from .columns import Columns, plain
+from .materials import material_in
+from .number_parsing import read_number
 from .table import Row, in_degrees
 
 _GUAM_AND_MARIANAS = ("66", "69")  # The only NBI state codes east of Greenwich.

@@ -14,11 +14,11 @@ from ...config.elements import element_numbered
 from ...config.errors import BadInputError, first_line
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import assets, elements, images, sightings
-from ..materials import material_named, plain_word
-from ..shapes import as_multipolygon
+from ..geometry.polygons import as_multipolygon
 from .assets import asset_id_of
 from .columns import plain, recognise
-from .formats import naming, read_table
+from .materials import material_named, plain_word
+from .readers import naming, read_table
 from .table import Hints, check_size
 
 _ELEMENT_COLUMNS = ("element", "elementname", "elementtype", "elementnumber", "en", "type")

@@ -12,11 +12,11 @@ import sqlalchemy as sa
 from ...config.errors import BadInputError
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import source_columns
+from ..store.assets import store_assets
 from .assets import NOT_DEGREES, Asset, assets_from
 from .columns import needs_rows, recognise
 from .entries import entries, unpacked
-from .formats import naming, read_table
-from .store import store_assets
+from .readers import naming, read_table
 from .table import Hints
 
 _PAGE = 500

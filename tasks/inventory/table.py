@@ -14,7 +14,7 @@ from pyproj.exceptions import ProjError
 from shapely.geometry.base import BaseGeometry
 
 from ...config.errors import BadInputError
-from ..ground import Grid
+from ..geometry.crs import Grid
 
 ROWS_BEFORE_HEADER = 30
 # The largest real inventory, the whole NBI, has 620,000 rows in 0.3 GB.

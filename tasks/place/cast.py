@@ -8,8 +8,8 @@ import shapely
 from shapely import MultiPolygon, Point
 from shapely.geometry.base import BaseGeometry
 
-from ..ground import Frame, grown
-from ..shapes import as_multipolygon
+from ..geometry.crs import Frame, grown
+from ..geometry.polygons import as_multipolygon
 from .camera import Camera
 from .spot import NO_POINTS, Scale, Spot, View
 from .surfaces import Target

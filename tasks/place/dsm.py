@@ -10,7 +10,7 @@ from rasterio.errors import RasterioError
 from scipy.ndimage import map_coordinates
 
 from ...config.errors import BadInputError, first_line
-from ..ground import Frame, Grid
+from ..geometry.crs import Frame, Grid
 from ..read import gdal_options, georeference_of, open_raster
 from .camera import Pose
 from .surfaces import Hits

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...config.errors import BadInputError, first_line
-from ..ground import Grid, metres_per_degree
+from ..geometry.crs import Grid, metres_per_degree
 from .camera import Pose
 from .surfaces import Hits
 

@@ -8,8 +8,8 @@ from pyproj.exceptions import ProjError
 from shapely import MultiPolygon, Point
 
 from ...schemas.values import ImageFacts
-from ..ground import Grid, grown, metres_per_degree
-from ..shapes import as_multipolygon
+from ..geometry.crs import Grid, grown, metres_per_degree
+from ..geometry.polygons import as_multipolygon
 from .spot import NO_POINTS, Scale, Spot, View
 
 _ERROR_M = 1.0  # A file does not say how well it was georeferenced.

@@ -9,8 +9,8 @@ from scipy.interpolate import RegularGridInterpolator
 from shapely import MultiPolygon, Point
 
 from ...schemas.bulk import Row
-from ..ground import metres_per_degree
-from ..shapes import as_multipolygon
+from ..geometry.crs import metres_per_degree
+from ..geometry.polygons import as_multipolygon
 from .spot import Placement, Scale, Spot
 
 _SIDE = 9

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from shapely import MultiPolygon, Point
 
-from ..ground import Frame, grown
+from ..geometry.crs import Frame, grown
 from .camera import Pose
 from .spot import NO_POINTS, Scale, Spot, View
 

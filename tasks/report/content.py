@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from ...config.errors import BadInputError
 from ...config.settings import Settings
 from ...schemas.styles import STATE_COLOURS
-from .. import browse
 from .. import wording as w
-from ..browse import Record
 from ..evidence.marked import marked_crop
+from ..store import queries as browse
+from ..store.queries import Record
 from .plan_view import plan_view
 
 WORST = 8

@@ -11,7 +11,7 @@ from ...schemas.tables import assets, defects, findings, images, sightings
 from .. import wording
 from ..evidence.mosaics import paint_mosaic
 from ..evidence.pictures import encode
-from ..ground import Frame
+from ..geometry.crs import Frame
 from ..overlay import draw_scale_bar
 
 _SIZE, _MOSAICS, _DEFECTS = np.array([1500, 800]), 8, 5000

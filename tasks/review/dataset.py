@@ -23,7 +23,7 @@ from ...models.datasets.labelled import class_name, files_under
 from ...models.datasets.reviews import KIND, REJECTED_PREFIX, crop_name, is_reviews
 from ...schemas.tables import crops, findings
 from ..evidence.pictures import decode
-from ..shapes import as_multipolygon, without_holes
+from ..geometry.polygons import as_multipolygon, without_holes
 from .places import hold_out, places_of
 
 SIDES = ("train", "test")

@@ -13,13 +13,13 @@ from ...schemas import bulk
 from ...schemas.bulk import Row
 from ...schemas.tables import crops, findings, images
 from ...schemas.values import CrackSize, Finding
-from .. import store
 from ..evidence.original import Preview, best_pixels
 from ..evidence.pictures import Crop, crop_of
+from ..geometry.polygons import as_multipolygon
 from ..measure.crack import measure_crack
 from ..place.remembered import remembered_spot
-from ..shapes import as_multipolygon
 from ..situate import points_to_place, spot_columns
+from ..store import images as store
 
 
 def outline_of(points: list[tuple[float, float]], is_line: bool, slack_px: float) -> MultiPolygon:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ...models.datasets.reviews import REJECTED_PREFIX
-from ..shapes import linked_groups
+from ..geometry.polygons import linked_groups
 
 HELD_OUT = 1 / 3
 _DRAWS = 200

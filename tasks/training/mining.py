@@ -19,8 +19,8 @@ from ...models.training.second_look import Mined
 from ...models.training.segmentation import labels
 from ...models.training.segmentation.crops import Crops
 from ...models.training.segmentation.labels import Example, Examples
+from ..geometry.polygons import as_multipolygon
 from ..second_look import evidence_of
-from ..shapes import as_multipolygon
 from ..trace import Proposal, trace
 from ..views import cover_of, features_of, views_of
 

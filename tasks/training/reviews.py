@@ -20,8 +20,8 @@ from ...models.inference.sliding_window import ArrayPixels
 from ...models.training.augment import photograph
 from ...models.training.second_look import Review, taught_by_reviews
 from ...schemas.values import Finding
+from ..geometry.polygons import as_multipolygon
 from ..second_look import evidence_of
-from ..shapes import as_multipolygon
 from ..views import features_of, views_of
 
 MOST_REVIEWS = 2000

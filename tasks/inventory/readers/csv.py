@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import dropwhile, islice
 from pathlib import Path
 
-from ...config.errors import BadInputError
-from .columns import header_score, plain
-from .table import ROWS_BEFORE_HEADER, Hints, Table, check_rows, under_header
+from ....config.errors import BadInputError
+from ..columns import header_score, plain
+from ..table import ROWS_BEFORE_HEADER, Hints, Table, check_rows, under_header
 
 _DELIMITERS = ",;\t|"
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from ...config.errors import BadInputError, first_line
-from .columns import header_score
-from .table import ROWS_BEFORE_HEADER, Hints, Table, as_text, check_rows, under_header
+from ....config.errors import BadInputError, first_line
+from ..columns import header_score
+from ..table import ROWS_BEFORE_HEADER, Hints, Table, as_text, check_rows, under_header
 
 
 def read_workbook(path: Path, hints: Hints) -> Table:

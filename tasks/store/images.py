@@ -9,16 +9,16 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 from sqlalchemy.dialects.postgresql import insert
 
-from ..schemas import bulk
-from ..schemas.tables import assets, crops, files, findings, images, landmarks, previews, sightings
-from ..schemas.values import CrackSize, Finding, ImageFacts, Outcome, Stated
-from .discover import SourceFile
-from .evidence.pictures import Crop
+from ...schemas import bulk
+from ...schemas.tables import assets, crops, files, findings, images, landmarks, previews, sightings
+from ...schemas.values import CrackSize, Finding, ImageFacts, Outcome, Stated
+from ..discover import SourceFile
+from ..evidence.pictures import Crop
+from ..ledger import in_source
+from ..measure.samples import samples_of
+from ..review.carry import carry_reviews
+from ..scanned import Scanned
 from .history import keep_history
-from .ledger import in_source
-from .measure.samples import samples_of
-from .review.carry import carry_reviews
-from .scanned import Scanned
 
 _CROPS_AT_ONCE = 100
 _FACTS = TypeAdapter(ImageFacts)

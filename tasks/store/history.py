@@ -2,8 +2,15 @@
 
 import sqlalchemy as sa
 
-from ..schemas.layers import PUBLISHED
-from ..schemas.tables import earlier_condition, earlier_findings, files, findings, images, sightings
+from ...schemas.layers import PUBLISHED
+from ...schemas.tables import (
+    earlier_condition,
+    earlier_findings,
+    files,
+    findings,
+    images,
+    sightings,
+)
 
 
 def keep_history(connection: sa.Connection, old: int, new: int) -> None:

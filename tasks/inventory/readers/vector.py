@@ -11,8 +11,8 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyogrio.raw import read
 
-from ...config.errors import BadInputError, first_line
-from .table import Cells, Hints, Row, Table, as_text, check_rows, distinct, in_degrees, indexed
+from ....config.errors import BadInputError, first_line
+from ..table import Cells, Hints, Row, Table, as_text, check_rows, distinct, in_degrees, indexed
 
 _PAGE = 50_000
 

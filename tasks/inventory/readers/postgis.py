@@ -7,9 +7,9 @@ import shapely
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from ...config.errors import BadInputError, first_line
-from ...infra.database import new_engine, parse_url
-from .table import Cells, Hints, Row, Table, as_text, check_rows, in_degrees, indexed
+from ....config.errors import BadInputError, first_line
+from ....infra.database import new_engine, parse_url
+from ..table import Cells, Hints, Row, Table, as_text, check_rows, in_degrees, indexed
 
 _COLUMNS = sa.text(
     "SELECT attname, typname, relnamespace::regnamespace::text AS schema, relname "

@@ -8,10 +8,10 @@ from ...config.costs import Costs
 from ...schemas import bulk
 from ...schemas.bulk import Row
 from ...schemas.tables import defects, findings, observations
-from .evidence import Evidence
-from .plan import consequence, repair_of
-from .record import Record
-from .track import Defect, Observation
+from ..assess.evidence import Evidence
+from ..assess.plan import consequence, repair_of
+from ..assess.record import Record
+from ..assess.track import Defect, Observation
 
 
 def replace_rows(

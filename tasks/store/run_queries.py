@@ -2,8 +2,8 @@
 
 import sqlalchemy as sa
 
-from ..schemas.locks import Lock
-from ..schemas.tables import (
+from ...schemas.locks import Lock
+from ...schemas.tables import (
     assets,
     files,
     findings,
@@ -14,9 +14,9 @@ from ..schemas.tables import (
     sightings,
     surveys,
 )
-from ..schemas.values import Outcome
-from .runs import KILLED
-from .wording import Record
+from ...schemas.values import Outcome
+from ..runs import KILLED
+from ..wording import Record
 
 
 def records(connection: sa.Connection, query: sa.Executable) -> list[Record]:

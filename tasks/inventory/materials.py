@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, Protocol
 
-from ..config.elements import KINDS
-from ..config.errors import BadInputError
+from ...config.elements import KINDS
+from ...config.errors import BadInputError
 
 # "concrete" may be reinforced or prestressed.
 CONCRETES = ("concrete", "reinforced", "prestressed")

@@ -11,9 +11,9 @@ import sqlalchemy as sa
 from ...schemas import bulk
 from ...schemas.tables import assets as stored
 from ...schemas.wkb import as_hex
-from ..ground import grown
-from .assets import Asset
-from .entries import BETWEEN_CELLS, packing_order
+from ..geometry.crs import grown
+from ..inventory.assets import Asset
+from ..inventory.entries import BETWEEN_CELLS, packing_order
 
 # How far a structure may extend from its point or line when the inventory gives no size.
 _UNKNOWN_LENGTH_M, _UNKNOWN_WIDTH_M = 30.0, 20.0

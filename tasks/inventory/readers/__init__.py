@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...config.errors import BadInputError
-from .table import Hints, Table, check_size
+from ....config.errors import BadInputError
+from ..table import Hints, Table, check_size
 
 _DELIMITED = (".csv", ".tsv", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -36,15 +36,15 @@ def read_table(source: str | Path, hints: Hints) -> Table:
         raise BadInputError("There is no such file")
     check_size(path)
     if path.suffix.lower() in _DELIMITED:
-        from .delimited import read_delimited
+        from .csv import read_delimited
 
         return read_delimited(path, hints)
     if path.suffix.lower() in _WORKBOOKS:
-        from .workbook import read_workbook
+        from .excel import read_workbook
 
         return read_workbook(path, hints)
     if path.suffix.lower() in _LAYERS:
-        from .layer import read_layer
+        from .vector import read_layer
 
         return read_layer(path, hints)
     raise BadInputError(f"Save it as one of {', '.join(_DELIMITED + _WORKBOOKS + _LAYERS)}")

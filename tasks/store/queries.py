@@ -7,8 +7,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..config.errors import BadInputError
-from ..schemas.tables import assets
+from ...config.errors import BadInputError
+from ...schemas.tables import assets
 
 Record = dict[str, Any]
 _ASSET = """a.id, a.asset_id, a.name, a.in_inventory, a.flag, a.length_m, a.width_m, a.traffic,

@@ -1,0 +1,1 @@
+"""Coordinate systems and shapes that several stages share."""
