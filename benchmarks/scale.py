@@ -16,9 +16,9 @@ from soffit.config.settings import load_settings
 from soffit.infra.database import open_database
 from soffit.infra.storage import open_source
 from soffit.schemas.values import Options
-from soffit.tasks import ledger
-from soffit.tasks.discover import discover
-from soffit.tasks.runs import recorded_run
+from soffit.tasks.ingest import ledger
+from soffit.tasks.ingest.discovery import discover
+from soffit.tasks.ingest.runs import recorded_run
 
 
 def run(name: str, source: Path) -> None:

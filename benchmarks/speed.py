@@ -22,9 +22,9 @@ from soffit.infra.storage import Folder
 from soffit.models.bundles.bundle import open_bundle
 from soffit.models.inference.runtime import Runtime, open_runtime
 from soffit.tasks.demo import surfaces
-from soffit.tasks.discover import discover, stage
-from soffit.tasks.examine import examine
-from soffit.tasks.read import open_image
+from soffit.tasks.ingest.discovery import discover, stage
+from soffit.tasks.raster.reader import open_image
+from soffit.tasks.scan.findings import examine
 
 MOSAIC_PX = 8192
 PEERS = {

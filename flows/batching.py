@@ -20,9 +20,9 @@ from ..infra.database import is_lost
 from ..infra.storage import Source, open_source
 from ..models.bundles.registry import Shelf
 from ..schemas.values import Options, Outcome
-from ..tasks import ledger, runs
-from ..tasks.scanners import Scanners, plan_workers, slots
-from ..tasks.take import Taker
+from ..tasks.ingest import ledger, runs
+from ..tasks.scan.process_file import Taker
+from ..tasks.scan.worker_pool import Scanners, plan_workers, slots
 from .context import current_site
 from .retries import patient
 

@@ -19,10 +19,10 @@ from ..config.text import printable
 from ..infra.storage import Source, open_source
 from ..infra.worker_process import decode_aside
 from ..schemas.values import Options
-from ..tasks import ledger
-from ..tasks.discover import discover
+from ..tasks.ingest import ledger
+from ..tasks.ingest.discovery import discover
+from ..tasks.ingest.runs import KILLED, Run, recorded_run
 from ..tasks.publish import publish
-from ..tasks.runs import KILLED, Run, recorded_run
 from ..tasks.situate import situate_images
 from ..tasks.summary import Summary
 from .context import current_site

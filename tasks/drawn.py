@@ -17,11 +17,11 @@ from ..models.bundles.manifest import PATCH_STRIDE_PX
 from ..models.datasets.labelled import UNKNOWN, Annotated, LabelledImage, Region, class_name
 from ..models.datasets.patches import CUT_PX
 from ..models.inference.tiling import Box
-from .discover import stage
 from .documents.local import local_file
+from .ingest.discovery import stage
 from .inventory.readers import read_table
 from .inventory.table import Hints
-from .read import Image, open_image
+from .raster.reader import Image, open_image
 
 # Each block counts as a source photo. They share no pixel, so no two splits do.
 _BLOCK_PX = CUT_PX + 6 * PATCH_STRIDE_PX

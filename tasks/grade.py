@@ -10,7 +10,7 @@ import shapely
 from ..config.grading import ClassRule, Profile
 from ..schemas.values import CrackSize, Finding
 from .inventory.materials import is_outside_concrete
-from .measure.line import direction, steps_of
+from .measure.centreline import direction, steps_of
 from .place.spot import Scale
 
 SEVERITIES = ("light", "medium", "severe")

@@ -8,10 +8,10 @@ from shapely import Point
 
 from ..config.errors import BadInputError
 from ..schemas.values import Stated
-from .discover import stage
 from .documents.local import local_context, local_file
+from .ingest.discovery import stage
 from .place.spot import Spot
-from .read import read_facts
+from .raster.reader import read_facts
 
 
 @dataclass(frozen=True)

@@ -19,14 +19,14 @@ from ..models.inference.devices import core_count, files_at_once
 from ..models.inference.runtime import Runtime
 from ..schemas.values import Outcome, Stated
 from . import coco
-from .discover import SourceFile, discover, stage
 from .documents.context import Context
 from .documents.local import local_context
-from .examine import examine
 from .grade_image import PlacedFinding, grade_image
+from .ingest.discovery import SourceFile, discover, stage
 from .inventory.materials import Material
 from .overlay import reduced_copy, write_overlay
-from .read import NotImageryError, open_image
+from .raster.reader import NotImageryError, open_image
+from .scan.findings import examine
 from .wording import uncounted_lines
 
 

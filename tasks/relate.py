@@ -16,7 +16,7 @@ from .geometry.crs import metres_per_degree
 from .grade import Grade
 from .grade_image import PlacedFinding, grade_image
 from .inventory.materials import Material, material_by_inventory
-from .measure.line import direction, steps_of
+from .measure.centreline import direction, steps_of
 from .place.spot import Scale
 from .store import images as store
 

@@ -17,12 +17,12 @@ from ..schemas import bulk
 from ..schemas.locks import Lock, hold
 from ..schemas.tables import documents, files, findings, images
 from ..schemas.values import Outcome
-from . import ledger
-from .discover import SourceFile
 from .documents.context import Context
 from .documents.kinds import Document, identify, unreadable
 from .documents.library import Decode, Library
 from .documents.nearby import documents_near
+from .ingest import ledger
+from .ingest.discovery import SourceFile
 from .place.remembered import grid_of
 from .place.spot import Spot, View
 from .store import images as store

@@ -12,7 +12,7 @@ from .store import run_queries as status
 from .wording import Record, plural
 
 if TYPE_CHECKING:
-    from .ledger import Listing
+    from .ingest.ledger import Listing
 
 
 @dataclass(frozen=True)

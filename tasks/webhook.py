@@ -16,7 +16,7 @@ from ..schemas import bulk
 from ..schemas.locks import Lock, hold
 from ..schemas.tables import alerts, files, runs
 from ..schemas.values import Outcome
-from .runs import record_refusal
+from .ingest.runs import record_refusal
 from .store.run_queries import records
 from .summary import failure_lines
 from .wording import Record, plural, size

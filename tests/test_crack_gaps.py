@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import DarkIsCrack, concrete
 
 from soffit.models.inference.sliding_window import ArrayPixels
-from soffit.tasks.examine import examine
+from soffit.tasks.scan.findings import examine
 
 WALL = concrete(700, 700).clip(110)
 

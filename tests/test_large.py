@@ -12,11 +12,12 @@ from support import UTM, DarkIsCrack, plain, save, save_mosaic, texture
 
 from soffit.config.errors import BadInputError
 from soffit.models.inference.tiling import Box
-from soffit.tasks import limits, read
-from soffit.tasks.decode import FileLayer
-from soffit.tasks.evidence.pictures import preview_of
-from soffit.tasks.examine import examine
-from soffit.tasks.read import open_image
+from soffit.tasks.raster import limits
+from soffit.tasks.raster import reader as read
+from soffit.tasks.raster.decode import FileLayer
+from soffit.tasks.raster.previews import preview_of
+from soffit.tasks.raster.reader import open_image
+from soffit.tasks.scan.findings import examine
 
 LAYOUTS = {
     "tiles": {"tiled": True},

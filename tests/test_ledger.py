@@ -9,8 +9,8 @@ from support import DarkIsCrack, plain, records, rows, save, take_folder, textur
 
 from soffit.config.settings import Settings
 from soffit.infra.storage import open_source
-from soffit.tasks import ledger
-from soffit.tasks.discover import discover
+from soffit.tasks.ingest import ledger
+from soffit.tasks.ingest.discovery import discover
 
 ONE = plain(400, 300, [((50, 50), (350, 50))])
 TWO = plain(400, 300, [((50, 50), (350, 50)), ((50, 200), (350, 200))])

@@ -10,8 +10,8 @@ from support import plain, save
 
 from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.tasks.geometry.polygons import as_multipolygon
+from soffit.tasks.measure.centreline import direction, steps_of
 from soffit.tasks.measure.crack import measure_crack
-from soffit.tasks.measure.line import direction, steps_of
 
 
 @pytest.fixture

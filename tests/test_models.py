@@ -22,10 +22,10 @@ from soffit.models.inference.sliding_window import ArrayPixels, _read_window, sc
 from soffit.models.inference.tiling import plan_windows
 from soffit.models.inference.torch_runtime import TorchRuntime
 from soffit.models.training.recipe import read_recipe
-from soffit.tasks.evidence.pictures import decode, encode
-from soffit.tasks.examine import examine
-from soffit.tasks.second_look import judge
-from soffit.tasks.trace import trace
+from soffit.tasks.detect.second_look import judge
+from soffit.tasks.detect.vectorize import trace
+from soffit.tasks.raster.previews import decode, encode
+from soffit.tasks.scan.findings import examine
 
 CRACKED = ArrayPixels(concrete(1900, 1000, [((100, 200), (1800, 800))]))
 RECIPE = read_recipe("default")

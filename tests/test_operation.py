@@ -11,7 +11,7 @@ from soffit.config.errors import BadInputError, first_line
 from soffit.config.settings import Settings, load_settings
 from soffit.infra.scratch import scratch_folder
 from soffit.infra.worker_process import decode_aside
-from soffit.tasks import scanners
+from soffit.tasks.scan import worker_pool as scanners
 
 
 @pytest.mark.parametrize(

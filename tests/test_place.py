@@ -20,8 +20,8 @@ from soffit.tasks.geometry.crs import grown
 from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.place.camera import Pose
 from soffit.tasks.place.methods import Surroundings, place
-from soffit.tasks.read import read_facts
-from soffit.tasks.tags import camera_tags, read_xmp
+from soffit.tasks.raster.exif import camera_tags, read_xmp
+from soffit.tasks.raster.reader import read_facts
 
 NADIR = CameraTags(10.0, 50.0, 120.0, 20.0, (0.0, -90.0, 0.0), lens=Lens(0.5, 0.5))
 CORNERS = np.array([[0, 0], [4000, 0], [4000, 3000], [700, 2100]], float)

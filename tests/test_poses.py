@@ -17,7 +17,7 @@ from soffit.config.errors import BadInputError
 from soffit.schemas.values import Stated
 from soffit.tasks.documents.local import local_context, local_file
 from soffit.tasks.locate import locate
-from soffit.tasks.read import read_facts
+from soffit.tasks.raster.reader import read_facts
 
 PLANE_M = 86.6
 

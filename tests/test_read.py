@@ -13,9 +13,9 @@ from support import DarkIsCrack, concrete, plain, save, save_mosaic, texture
 
 from soffit.config.errors import BadInputError
 from soffit.models.inference.tiling import Box
-from soffit.tasks import read
-from soffit.tasks.examine import examine
-from soffit.tasks.read import NotImageryError, open_image
+from soffit.tasks.raster import reader as read
+from soffit.tasks.raster.reader import NotImageryError, open_image
+from soffit.tasks.scan.findings import examine
 
 LINE = ((300, 100), (500, 400))
 

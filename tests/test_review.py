@@ -14,8 +14,8 @@ from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
 from soffit.infra.storage import Folder
 from soffit.schemas.values import Options
-from soffit.tasks import ledger
-from soffit.tasks.discover import discover
+from soffit.tasks.ingest import ledger
+from soffit.tasks.ingest.discovery import discover
 from soffit.tasks.review.drawn import outline_of
 from soffit.tasks.review.verdict import Reviewer
 

@@ -10,9 +10,9 @@ from support import DarkIsCrack, plain
 
 from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.models.inference.tiling import MAX_WINDOW_PX, plan_windows
-from soffit.tasks.examine import examine
 from soffit.tasks.geometry.polygons import as_multipolygon, without_holes
 from soffit.tasks.measure.crack import measure_crack
+from soffit.tasks.scan.findings import examine
 
 sides = st.integers(1, 3500)
 

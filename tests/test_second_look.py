@@ -26,8 +26,8 @@ from soffit.models.training.recipe import Round, read_recipe
 from soffit.models.training.segmentation.tune import tune_head
 from soffit.models.training.trainer import Plan
 from soffit.tasks.demo import surfaces
-from soffit.tasks.examine import examine
 from soffit.tasks.review.verdict import Reviewer
+from soffit.tasks.scan.findings import examine
 from soffit.tasks.training.whole_bundle import BundleTraining
 
 

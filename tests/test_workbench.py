@@ -35,7 +35,7 @@ from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.models.inference.torch_runtime import TorchRuntime
 from soffit.models.training.classifier import train_classifier
 from soffit.models.training.recipe import Classifier
-from soffit.tasks.examine import examine
+from soffit.tasks.scan.findings import examine
 
 MOSS = shapely.box(448, 192, 704, 448)
 

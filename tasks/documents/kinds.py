@@ -12,7 +12,7 @@ from pyproj.exceptions import ProjError
 
 from ...config.errors import BadInputError, describe, first_line
 from ...infra.storage import Source
-from ..discover import DSM_NAME, SourceFile, stage
+from ..ingest.discovery import DSM_NAME, SourceFile, stage
 from . import metashape, notes, odm, pix4d, pose_table
 from .notes import Notes
 from .shots import Lenses, Origin, PoseFile

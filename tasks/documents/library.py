@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...config.errors import BadInputError, PassingFaultError, describe
 from ...infra.storage import Source
-from ..discover import stage
 from ..geometry.crs import Grid
+from ..ingest.discovery import stage
 from .kinds import MAX_MESH_BYTES, Document, read_content
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...config.errors import BadInputError
 from ...infra.storage import Folder
 from ...schemas.values import Outcome
-from ..discover import SourceFile, discover
+from ..ingest.discovery import SourceFile, discover
 from .context import Context, Named
 from .kinds import Document, identify, may_be_document, read_content, unreadable
 from .library import Library, folder_of

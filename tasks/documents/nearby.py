@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ...infra.storage import Source
-from ..discover import SourceFile, discover
+from ..ingest.discovery import SourceFile, discover
 from . import notes
 from .kinds import may_be_document
 from .library import folder_of

@@ -15,13 +15,13 @@ from ...models.inference.devices import core_count, files_at_once
 from ...models.inference.runtime import Runtime
 from ...models.inference.sliding_window import ArrayPixels, Pixels
 from ...schemas.values import Finding, ImageFacts, Outcome, Stated
-from ..discover import SourceFile, discover, stage
 from ..documents.context import Context
 from ..documents.local import local_context
-from ..examine import examine
 from ..grade_image import PlacedFinding, grade_image
+from ..ingest.discovery import SourceFile, discover, stage
 from ..inventory.materials import Material
-from ..read import open_image
+from ..raster.reader import open_image
+from ..scan.findings import examine
 from .counting import count_elements
 from .elements import element_map
 from .figures import Figures, Tally

@@ -10,7 +10,7 @@ import shapely
 
 from ...models.inference.sliding_window import Pixels
 from ...models.inference.tiling import Box
-from ..evidence.pictures import encode, fitted
+from ..raster.previews import encode, fitted
 from .labels import Labels
 from .verdicts import Defect, ImageScore, Judged
 

@@ -10,9 +10,9 @@ from ...config.settings import Settings
 from ...models.inference.tiling import Box
 from ...schemas.tables import crops, defects, findings, images
 from ..overlay import draw_outline, draw_scale_bar
+from ..raster.previews import PREVIEW_PX, decode, encode, fitted
 from ..store.queries import MissingError
 from .original import best_pixels
-from .pictures import PREVIEW_PX, decode, encode, fitted
 
 _SHOWN_AT_ONCE = 3000
 

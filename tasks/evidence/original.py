@@ -22,10 +22,10 @@ from ...models.inference.tiling import Box
 from ...schemas.bulk import Row
 from ...schemas.tables import files, previews
 from ...schemas.values import Outcome
-from ..discover import discover, stage
-from ..read import MAX_WHOLE_PIXELS, gdal_options, open_image, open_raster
+from ..ingest.discovery import discover, stage
+from ..raster.previews import decode
+from ..raster.reader import MAX_WHOLE_PIXELS, gdal_options, open_image, open_raster
 from ..store import images as store
-from .pictures import decode
 
 _UNREADABLE = (SoffitError, OSError, RasterioError, CPLE_BaseError)
 _BY_RANGES: dict[str, Any] = {

@@ -1,1 +1,1 @@
-"""Sizes in pixels, from the image itself."""
+"""Stage 3: a crack's centre line and width, in pixels."""

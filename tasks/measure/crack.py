@@ -8,7 +8,7 @@ from shapely import MultiPolygon
 from ...models.inference.sliding_window import Pixels
 from ...models.inference.tiling import Box, plan_windows
 from ...schemas.values import CrackSize
-from .line import Skeleton, centre_line, pattern_spacing_px
+from .centreline import Skeleton, centre_line, pattern_spacing_px
 from .width import REACH_PX, profiles_across, widths
 
 _WINDOW_PX, _PROFILES_PER_WINDOW = 832, 600

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ...schemas.values import CameraTags, ImageFacts, Lens
-from ..orientation import stored_offsets
+from ..raster.orientation import stored_offsets
 
 # A camera's own axes are right, down and forward. The world's are east, north and up.
 _NED_TO_ENU = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])

@@ -11,7 +11,7 @@ from scipy.ndimage import map_coordinates
 
 from ...config.errors import BadInputError, first_line
 from ..geometry.crs import Frame, Grid
-from ..read import gdal_options, georeference_of, open_raster
+from ..raster.reader import gdal_options, georeference_of, open_raster
 from .camera import Pose
 from .surfaces import Hits
 

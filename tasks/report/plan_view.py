@@ -10,9 +10,9 @@ from ...schemas.styles import STATE_COLOURS
 from ...schemas.tables import assets, defects, findings, images, sightings
 from .. import wording
 from ..evidence.mosaics import paint_mosaic
-from ..evidence.pictures import encode
 from ..geometry.crs import Frame
 from ..overlay import draw_scale_bar
+from ..raster.previews import encode
 
 _SIZE, _MOSAICS, _DEFECTS = np.array([1500, 800]), 8, 5000
 _PAPER, _INK = (238, 241, 244), (40, 48, 60)

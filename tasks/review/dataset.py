@@ -22,8 +22,8 @@ from ...models.datasets.build import SUMMARY_FILE, Options
 from ...models.datasets.labelled import class_name, files_under
 from ...models.datasets.reviews import KIND, REJECTED_PREFIX, crop_name, is_reviews
 from ...schemas.tables import crops, findings
-from ..evidence.pictures import decode
 from ..geometry.polygons import as_multipolygon, without_holes
+from ..raster.previews import decode
 from .places import hold_out, places_of
 
 SIDES = ("train", "test")

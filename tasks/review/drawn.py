@@ -14,10 +14,10 @@ from ...schemas.bulk import Row
 from ...schemas.tables import crops, findings, images
 from ...schemas.values import CrackSize, Finding
 from ..evidence.original import Preview, best_pixels
-from ..evidence.pictures import Crop, crop_of
 from ..geometry.polygons import as_multipolygon
 from ..measure.crack import measure_crack
 from ..place.remembered import remembered_spot
+from ..raster.previews import Crop, crop_of
 from ..situate import points_to_place, spot_columns
 from ..store import images as store
 

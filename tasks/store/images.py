@@ -12,12 +12,12 @@ from sqlalchemy.dialects.postgresql import insert
 from ...schemas import bulk
 from ...schemas.tables import assets, crops, files, findings, images, landmarks, previews, sightings
 from ...schemas.values import CrackSize, Finding, ImageFacts, Outcome, Stated
-from ..discover import SourceFile
-from ..evidence.pictures import Crop
-from ..ledger import in_source
+from ..ingest.discovery import SourceFile
+from ..ingest.ledger import in_source
 from ..measure.samples import samples_of
+from ..raster.previews import Crop
 from ..review.carry import carry_reviews
-from ..scanned import Scanned
+from ..scan.scan_file import Scanned
 from .history import keep_history
 
 _CROPS_AT_ONCE = 100

@@ -15,7 +15,7 @@ from ...schemas.tables import (
     surveys,
 )
 from ...schemas.values import Outcome
-from ..runs import KILLED
+from ..ingest.runs import KILLED
 from ..wording import Record
 
 

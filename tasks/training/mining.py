@@ -19,10 +19,10 @@ from ...models.training.second_look import Mined
 from ...models.training.segmentation import labels
 from ...models.training.segmentation.crops import Crops
 from ...models.training.segmentation.labels import Example, Examples
+from ..detect.second_look import evidence_of
+from ..detect.vectorize import Proposal, trace
+from ..detect.views import cover_of, features_of, views_of
 from ..geometry.polygons import as_multipolygon
-from ..second_look import evidence_of
-from ..trace import Proposal, trace
-from ..views import cover_of, features_of, views_of
 
 _MOST_IN_AN_IMAGE = 4
 _COLLAGE_SHARE = 0.2  # Of the pictures: training crops, with drawn cracks and pasted spalls.

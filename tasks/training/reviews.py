@@ -20,9 +20,9 @@ from ...models.inference.sliding_window import ArrayPixels
 from ...models.training.augment import photograph
 from ...models.training.second_look import Review, taught_by_reviews
 from ...schemas.values import Finding
+from ..detect.second_look import evidence_of
+from ..detect.views import features_of, views_of
 from ..geometry.polygons import as_multipolygon
-from ..second_look import evidence_of
-from ..views import features_of, views_of
 
 MOST_REVIEWS = 2000
 _SCAN_SCORE = 0.98  # A crop does not keep the scan's own. What reached a reviewer had about this.

@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from ..models.inference.sliding_window import Pixels
-from ..models.inference.tiling import Box
-from .geometry.polygons import near_pairs
+from ...models.inference.sliding_window import Pixels
+from ...models.inference.tiling import Box
+from ..geometry.polygons import near_pairs
 
 # Lengths are in the pixels of the level that found the pieces.
 _MOST_GAP_PX = 160

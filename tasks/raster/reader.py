@@ -17,14 +17,14 @@ from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
-from ..config.errors import BadInputError, first_line
-from ..schemas.values import Georeference, ImageFacts
+from ...config.errors import BadInputError, first_line
+from ...schemas.values import Georeference, ImageFacts
+from ..ingest.discovery import DSM_NAME
 from .decode import FileLayer, OnAlive
-from .discover import DSM_NAME
+from .exif import camera_tags, capture_date, is_thermal, read_xmp
 from .limits import check_layout, check_work
-from .pixels import RasterPixels
-from .pyramid import chunks_of, in_memory, on_disk
-from .tags import camera_tags, capture_date, is_thermal, read_xmp
+from .overviews import chunks_of, in_memory, on_disk
+from .windows import RasterPixels
 
 MAX_WHOLE_PIXELS = 50_000_000  # Anything larger is read by the window.
 MAX_BANDS = 16

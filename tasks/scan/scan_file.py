@@ -7,13 +7,13 @@ from pathlib import Path
 
 from shapely import MultiPolygon
 
-from ..infra.worker_process import report
-from ..models.inference.runtime import Runtime
-from ..schemas.values import Finding, ImageFacts
-from .evidence.pictures import Crop, crop_of, encode, preview_of
-from .examine import examine
-from .overlap.landmarks import Landmarks, find_landmarks
-from .read import open_image
+from ...infra.worker_process import report
+from ...models.inference.runtime import Runtime
+from ...schemas.values import Finding, ImageFacts
+from ..overlap.landmarks import Landmarks, find_landmarks
+from ..raster.previews import Crop, crop_of, encode, preview_of
+from ..raster.reader import open_image
+from .findings import examine
 
 _PIXELS_PER_WAIT = 200_000_000  # Tracing a large mosaic has no steps to report.
 

@@ -10,18 +10,18 @@ from pathlib import Path, PurePosixPath
 
 import sqlalchemy as sa
 
-from ..config.errors import BadInputError, PassingFaultError, describe
-from ..infra.database import is_lost
-from ..infra.storage import RefusedError, Source
-from ..schemas.locks import Lock, hold, holding
-from ..schemas.values import Options, Outcome
-from . import ledger
-from .discover import SourceFile, current_version, stage
-from .examine import OnProgress
-from .read import NotImageryError
-from .scanned import Scanned
-from .scanners import CannotScanError
-from .store import images as store
+from ...config.errors import BadInputError, PassingFaultError, describe
+from ...infra.database import is_lost
+from ...infra.storage import RefusedError, Source
+from ...schemas.locks import Lock, hold, holding
+from ...schemas.values import Options, Outcome
+from ..ingest import ledger
+from ..ingest.discovery import SourceFile, current_version, stage
+from ..raster.reader import NotImageryError
+from ..store import images as store
+from .findings import OnProgress
+from .scan_file import Scanned
+from .worker_pool import CannotScanError
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from itertools import islice
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from ..schemas import bulk
-from ..schemas.tables import assets, files, images
-from ..schemas.values import Options, Outcome
-from .discover import SourceFile
-from .documents.kinds import may_be_document
-from .documents.shots import stem_of
+from ...schemas import bulk
+from ...schemas.tables import assets, files, images
+from ...schemas.values import Options, Outcome
+from ..documents.kinds import may_be_document
+from ..documents.shots import stem_of
+from .discovery import SourceFile
 
 MOST_CRASHES = 3
 GONE = "It left the source before it was read"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 
-from ..infra.storage import Entry, Source, sidecar_names
-from ..schemas.values import Outcome
+from ...infra.storage import Entry, Source, sidecar_names
+from ...schemas.values import Outcome
 
 MAX_FILE_BYTES = 500 * 10**9
 DSM_NAME = re.compile(r"(?<![a-z])(dsm|dem|elevation)(?![a-z])", re.IGNORECASE)

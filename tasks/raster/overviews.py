@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..models.inference.sliding_window import Size
-from ..models.inference.tiling import Box
+from ...models.inference.sliding_window import Size
+from ...models.inference.tiling import Box
 from .decode import FileLayer, OnAlive
-from .layers import Layer, Patch, ScratchLayer, cells_under, grid_over
+from .levels import Layer, Patch, ScratchLayer, cells_under, grid_over
 
 CHUNK_PIXELS = 4_000_000
 SAMPLES_ACROSS = 1024

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ..schemas.values import CameraTags, Lens
+from ...schemas.values import CameraTags, Lens
 
 Tags = Mapping[str, str]
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)

@@ -8,13 +8,13 @@ import numpy as np
 import shapely
 from rasterio import Affine, features
 
-from ..models.inference.sliding_window import Size, resize
-from ..models.inference.tiling import Box
-from .collar import find_collar
+from ...models.inference.sliding_window import Size, resize
+from ...models.inference.tiling import Box
+from ..geometry.polygons import as_multipolygon
 from .decode import OnAlive
-from .geometry.polygons import as_multipolygon
-from .layers import Patch, grid_over
-from .pyramid import CHUNK_PIXELS, SAMPLES_ACROSS, Pyramid
+from .levels import Patch, grid_over
+from .nodata import find_collar
+from .overviews import CHUNK_PIXELS, SAMPLES_ACROSS, Pyramid
 
 _LEAST_STEP = 1.1  # Resampling by less than this blurs, so a finer copy is better to start from.
 _MOST_BILINEAR = 1.6  # Past this, bilinear resampling breaks fine lines into beads.

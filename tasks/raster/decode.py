@@ -8,11 +8,11 @@ import numpy as np
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.io import DatasetReader
 
-from ..config.errors import BadInputError
-from ..models.inference.sliding_window import Size
-from ..models.inference.tiling import Box
-from .collar import patches
-from .layers import Patch, cells_under
+from ...config.errors import BadInputError
+from ...models.inference.sliding_window import Size
+from ...models.inference.tiling import Box
+from .levels import Patch, cells_under
+from .nodata import patches
 from .orientation import upright
 
 OnAlive = Callable[[], None]

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from ..config.errors import first_line
-from ..schemas.locks import Lock
-from ..schemas.tables import files, runs
+from ...config.errors import first_line
+from ...schemas.locks import Lock
+from ...schemas.tables import files, runs
 
 log = logging.getLogger(__name__)
 KILLED = "Killed before it finished"

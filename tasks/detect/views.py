@@ -8,10 +8,10 @@ import numpy as np
 import shapely
 from shapely import MultiPolygon
 
-from ..models.inference.runtime import Runtime
-from ..models.inference.second_look import pooled
-from ..models.inference.sliding_window import Pixels, Size
-from ..models.inference.tiling import Box
+from ...models.inference.runtime import Runtime
+from ...models.inference.second_look import pooled
+from ...models.inference.sliding_window import Pixels, Size
+from ...models.inference.tiling import Box
 
 _MOST_VIEWS = 3
 _LEAST_PX = 168

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..models.inference.tiling import Box
-from .layers import cells_under
+from ...models.inference.tiling import Box
+from .levels import cells_under
 
 _TOLERANCE = 6  # JPEG leaves a black or white collar a few levels off.
 _EXTREMES = ((0, _TOLERANCE), (255 - _TOLERANCE, 255))

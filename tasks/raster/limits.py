@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from rasterio.io import DatasetReader
 
-from ..config.errors import BadInputError
-from ..models.inference.tiling import Box
-from .layers import cells_under
+from ...config.errors import BadInputError
+from ...models.inference.tiling import Box
+from .levels import cells_under
 
 MAX_TIFF_PIXELS = 50_000_000_000
 MAX_JPEG_OR_PNG_PIXELS = 2_000_000_000

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from ..models.bundles.manifest import BACKGROUND, LookSpec
-from ..models.inference.runtime import Runtime
-from ..models.inference.second_look import Evidence, LookHead
-from ..models.inference.sliding_window import Pixels, Size
-from ..schemas.values import Finding
-from .geometry.polygons import as_multipolygon, linked_groups, near_pairs
-from .trace import Proposal
+from ...models.bundles.manifest import BACKGROUND, LookSpec
+from ...models.inference.runtime import Runtime
+from ...models.inference.second_look import Evidence, LookHead
+from ...models.inference.sliding_window import Pixels, Size
+from ...schemas.values import Finding
+from ..geometry.polygons import as_multipolygon, linked_groups, near_pairs
+from .vectorize import Proposal
 from .views import features_of, views_of
 
 _SETTLED = 3.0  # In log-odds: past this, one view of a long finding is enough.

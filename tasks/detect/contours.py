@@ -8,7 +8,7 @@ import numpy as np
 from shapely import Polygon
 from shapely.geometry.base import BaseGeometry
 
-from ..models.inference.tiling import Box
+from ...models.inference.tiling import Box
 
 _STAIRS = 1.25  # In half cells.
 

@@ -10,13 +10,13 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from ..config.errors import BadInputError, SoffitError
-from ..config.settings import Settings
-from ..infra.worker_process import Child, CrashError
-from ..models.bundles.bundle import Bundle
-from ..models.inference.devices import core_count, files_at_once, gpu_count, may_have_gpu
-from ..models.inference.runtime import Runtime, open_runtime
-from .scanned import Scanned, scan_file
+from ...config.errors import BadInputError, SoffitError
+from ...config.settings import Settings
+from ...infra.worker_process import Child, CrashError
+from ...models.bundles.bundle import Bundle
+from ...models.inference.devices import core_count, files_at_once, gpu_count, may_have_gpu
+from ...models.inference.runtime import Runtime, open_runtime
+from .scan_file import Scanned, scan_file
 
 Model = tuple[Bundle, str, Path, int, bool]  # The arguments of `open_runtime`.
 _CORES_EACH = 4  # About as many as one Python process can keep busy.

@@ -12,8 +12,8 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from ..models.inference.sliding_window import Size
-from ..models.inference.tiling import Box
+from ...models.inference.sliding_window import Size
+from ...models.inference.tiling import Box
 
 _SPARE_DISK_BYTES = 256 * 2**20
 _SAMPLE_BYTES = 4096

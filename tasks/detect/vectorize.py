@@ -9,14 +9,14 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from ..models.bundles.manifest import BACKGROUND, HeadSpec, Manifest
-from ..models.inference.score_grid import SURE_BACKGROUND, CellSize, Surface
-from ..models.inference.sliding_window import Pixels, Tile
-from ..models.inference.tiling import Box
-from ..schemas.values import Finding
+from ...models.bundles.manifest import BACKGROUND, HeadSpec, Manifest
+from ...models.inference.score_grid import SURE_BACKGROUND, CellSize, Surface
+from ...models.inference.sliding_window import Pixels, Tile
+from ...models.inference.tiling import Box
+from ...schemas.values import Finding
+from ..geometry.polygons import as_multipolygon, linked_groups, near_pairs
 from .contours import outlines_of
 from .crack_gaps import faint_stretches
-from .geometry.polygons import as_multipolygon, linked_groups, near_pairs
 
 _GAP_PX = 8  # At the level where they were found, pieces this close are one finding.
 _CUT_CORNERS = 0.35  # In cells: what smoothing two outlines adds to the gap between them.

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..models.inference.runtime import Runtime
-from ..models.inference.sliding_window import Pixels, scan
-from ..schemas.values import Finding
-from .measure.crack import measure_crack
-from .second_look import judge
-from .trace import trace
+from ...models.inference.runtime import Runtime
+from ...models.inference.sliding_window import Pixels, scan
+from ...schemas.values import Finding
+from ..detect.second_look import judge
+from ..detect.vectorize import trace
+from ..measure.crack import measure_crack
 
 OnProgress = Callable[[float], None]
 
