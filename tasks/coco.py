@@ -6,8 +6,8 @@ import shapely
 
 from ..schemas.values import Finding
 from .geometry.polygons import without_holes
+from .georeference.types import Spot
 from .grade import Grade
-from .place.spot import Spot
 
 _CRACK_SIZES = (
     *("width_mm", "width_low_mm", "width_high_mm"),

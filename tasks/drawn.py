@@ -17,7 +17,7 @@ from ..models.bundles.manifest import PATCH_STRIDE_PX
 from ..models.datasets.labelled import UNKNOWN, Annotated, LabelledImage, Region, class_name
 from ..models.datasets.patches import CUT_PX
 from ..models.inference.tiling import Box
-from .documents.local import local_file
+from .georeference.ancillary.local import local_file
 from .ingest.discovery import stage
 from .inventory.readers import read_table
 from .inventory.table import Hints

@@ -9,9 +9,9 @@ import shapely
 
 from ..config.grading import ClassRule, Profile
 from ..schemas.values import CrackSize, Finding
+from .georeference.types import Scale
 from .inventory.materials import is_outside_concrete
 from .measure.centreline import direction, steps_of
-from .place.spot import Scale
 
 SEVERITIES = ("light", "medium", "severe")
 _USUAL_FOCAL_PX = 3800  # 1.3 mm a pixel at 5 m.

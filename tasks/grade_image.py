@@ -8,9 +8,9 @@ import shapely
 
 from ..config.grading import Profile
 from ..schemas.values import Finding
+from .georeference.types import Scale
 from .grade import Grade, grade
 from .inventory.materials import Material, material_of
-from .place.spot import Scale
 
 _RIM = 0.08  # Of a spall's size: how far its outline may be off.
 _TOUCHING_PX = 2  # Masks come in cells of this size.

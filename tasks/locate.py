@@ -8,9 +8,9 @@ from shapely import Point
 
 from ..config.errors import BadInputError
 from ..schemas.values import Stated
-from .documents.local import local_context, local_file
+from .georeference.ancillary.local import local_context, local_file
+from .georeference.types import Spot
 from .ingest.discovery import stage
-from .place.spot import Spot
 from .raster.reader import read_facts
 
 

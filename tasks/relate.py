@@ -13,11 +13,11 @@ from ..schemas.bulk import Row
 from ..schemas.tables import assets, elements, files, findings, images, sightings
 from .assign import Assignment, Candidate, Look, assign
 from .geometry.crs import metres_per_degree
+from .georeference.types import Scale
 from .grade import Grade
 from .grade_image import PlacedFinding, grade_image
 from .inventory.materials import Material, material_by_inventory
 from .measure.centreline import direction, steps_of
-from .place.spot import Scale
 from .store import images as store
 
 _NEEDED = [column for column in findings.c if not column.name.startswith("samples")]

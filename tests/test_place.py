@@ -18,8 +18,8 @@ from support import GEOD, metres_apart, plain, save
 from soffit.schemas.values import CameraTags, Georeference, ImageFacts, Lens
 from soffit.tasks.geometry.crs import grown
 from soffit.tasks.geometry.polygons import as_multipolygon
-from soffit.tasks.place.camera import Pose
-from soffit.tasks.place.methods import Surroundings, place
+from soffit.tasks.georeference.camera import Pose
+from soffit.tasks.georeference.strategy import Surroundings, place
 from soffit.tasks.raster.exif import camera_tags, read_xmp
 from soffit.tasks.raster.reader import read_facts
 

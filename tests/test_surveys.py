@@ -26,7 +26,7 @@ from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
 from soffit.infra.storage import Entry, open_source
 from soffit.tasks.demo.files import write_photo
-from soffit.tasks.documents.notes import read_notes
+from soffit.tasks.georeference.ancillary.survey_toml import read_notes
 from soffit.tasks.ingest.discovery import discover
 
 MAY = datetime.date(2026, 5, 1)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from ...config.settings import Settings
 from ...models.inference.tiling import Box
 from ...schemas.bulk import Row
-from ..place.mosaic import Mosaic
+from ..georeference.orthomosaic import Mosaic
 from ..store import images as store
 from .original import best_pixels
 

@@ -12,8 +12,8 @@ from sqlalchemy.dialects.postgresql import insert
 from ...schemas import bulk
 from ...schemas.tables import assets, files, images
 from ...schemas.values import Options, Outcome
-from ..documents.kinds import may_be_document
-from ..documents.shots import stem_of
+from ..georeference.ancillary.identify import may_be_document
+from ..georeference.poses.types import stem_of
 from .discovery import SourceFile
 
 MOST_CRASHES = 3

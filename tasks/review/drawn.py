@@ -15,10 +15,10 @@ from ...schemas.tables import crops, findings, images
 from ...schemas.values import CrackSize, Finding
 from ..evidence.original import Preview, best_pixels
 from ..geometry.polygons import as_multipolygon
+from ..georeference.geolocation_grid import remembered_spot
+from ..georeference.stage import points_to_place, spot_columns
 from ..measure.crack import measure_crack
-from ..place.remembered import remembered_spot
 from ..raster.previews import Crop, crop_of
-from ..situate import points_to_place, spot_columns
 from ..store import images as store
 
 

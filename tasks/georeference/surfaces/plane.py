@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .camera import Pose
+from ..camera import Pose
 
 UP = np.array([0.0, 0.0, 1.0])
 Hits = tuple[np.ndarray, np.ndarray]  # Each ray's length, NaN for a miss, and the normal there.

@@ -14,9 +14,9 @@ from pydantic import (
     ValidationError,
 )
 
-from ...config.errors import BadInputError
-from ..inventory.materials import material_named, plain_word
-from .pose_table import read_crs
+from ....config.errors import BadInputError
+from ...inventory.materials import material_named, plain_word
+from ..poses.opk_table import read_crs
 
 NAME = "survey.toml"
 

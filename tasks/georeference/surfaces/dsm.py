@@ -9,11 +9,11 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 from scipy.ndimage import map_coordinates
 
-from ...config.errors import BadInputError, first_line
-from ..geometry.crs import Frame, Grid
-from ..raster.reader import gdal_options, georeference_of, open_raster
-from .camera import Pose
-from .surfaces import Hits
+from ....config.errors import BadInputError, first_line
+from ...geometry.crs import Frame, Grid
+from ...raster.reader import gdal_options, georeference_of, open_raster
+from ..camera import Pose
+from .plane import Hits
 
 MAX_CELLS = 36_000_000  # A finer one is thinned to this.
 _MAX_STEPS = 2000

@@ -8,7 +8,7 @@ from shapely import MultiPolygon, Point
 
 from ..geometry.crs import Frame, grown
 from .camera import Pose
-from .spot import NO_POINTS, Scale, Spot, View
+from .types import NO_POINTS, Scale, Spot, View
 
 _UNKNOWN_RANGE_M = 30.0
 _HALF_VIEW = 1.0  # The tangent of the angle out to a picture's edge, for a wide lens.

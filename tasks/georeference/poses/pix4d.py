@@ -1,7 +1,7 @@
 """Pix4D: `calibrated_camera_parameters.txt`, and the `offset.xyz` that its positions lack."""
 
-from ...schemas.values import Lens
-from .shots import Origin, PoseFile, Shot, by_stem, numbers
+from ....schemas.values import Lens
+from .types import Origin, PoseFile, Shot, by_stem, numbers
 
 _LINES_PER_SHOT = 10
 

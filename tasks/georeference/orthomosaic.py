@@ -10,7 +10,7 @@ from shapely import MultiPolygon, Point
 from ...schemas.values import ImageFacts
 from ..geometry.crs import Grid, grown, metres_per_degree
 from ..geometry.polygons import as_multipolygon
-from .spot import NO_POINTS, Scale, Spot, View
+from .types import NO_POINTS, Scale, Spot, View
 
 _ERROR_M = 1.0  # A file does not say how well it was georeferenced.
 _SCALE_ERROR = 0.02

@@ -7,12 +7,12 @@ import numpy as np
 import pyproj
 from pyproj.exceptions import CRSError
 
-from ...config.errors import BadInputError
-from ..geometry.crs import Grid
-from ..inventory.number_parsing import read_number
-from ..place.camera import from_omega_phi_kappa, from_yaw_pitch_roll
+from ....config.errors import BadInputError
+from ...geometry.crs import Grid
+from ...inventory.number_parsing import read_number
+from ..camera import from_omega_phi_kappa, from_yaw_pitch_roll
 from .odm import camera_name
-from .shots import DEGREES, PoseFile, Shot, by_stem
+from .types import DEGREES, PoseFile, Shot, by_stem
 
 _LABELS = ("label", "photoid", "imagename", "filename", "image", "name", "photo", "file")
 _SAME = {"easting": "x", "northing": "y", "altitude": "z", "alt": "z", "height": "z"}

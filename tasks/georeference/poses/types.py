@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...schemas.values import Lens
-from ..geometry.crs import Grid
+from ....schemas.values import Lens
+from ...geometry.crs import Grid
 
 DEGREES = Grid("EPSG:4326")
 

@@ -10,12 +10,14 @@ from xml.etree import ElementTree
 
 from pyproj.exceptions import ProjError
 
-from ...config.errors import BadInputError, describe, first_line
-from ...infra.storage import Source
-from ..ingest.discovery import DSM_NAME, SourceFile, stage
-from . import metashape, notes, odm, pix4d, pose_table
-from .notes import Notes
-from .shots import Lenses, Origin, PoseFile
+from ....config.errors import BadInputError, describe, first_line
+from ....infra.storage import Source
+from ...ingest.discovery import DSM_NAME, SourceFile, stage
+from ..poses import metashape, odm, pix4d
+from ..poses import opk_table as pose_table
+from ..poses.types import Lenses, Origin, PoseFile
+from . import survey_toml as notes
+from .survey_toml import Notes
 
 Content = Notes | PoseFile | Lenses | Origin
 MAX_TEXT_BYTES, MAX_RECONSTRUCTION_BYTES, MAX_MESH_BYTES = 64 * 2**20, 2**30, 2**31

@@ -11,9 +11,9 @@ from shapely.geometry.base import BaseGeometry
 from ..geometry.crs import Frame, grown
 from ..geometry.polygons import as_multipolygon
 from .camera import Camera
-from .spot import NO_POINTS, Scale, Spot, View
-from .surfaces import Target
-from .uncast import Uncast
+from .camera_only import Uncast
+from .surfaces.plane import Target
+from .types import NO_POINTS, Scale, Spot, View
 
 _LEAST_COSINE = 0.2  # Of the angle from a surface's normal; flatter views are held at this.
 _THINNEST_M = 0.005  # On the map, a finding on a pier's face would be a line.

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from ...infra.storage import Source
-from ..ingest.discovery import SourceFile, discover
-from . import notes
-from .kinds import may_be_document
-from .library import folder_of
+from ....infra.storage import Source
+from ...ingest.discovery import SourceFile, discover
+from . import survey_toml as notes
+from .catalog import folder_of
+from .identify import may_be_document
 
 _PHOTO_FOLDER = re.compile(r"/(images?|imgs?|photos?|jpe?gs?)$", re.IGNORECASE)
 _PROJECT_FOLDERS = (

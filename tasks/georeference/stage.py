@@ -10,23 +10,23 @@ import shapely
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import distinct_on, insert
 
-from ..config.errors import PassingFaultError, describe
-from ..config.progress import Progress
-from ..infra.storage import Source
-from ..schemas import bulk
-from ..schemas.locks import Lock, hold
-from ..schemas.tables import documents, files, findings, images
-from ..schemas.values import Outcome
-from .documents.context import Context
-from .documents.kinds import Document, identify, unreadable
-from .documents.library import Decode, Library
-from .documents.nearby import documents_near
-from .ingest import ledger
-from .ingest.discovery import SourceFile
-from .place.remembered import grid_of
-from .place.spot import Spot, View
-from .store import images as store
-from .wording import plural
+from ...config.errors import PassingFaultError, describe
+from ...config.progress import Progress
+from ...infra.storage import Source
+from ...schemas import bulk
+from ...schemas.locks import Lock, hold
+from ...schemas.tables import documents, files, findings, images
+from ...schemas.values import Outcome
+from ..ingest import ledger
+from ..ingest.discovery import SourceFile
+from ..store import images as store
+from ..wording import plural
+from .ancillary.catalog import Decode, Library
+from .ancillary.identify import Document, identify, unreadable
+from .ancillary.resolver import Context
+from .ancillary.search import documents_near
+from .geolocation_grid import grid_of
+from .types import Spot, View
 
 
 def situate_images(

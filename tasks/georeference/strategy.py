@@ -7,15 +7,15 @@ import numpy as np
 
 from ...schemas.values import CameraTags, ImageFacts
 from .camera import Camera, Pose, sensor_orientation
-from .cast import Cast
-from .mosaic import Mosaic
-from .spot import Placement, Scale
-from .surfaces import UP, Plane, Target
-from .uncast import Uncast
+from .camera_only import Uncast
+from .orthomosaic import Mosaic
+from .raycast import Cast
+from .surfaces.plane import UP, Plane, Target
+from .types import Placement, Scale
 
 if TYPE_CHECKING:
-    from .dsm import Dsm
-    from .mesh import Mesh
+    from .surfaces.dsm import Dsm
+    from .surfaces.mesh import Mesh
 
 # Allowances, since no file states its true error. Positions are in metres, angles in radians.
 _GPS_ERROR_M, _SOLVED_ERROR_M, _RTK_ERROR_M = 3.0, 1.5, 0.2

@@ -11,7 +11,7 @@ from shapely import MultiPolygon, Point
 from ...schemas.bulk import Row
 from ..geometry.crs import metres_per_degree
 from ..geometry.polygons import as_multipolygon
-from .spot import Placement, Scale, Spot
+from .types import Placement, Scale, Spot
 
 _SIDE = 9
 _THINNEST_DEGREES = 5e-8

@@ -7,12 +7,12 @@ from pathlib import PurePosixPath
 import numpy as np
 from pyproj.exceptions import ProjError
 
-from ...schemas.values import ImageFacts, Lens
-from ..geometry.crs import Grid, metres_per_degree
-from ..place.camera import Pose, sensor_orientation
-from .kinds import Document
-from .library import Library, folder_of, nearness
-from .shots import Lenses, Origin, PoseFile, Shot, stem_of
+from ....schemas.values import ImageFacts, Lens
+from ...geometry.crs import Grid, metres_per_degree
+from ..ancillary.catalog import Library, folder_of, nearness
+from ..ancillary.identify import Document
+from ..camera import Pose, sensor_orientation
+from .types import Lenses, Origin, PoseFile, Shot, stem_of
 
 _SAME_PLACE_M = 25.0  # Between a photo's GPS tags and its solved position.
 

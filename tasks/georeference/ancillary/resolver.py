@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from ...schemas.values import ImageFacts, Stated
-from ..geometry.crs import Grid
-from ..place.camera import Pose
-from ..place.methods import Surroundings, place
-from ..place.mosaic import Mosaic
-from ..place.spot import Placement
-from .kinds import Document
-from .library import Library, folder_of, nearness
-from .matching import Match, Matcher, companions, stated_origin
-from .notes import Notes
-from .shots import stem_of
+from ....schemas.values import ImageFacts, Stated
+from ...geometry.crs import Grid
+from ..camera import Pose
+from ..orthomosaic import Mosaic
+from ..poses.match import Match, Matcher, companions, stated_origin
+from ..poses.types import stem_of
+from ..strategy import Surroundings, place
+from ..types import Placement
+from .catalog import Library, folder_of, nearness
+from .identify import Document
+from .survey_toml import Notes
 
 if TYPE_CHECKING:
-    from ..place.dsm import Dsm
-    from ..place.mesh import Mesh
+    from ..surfaces.dsm import Dsm
+    from ..surfaces.mesh import Mesh
 
 _DSM_REACH_M = 200  # From its edge, for a camera that looks in from outside.
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...config.errors import BadInputError, first_line
-from ..geometry.crs import Grid, metres_per_degree
-from .camera import Pose
-from .surfaces import Hits
+from ....config.errors import BadInputError, first_line
+from ...geometry.crs import Grid, metres_per_degree
+from ..camera import Pose
+from .plane import Hits
 
 _LOCAL_M = 50_000  # Coordinates under this have had an offset taken off.
 _NEAR_M = 500

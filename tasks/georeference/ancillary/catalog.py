@@ -8,15 +8,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ...config.errors import BadInputError, PassingFaultError, describe
-from ...infra.storage import Source
-from ..geometry.crs import Grid
-from ..ingest.discovery import stage
-from .kinds import MAX_MESH_BYTES, Document, read_content
+from ....config.errors import BadInputError, PassingFaultError, describe
+from ....infra.storage import Source
+from ...geometry.crs import Grid
+from ...ingest.discovery import stage
+from .identify import MAX_MESH_BYTES, Document, read_content
 
 if TYPE_CHECKING:
-    from ..place.dsm import Dsm
-    from ..place.mesh import Mesh
+    from ..surfaces.dsm import Dsm
+    from ..surfaces.mesh import Mesh
 
 T = TypeVar("T")
 Decode = Callable[..., Any]  # Calls a reader with a path and its other arguments, maybe elsewhere.
@@ -89,13 +89,13 @@ class Library:
         return None
 
     def _read_dsm(self, document: Document) -> "Dsm":
-        from ..place.dsm import Dsm
+        from ..surfaces.dsm import Dsm
 
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             return self._decode(Dsm, stage(self._source, document.file, Path(folder)))
 
     def _read_mesh(self, document: Document, grid: Grid) -> "Mesh":
-        from ..place.mesh import Mesh
+        from ..surfaces.mesh import Mesh
 
         if document.file.size > MAX_MESH_BYTES:
             raise BadInputError(

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...config.errors import BadInputError
-from ...infra.storage import Folder
-from ...schemas.values import Outcome
-from ..ingest.discovery import SourceFile, discover
-from .context import Context, Named
-from .kinds import Document, identify, may_be_document, read_content, unreadable
-from .library import Library, folder_of
-from .nearby import documents_in, documents_near
-from .shots import PoseFile, stem_of
+from ....config.errors import BadInputError
+from ....infra.storage import Folder
+from ....schemas.values import Outcome
+from ...ingest.discovery import SourceFile, discover
+from ..poses.types import PoseFile, stem_of
+from .catalog import Library, folder_of
+from .identify import Document, identify, may_be_document, read_content, unreadable
+from .resolver import Context, Named
+from .search import documents_in, documents_near
 
 
 def local_file(path: Path) -> tuple[Folder, SourceFile]:

@@ -7,10 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...config.errors import BadInputError
-from ...schemas.values import Lens
-from ..geometry.crs import Grid
-from .shots import DEGREES, Lenses, Origin, PoseFile, Shot, by_stem
+from ....config.errors import BadInputError
+from ....schemas.values import Lens
+from ...geometry.crs import Grid
+from .types import DEGREES, Lenses, Origin, PoseFile, Shot, by_stem
 
 Fields = dict[str, Any]
 _MAKER = "OpenDroneMap"

@@ -5,10 +5,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import pyproj
 
-from ...config.errors import BadInputError
-from ...schemas.values import Lens
-from ..geometry.crs import Grid
-from .shots import DEGREES, Lenses, Origin, PoseFile, Shot, by_stem, numbers
+from ....config.errors import BadInputError
+from ....schemas.values import Lens
+from ...geometry.crs import Grid
+from .types import DEGREES, Lenses, Origin, PoseFile, Shot, by_stem, numbers
 
 
 def read_xml(root: Element) -> PoseFile | Lenses | Origin | None:

@@ -1,0 +1,1 @@
+"""Stage 4: from pixels to places on the earth, each with its method and its error."""

@@ -1,0 +1,1 @@
+"""The files beside the images: pose files, surfaces and `survey.toml`."""

@@ -1,0 +1,1 @@
+"""Reads solved cameras from photogrammetry packages, and finds each photo's own."""
