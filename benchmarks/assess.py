@@ -24,11 +24,11 @@ from soffit.infra.storage import Folder
 from soffit.models.datasets.synthetic import crack_path
 from soffit.schemas.tables import assets, defects, files
 from soffit.schemas.values import CrackSize, Finding, Georeference, ImageFacts, Outcome, Stated
+from soffit.tasks.assess.stage import publish
 from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.georeference.stage import situate_images
 from soffit.tasks.ingest.discovery import SourceFile
 from soffit.tasks.ingest.runs import recorded_run
-from soffit.tasks.publish import publish
 from soffit.tasks.scan.scan_file import Scanned
 from soffit.tasks.store import images as store
 

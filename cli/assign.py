@@ -9,9 +9,9 @@ from ..config.settings import Settings
 from ..infra.database import open_database
 from ..infra.storage import Folder
 from ..schemas.locks import Lock, hold
+from ..tasks.assess.stage import publish
+from ..tasks.assign.stage import name_asset
 from ..tasks.ingest.ledger import add_asset
-from ..tasks.publish import publish
-from ..tasks.relate import name_asset
 from ..tasks.wording import plural
 from .terminal import say, show_progress
 

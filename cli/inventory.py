@@ -11,11 +11,11 @@ from ..config.rules import Rules
 from ..config.settings import Settings
 from ..config.text import counts, some
 from ..infra.database import open_database
+from ..tasks.assess.stage import publish
 from ..tasks.inventory.assets import NO_POSITION
 from ..tasks.inventory.elements import Element, load_elements, read_element_xml, read_outlines
 from ..tasks.inventory.load import Inventory, Loaded, load_inventory, read_inventory
 from ..tasks.inventory.table import Hints
-from ..tasks.publish import publish
 from ..tasks.wording import plural
 from .terminal import say, say_all, show_progress
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from ..config.rules import Rules
 from ..config.settings import Settings
 from ..infra.database import open_database
-from ..tasks.budget import within_budget
+from ..tasks.assess.budget import within_budget
 from ..tasks.store import run_queries as status
 from ..tasks.wording import plural
 from .summary import say_worklist
@@ -43,7 +43,7 @@ def warn_of_other_rules(connection: sa.Connection, settings: Settings) -> None:
 
 
 def assess(_: Namespace, settings: Settings) -> int:
-    from ..tasks.publish import publish
+    from ..tasks.assess.stage import publish
 
     rules = Rules.of(settings)
     with (

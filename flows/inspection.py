@@ -19,11 +19,11 @@ from ..config.text import printable
 from ..infra.storage import Source, open_source
 from ..infra.worker_process import decode_aside
 from ..schemas.values import Options
+from ..tasks.assess.stage import publish
 from ..tasks.georeference.stage import situate_images
 from ..tasks.ingest import ledger
 from ..tasks.ingest.discovery import discover
 from ..tasks.ingest.runs import KILLED, Run, recorded_run
-from ..tasks.publish import publish
 from ..tasks.summary import Summary
 from .context import current_site
 from .retries import patient

@@ -5,9 +5,9 @@ from typing import Any
 import shapely
 
 from ..schemas.values import Finding
+from .assess.grading import Grade
 from .geometry.polygons import without_holes
 from .georeference.types import Spot
-from .grade import Grade
 
 _CRACK_SIZES = (
     *("width_mm", "width_low_mm", "width_high_mm"),

@@ -11,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 from ..models.inference.sliding_window import Pixels
 from ..models.inference.tiling import Box
 from ..schemas.values import Finding
-from .grade import Grade
+from .assess.grading import Grade
 
 _MAX_SIDE_PX = 2400
 _COLOURS = {

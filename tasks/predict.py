@@ -19,9 +19,9 @@ from ..models.inference.devices import core_count, files_at_once
 from ..models.inference.runtime import Runtime
 from ..schemas.values import Outcome, Stated
 from . import coco
+from .assess.image_grading import PlacedFinding, grade_image
 from .georeference.ancillary.local import local_context
 from .georeference.ancillary.resolver import Context
-from .grade_image import PlacedFinding, grade_image
 from .ingest.discovery import SourceFile, discover, stage
 from .inventory.materials import Material
 from .overlay import reduced_copy, write_overlay

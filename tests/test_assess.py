@@ -27,7 +27,7 @@ from support import (
 from soffit.config.costs import DEFAULT_COSTS, load_costs
 from soffit.config.errors import BadInputError
 from soffit.models.bundles.manifest import HeadSpec
-from soffit.tasks.assess.units import free_shares
+from soffit.tasks.assess.quantities import free_shares
 from soffit.tasks.export.federal import whole_numbers
 from soffit.tasks.inventory.materials import material_by_inventory, material_in
 

@@ -19,6 +19,7 @@ from soffit.models.datasets.formats import read_labelled
 from soffit.models.datasets.labelled import UNKNOWN, Region
 from soffit.models.datasets.reviews import is_reviews
 from soffit.schemas.values import Finding
+from soffit.tasks.assess.grading import Grade
 from soffit.tasks.evaluation import guard
 from soffit.tasks.evaluation.counting import count_elements
 from soffit.tasks.evaluation.evaluator import Evaluator
@@ -28,7 +29,6 @@ from soffit.tasks.evaluation.report import write_report
 from soffit.tasks.evaluation.scoring import score_image
 from soffit.tasks.evaluation.sets import Reading, open_set
 from soffit.tasks.evaluation.verdicts import Graded, ImageScore
-from soffit.tasks.grade import Grade
 from soffit.tasks.review.dataset import write_reviews
 from soffit.tasks.review.places import hold_out, places_of
 from soffit.tasks.review.verdict import Reviewer

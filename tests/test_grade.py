@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from soffit.config.grading import load_profile
 from soffit.schemas.values import CrackSize, Finding
+from soffit.tasks.assess.grading import grade
+from soffit.tasks.assess.image_grading import PlacedFinding, grade_image
 from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.georeference.types import Scale
-from soffit.tasks.grade import grade
-from soffit.tasks.grade_image import PlacedFinding, grade_image
 from soffit.tasks.inventory.materials import Material
 
 PROFILE = load_profile()

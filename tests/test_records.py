@@ -22,10 +22,10 @@ from support import (
 )
 
 from soffit.config.progress import Progress
-from soffit.tasks.assess.surveys import group_dates
+from soffit.tasks.assess.stage import publish
+from soffit.tasks.assign.surveys import group_dates
 from soffit.tasks.demo.files import write_photo
 from soffit.tasks.inventory.load import load_inventory, read_inventory
-from soffit.tasks.publish import publish
 
 MAY = datetime.date(2026, 5, 1)
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from ..schemas.styles import STATE_COLOURS
-from ..tasks.grade import SEVERITIES
+from ..tasks.assess.grading import SEVERITIES
 from ..tasks.store import queries as browse
 from ..tasks.store import run_queries as status
 from .dependencies import Filtered, Key, Reader, Site, page

@@ -1,1 +1,1 @@
-"""From the findings of one asset to its defects, quantities, records and plan."""
+"""Stage 7: condition states, quantities, and each asset's records and plan."""

@@ -21,20 +21,20 @@ from ...schemas.tables import (
     sightings,
     surveys,
 )
+from ..assign.surveys import Survey, settle_surveys
 from ..geometry.polygons import linked_groups
-from ..grade import distance_m
 from ..inventory.materials import material_by_inventory
-from ..overlap.search import tie_images
+from ..merge.change_detection import Observation, Tracker
+from ..merge.correspondence import comparisons
+from ..merge.deduplicate import merge
+from ..merge.pair_selection import tie_images
+from ..merge.point_set import Evidence
 from ..store.defects import replace_rows, write_defects
-from .compare import comparisons
+from .condition import Record, by_element, condition
 from .coverage import Coverage
-from .evidence import Evidence
-from .merge import merge
-from .plan import plan
-from .record import Record, by_element, condition
-from .surveys import Survey, settle_surveys
-from .totals import totals_of
-from .track import Observation, Tracker
+from .element_totals import totals_of
+from .grading import distance_m
+from .worklist import plan
 
 _SIZE = [images.c.facts[name].as_integer().label(name) for name in ("width_px", "height_px")]
 _IMAGE = [each for each in images.c if each.name not in ("facts", "placed_with", "used")]

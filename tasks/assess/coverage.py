@@ -10,8 +10,8 @@ from shapely.geometry.base import BaseGeometry
 from ...config.elements import FOOT_M, is_under_deck, kind_of
 from ...schemas.bulk import Row
 from ..geometry.crs import Frame
-from ..overlap.ties import Ties
-from .totals import Total, length_m
+from ..merge.tie_points import Ties
+from .element_totals import Total, length_m
 
 _GRID = 12
 

@@ -15,9 +15,9 @@ from ...models.inference.devices import core_count, files_at_once
 from ...models.inference.runtime import Runtime
 from ...models.inference.sliding_window import ArrayPixels, Pixels
 from ...schemas.values import Finding, ImageFacts, Outcome, Stated
+from ..assess.image_grading import PlacedFinding, grade_image
 from ..georeference.ancillary.local import local_context
 from ..georeference.ancillary.resolver import Context
-from ..grade_image import PlacedFinding, grade_image
 from ..ingest.discovery import SourceFile, discover, stage
 from ..inventory.materials import Material
 from ..raster.reader import open_image

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ...schemas.values import Finding
-from ..grade import Grade
+from ..assess.grading import Grade
 
 Verdict = Literal["real", "false", "unjudged"]
 Counts = Counter[tuple[str, str, str]]  # By measure, class and what is counted. Images add up.

@@ -12,7 +12,7 @@ from ...config.errors import BadInputError
 from ...config.progress import Progress
 from ...schemas.layers import PUBLISHED
 from ...schemas.tables import assets, source_columns
-from ..budget import within_budget
+from ..assess.budget import within_budget
 from ..store import run_queries as status
 from .formats import FORMATS, Layer
 from .spool import schema_of, spooled

@@ -13,9 +13,9 @@ from ...config.settings import Settings
 from ...schemas.bulk import Row
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import defects, findings, images, observations, reviews, sightings, surveys
-from ..assess.evidence import is_doubtful
-from ..grade import SEVERITIES
-from ..publish import publish
+from ..assess.grading import SEVERITIES
+from ..assess.stage import publish
+from ..merge.point_set import is_doubtful
 from .drawn import add_finding
 
 Action = Literal["confirm", "reject", "class", "severity", "state", "undo"]

@@ -10,7 +10,7 @@ from shapely import MultiPolygon
 from ...infra.worker_process import report
 from ...models.inference.runtime import Runtime
 from ...schemas.values import Finding, ImageFacts
-from ..overlap.landmarks import Landmarks, find_landmarks
+from ..merge.keypoints import Landmarks, find_landmarks
 from ..raster.previews import Crop, crop_of, encode, preview_of
 from ..raster.reader import open_image
 from .findings import examine

@@ -8,10 +8,10 @@ from ...config.costs import Costs
 from ...schemas import bulk
 from ...schemas.bulk import Row
 from ...schemas.tables import defects, findings, observations
-from ..assess.evidence import Evidence
-from ..assess.plan import consequence, repair_of
-from ..assess.record import Record
-from ..assess.track import Defect, Observation
+from ..assess.condition import Record
+from ..assess.worklist import consequence, repair_of
+from ..merge.change_detection import Defect, Observation
+from ..merge.point_set import Evidence
 
 
 def replace_rows(

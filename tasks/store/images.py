@@ -14,7 +14,7 @@ from ...schemas.tables import assets, crops, files, findings, images, landmarks,
 from ...schemas.values import CrackSize, Finding, ImageFacts, Outcome, Stated
 from ..ingest.discovery import SourceFile
 from ..ingest.ledger import in_source
-from ..measure.samples import samples_of
+from ..merge.sample_points import samples_of
 from ..raster.previews import Crop
 from ..review.carry import carry_reviews
 from ..scan.scan_file import Scanned

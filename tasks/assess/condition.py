@@ -6,9 +6,9 @@ from typing import Any
 
 from ...config.elements import UNKNOWN, kind_of
 from ...config.grading import Profile
+from ..merge.change_detection import Observation
 from .coverage import Seen
-from .totals import Total
-from .track import Observation
+from .element_totals import Total
 
 Record = dict[str, Any]
 

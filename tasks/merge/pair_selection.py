@@ -13,8 +13,8 @@ from ...models.inference.devices import core_count
 from ...schemas import bulk
 from ...schemas.bulk import Row
 from ...schemas.tables import landmarks, ties
-from .landmarks import Landmarks
-from .ties import Ties, find_ties
+from .keypoints import Landmarks
+from .tie_points import Ties, find_ties
 
 _TRIED_PER_SURVEY = 8
 _LEAST_SHARED_WORDS = 6  # Among many images. Unrelated ones share about three.

@@ -5,12 +5,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..config.progress import Progress
-from ..config.rules import Rules
-from ..schemas.locks import Lock, hold
-from ..schemas.tables import assets, defects, images, observations, plans, sightings, surveys
-from .assess.asset import assess_asset
-from .relate import relate_image
+from ...config.progress import Progress
+from ...config.rules import Rules
+from ...schemas.locks import Lock, hold
+from ...schemas.tables import assets, defects, images, observations, plans, sightings, surveys
+from ..assign.stage import relate_image
+from .asset import assess_asset
 
 _PAGE = 200
 

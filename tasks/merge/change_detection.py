@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...schemas.bulk import Row
-from .evidence import Evidence
-from .merge import Merged
-from .units import units_taken
+from ..assess.quantities import units_taken
+from .deduplicate import Merged
+from .point_set import Evidence
 
 _WHOLLY = 0.9  # Of a defect: its very ends may be cut off.
 _A_PART = 0.1

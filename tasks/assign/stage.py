@@ -6,19 +6,19 @@ import numpy as np
 import sqlalchemy as sa
 from shapely.geometry.base import BaseGeometry
 
-from ..config.elements import is_under_deck, kind_of
-from ..config.grading import Profile
-from ..schemas import bulk
-from ..schemas.bulk import Row
-from ..schemas.tables import assets, elements, files, findings, images, sightings
-from .assign import Assignment, Candidate, Look, assign
-from .geometry.crs import metres_per_degree
-from .georeference.types import Scale
-from .grade import Grade
-from .grade_image import PlacedFinding, grade_image
-from .inventory.materials import Material, material_by_inventory
-from .measure.centreline import direction, steps_of
-from .store import images as store
+from ...config.elements import is_under_deck, kind_of
+from ...config.grading import Profile
+from ...schemas import bulk
+from ...schemas.bulk import Row
+from ...schemas.tables import assets, elements, files, findings, images, sightings
+from ..assess.grading import Grade
+from ..assess.image_grading import PlacedFinding, grade_image
+from ..geometry.crs import metres_per_degree
+from ..georeference.types import Scale
+from ..inventory.materials import Material, material_by_inventory
+from ..measure.centreline import direction, steps_of
+from ..store import images as store
+from .rules import Assignment, Candidate, Look, assign
 
 _NEEDED = [column for column in findings.c if not column.name.startswith("samples")]
 _FINE_ENOUGH_M = 1.0  # With a larger error, a finding's place does not tell its element.

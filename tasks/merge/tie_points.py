@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from .landmarks import Landmarks
+from .keypoints import Landmarks
 
 _CLEARLY_NEAREST = 0.8
 _LEAST_TIES, _MOST_TIES, _MOST_PLANES = 15, 200, 3

@@ -8,7 +8,7 @@ import shapely
 
 from ...config.elements import FOOT_M, kind_of
 from ...schemas.bulk import Row
-from .evidence import Picture
+from ..merge.point_set import Picture
 
 
 def units_taken(

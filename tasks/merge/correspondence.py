@@ -10,10 +10,10 @@ from scipy.spatial import KDTree
 
 from ...models.inference.devices import core_count
 from ..geometry.polygons import near_pairs
-from ..overlap.search import slack_px
-from ..overlap.ties import Ties
-from .evidence import Evidence, Picture
-from .shift import find_shift
+from .coregistration import find_shift
+from .pair_selection import slack_px
+from .point_set import Evidence, Picture
+from .tie_points import Ties
 
 # How far from the nearest tie a point is still trusted, as shares of the image's long side.
 _MATCHED_WITHIN, _SHOWN_WITHIN = 0.35, 0.15

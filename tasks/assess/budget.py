@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .store.run_queries import Record
+from ..store.run_queries import Record
 
 
 def within_budget(worklist: Iterable[Record], budget: float) -> list[Record]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shapely.geometry.base import BaseGeometry
 
-from .geometry.crs import Frame
+from ..geometry.crs import Frame
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from ..config.grading import ClassRule, Profile
-from ..schemas.values import CrackSize, Finding
-from .georeference.types import Scale
-from .inventory.materials import is_outside_concrete
-from .measure.centreline import direction, steps_of
+from ...config.grading import ClassRule, Profile
+from ...schemas.values import CrackSize, Finding
+from ..georeference.types import Scale
+from ..inventory.materials import is_outside_concrete
+from ..measure.centreline import direction, steps_of
 
 SEVERITIES = ("light", "medium", "severe")
 _USUAL_FOCAL_PX = 3800  # 1.3 mm a pixel at 5 m.

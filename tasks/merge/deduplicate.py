@@ -7,8 +7,8 @@ import numpy as np
 
 from ..geometry.polygons import linked_groups
 from ..inventory.materials import CONCRETES, is_outside_concrete
-from .compare import Comparison
-from .evidence import Evidence
+from .correspondence import Comparison
+from .point_set import Evidence
 
 _SHARED = 0.3  # Of the part of a finding that is in the other image.
 _LEAST_POINTS = 3

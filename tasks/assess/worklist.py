@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from ...config.costs import Costs, Repair
 from ...schemas.bulk import Row
 from ..inventory.materials import is_outside_concrete
+from ..merge.change_detection import Observation
 from ..wording import plural, unit
-from .record import Record
-from .track import Observation
+from .condition import Record
 
 # With no scale these share a state with stains, though they are lost concrete. The worst is last.
 _LOST_CONCRETE = ("spalling", "exposed_rebar")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from ..config.grading import Profile
-from ..schemas.values import Finding
-from .georeference.types import Scale
-from .grade import Grade, grade
-from .inventory.materials import Material, material_of
+from ...config.grading import Profile
+from ...schemas.values import Finding
+from ..georeference.types import Scale
+from ..inventory.materials import Material, material_of
+from .grading import Grade, grade
 
 _RIM = 0.08  # Of a spall's size: how far its outline may be off.
 _TOUCHING_PX = 2  # Masks come in cells of this size.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from .evidence import Evidence
+from .point_set import Evidence
 
 _CELL_M = 0.04
 _FINDINGS, _POINTS_EACH, _LEAST_POINTS = 16, 12, 8

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...config.grading import Profile
 from ...schemas.bulk import Row
+from ..assign.surveys import Survey
 from ..geometry.crs import metres_per_degree
-from .surveys import Survey
 
 # From these sizes in pixels, a model would not miss a defect for its smallness.
 _CLEAR_WIDTH_PX, _CLEAR_AREA_PX = 2.0, 150.0**2

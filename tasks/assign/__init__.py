@@ -1,0 +1,1 @@
+"""Stage 5: which asset, element and survey each image and finding belongs to."""

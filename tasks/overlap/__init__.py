@@ -1,1 +1,0 @@
-"""Which images show the same surface, told from their content."""
