@@ -18,11 +18,11 @@ tune_process()  # As the command does, before the libraries start their threads.
 
 from soffit.models.bundles.registry import Shelf  # noqa: E402
 from soffit.models.inference.runtime import Runtime, open_runtime  # noqa: E402
-from soffit.tasks.evaluation.evaluator import Evaluator, Scored  # noqa: E402
-from soffit.tasks.evaluation.figures import Tally  # noqa: E402
-from soffit.tasks.evaluation.report import write_json, write_report  # noqa: E402
-from soffit.tasks.evaluation.sets import Reading, open_set  # noqa: E402
-from soffit.tasks.evaluation.wording import measures  # noqa: E402
+from soffit.tasks.workbench.evaluation.evaluator import Evaluator, Scored  # noqa: E402
+from soffit.tasks.workbench.evaluation.figures import Tally  # noqa: E402
+from soffit.tasks.workbench.evaluation.report import write_json, write_report  # noqa: E402
+from soffit.tasks.workbench.evaluation.sets import Reading, open_set  # noqa: E402
+from soffit.tasks.workbench.evaluation.wording import measures  # noqa: E402
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from soffit.models.architectures.trunk import timm_model
 from soffit.models.datasets.formats import read_labelled
 from soffit.models.datasets.labelled import Annotated, LabelledImage
 from soffit.models.inference.sliding_window import resize
-from soffit.tasks.evaluation import counting, figures, wording
-from soffit.tasks.evaluation.labels import GRADED_FOLDERS, Labels
-from soffit.tasks.evaluation.verdicts import Counts
+from soffit.tasks.workbench.evaluation import counting, figures, wording
+from soffit.tasks.workbench.evaluation.labels import GRADED_FOLDERS, Labels
+from soffit.tasks.workbench.evaluation.verdicts import Counts
 
 import torch  # isort: skip - After Soffit, which sets how its threads wait.
 

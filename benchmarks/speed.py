@@ -21,10 +21,10 @@ from soffit.config.settings import load_settings
 from soffit.infra.storage import Folder
 from soffit.models.bundles.bundle import open_bundle
 from soffit.models.inference.runtime import Runtime, open_runtime
-from soffit.tasks.demo import surfaces
 from soffit.tasks.ingest.discovery import discover, stage
 from soffit.tasks.raster.reader import open_image
 from soffit.tasks.scan.findings import examine
+from soffit.tasks.services.demo import surfaces
 
 MOSAIC_PX = 8192
 PEERS = {

@@ -147,12 +147,12 @@ def build_parser() -> ArgumentParser:
         help=".gpkg, .geojson, .parquet, .csv, .xlsx, or .xml for federal element data",
     )
 
-    worklist = add(commands, "worklist", "plan.worklist", "rank the assets, with work and cost")
+    worklist = add(commands, "worklist", "worklist.worklist", "rank the assets, with work and cost")
     for command in (worklist, export):
         command.add_argument(
             "--budget", type=_money, metavar="X", help="of the worklist, only the work that fits"
         )
-    add(commands, "assess", "plan.assess", "apply a new profile or cost table, with no rescan")
+    add(commands, "assess", "worklist.assess", "apply a new profile or cost table, with no rescan")
 
     status = add(commands, "status", "status.status", "show runs, outcomes and failures")
     status.add_argument("--json", action="store_true", help="print it as JSON")

@@ -12,7 +12,7 @@ from ..schemas.locks import Lock, hold
 from ..tasks.assess.stage import publish
 from ..tasks.assign.stage import name_asset
 from ..tasks.ingest.ledger import add_asset
-from ..tasks.wording import plural
+from ..tasks.publish.formatting import plural
 from .terminal import say, show_progress
 
 

@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from ..config.settings import Settings
-from ..tasks.backup.archive import Manifest
-from ..tasks.backup.restore import restore_backup
-from ..tasks.backup.save import save_backup
-from ..tasks.wording import plural
+from ..infra.backup.archive import Manifest
+from ..infra.backup.restore import restore_backup
+from ..infra.backup.save import save_backup
+from ..tasks.publish.formatting import plural
 from .terminal import say, show_progress
 
 

@@ -14,7 +14,7 @@ from ..models.datasets.build import SUMMARY_FILE, Options, Summary, build_datase
 from ..models.datasets.formats import read_labelled
 from ..models.datasets.labelled import SPLITS, LabelledImage, class_name
 from ..models.datasets.reviews import is_reviews
-from ..tasks.wording import plural
+from ..tasks.publish.formatting import plural
 from .terminal import say, say_all, show_progress, table
 
 _FEW_PHOTOS = 10
@@ -54,7 +54,7 @@ def dataset(arguments: Namespace, settings: Settings) -> int:
     with show_progress() as progress, ExitStack() as stack:
         progress.stage("Listing files")
         if arguments.ortho:
-            from ..tasks.drawn import open_drawn
+            from ..tasks.workbench.gis_labels import open_drawn
 
             drawn = open_drawn(source, arguments.ortho, arguments.class_column, arguments.reduce)
             kind, images = "blocks under a map layer", stack.enter_context(drawn)
@@ -81,7 +81,7 @@ def dataset(arguments: Namespace, settings: Settings) -> int:
 
 def _reviews(out: Path, options: Options, settings: Settings) -> int:
     from ..infra.database import open_database
-    from ..tasks.review.dataset import SIDES, write_reviews
+    from ..tasks.workbench.review_dataset import SIDES, write_reviews
 
     with (
         show_progress() as progress,

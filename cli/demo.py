@@ -7,8 +7,8 @@ from ..config.settings import Settings
 from ..flows.context import open_site
 from ..infra.database import open_database
 from ..schemas.values import Options, Stated
-from ..tasks.demo import survey
 from ..tasks.inventory.load import read_inventory
+from ..tasks.services.demo import survey
 from ..tasks.store import run_queries as status
 from .inventory import store_inventory
 from .run import run_flow

@@ -11,10 +11,10 @@ from ..models.bundles.bundle import Bundle
 from ..models.bundles.registry import Shelf
 from ..models.datasets.labelled import class_name
 from ..models.inference.runtime import open_runtime
-from ..tasks.evaluation import report, wording
-from ..tasks.evaluation.evaluator import Evaluator
-from ..tasks.evaluation.sets import Reading, holds_patches, open_set
 from ..tasks.inventory.materials import material_named
+from ..tasks.workbench.evaluation import report, wording
+from ..tasks.workbench.evaluation.evaluator import Evaluator
+from ..tasks.workbench.evaluation.sets import Reading, holds_patches, open_set
 from .terminal import say, say_all, show_progress, table
 
 

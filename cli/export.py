@@ -6,11 +6,11 @@ from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..config.text import some
 from ..infra.database import open_database
-from ..tasks.export import layer
-from ..tasks.export.federal import export_federal
-from ..tasks.wording import plural
-from .plan import warn_of_other_rules
+from ..tasks.publish.export import layer
+from ..tasks.publish.export.nbi_xml import export_federal
+from ..tasks.publish.formatting import plural
 from .terminal import say, say_all, show_progress
+from .worklist import warn_of_other_rules
 
 _AS_XML = ("condition", "quantities", "current_quantities")
 

@@ -16,7 +16,7 @@ from ..tasks.inventory.assets import NO_POSITION
 from ..tasks.inventory.elements import Element, load_elements, read_element_xml, read_outlines
 from ..tasks.inventory.load import Inventory, Loaded, load_inventory, read_inventory
 from ..tasks.inventory.table import Hints
-from ..tasks.wording import plural
+from ..tasks.publish.formatting import plural
 from .terminal import say, say_all, show_progress
 
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from ..config.settings import Settings
 from ..schemas.values import Stated
-from ..tasks.locate import locate as locate_pixel
+from ..tasks.services.locate import locate as locate_pixel
 from .terminal import say
 
 

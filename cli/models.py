@@ -103,7 +103,7 @@ def _only_look_differs(base: Bundle, source: Bundle, old: str) -> bool:
 def _judge_by_finding(
     base: Bundle, draft: Bundle, data: Path | None, classes: list[str], settings: Settings
 ) -> None:
-    from ..tasks.evaluation.guard import compare_bundles
+    from ..tasks.workbench.evaluation.guard import compare_bundles
 
     with show_progress() as progress:
         comparison = compare_bundles(base, draft, data, classes, settings, progress)

@@ -9,7 +9,7 @@ from ..config.text import counts, some
 from ..models.bundles.registry import Shelf
 from ..models.inference.runtime import open_runtime
 from ..schemas.values import Outcome, Stated
-from ..tasks.predict import Predictor, finding_lines, list_inputs
+from ..tasks.services.predict import Predictor, finding_lines, list_inputs
 from .terminal import say, say_all, show_progress
 
 

@@ -12,7 +12,7 @@ from ..infra.database import open_database
 from ..infra.prefect_server import prefect_api
 from ..infra.storage import open_source
 from ..schemas.values import Options, Stated
-from ..tasks.summary import Summary
+from ..tasks.publish.run_summary import Summary
 from .summary import say_where
 from .terminal import say_all, show_progress, width
 

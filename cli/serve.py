@@ -13,7 +13,7 @@ from ..config.settings import Settings
 from ..infra.database import open_database
 from ..infra.prefect_server import password_file
 from ..infra.supervisor import scheduler, when
-from ..tasks.wording import plural
+from ..tasks.publish.formatting import plural
 from ..web.accounts import all_users
 from ..web.app import create_app
 from ..web.auth import needs_sign_in

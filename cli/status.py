@@ -6,8 +6,8 @@ from argparse import Namespace
 from ..config.settings import Settings
 from ..config.text import counts
 from ..infra.database import open_database
+from ..tasks.publish.run_summary import failure_lines, unassigned_lines
 from ..tasks.store import run_queries as ledger
-from ..tasks.summary import failure_lines, unassigned_lines
 from .terminal import say, say_all, show_progress, table
 
 

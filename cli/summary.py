@@ -4,7 +4,7 @@ import shlex
 
 from ..config.settings import Settings, load_settings
 from ..infra.database import printable_url
-from ..tasks import wording
+from ..tasks.publish import formatting as wording
 from ..tasks.store.run_queries import Record
 from .terminal import say, table
 

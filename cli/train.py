@@ -88,7 +88,7 @@ def _refuse_options(arguments: Namespace, instead: str, allowed: Collection[str]
 
 
 def _second_look(arguments: Namespace, settings: Settings) -> int:
-    from ..tasks.training.reviews import retrain_look
+    from ..tasks.workbench.training.reviews import retrain_look
 
     _refuse_options(arguments, "reviews retrain the second look, which has no options")
     base = Shelf(settings.home).in_use(settings.bundle)
@@ -117,7 +117,7 @@ def _mask_head(arguments: Namespace, settings: Settings) -> int:
 
 
 def _whole_bundle(recipe: BundleRecipe, arguments: Namespace, settings: Settings) -> int:
-    from ..tasks.training.whole_bundle import BundleTraining
+    from ..tasks.workbench.training.whole_bundle import BundleTraining
 
     _refuse_options(arguments, "edit a copy of the recipe instead")
     if arguments.tune:

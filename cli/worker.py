@@ -7,8 +7,8 @@ from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..flows.context import open_site
 from ..infra.dask_cluster import join_cluster
+from ..tasks.publish.formatting import plural
 from ..tasks.scan.worker_pool import plan_workers
-from ..tasks.wording import plural
 from .terminal import say
 
 

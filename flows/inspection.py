@@ -24,7 +24,7 @@ from ..tasks.georeference.stage import situate_images
 from ..tasks.ingest import ledger
 from ..tasks.ingest.discovery import discover
 from ..tasks.ingest.runs import KILLED, Run, recorded_run
-from ..tasks.summary import Summary
+from ..tasks.publish.run_summary import Summary
 from .context import current_site
 from .retries import patient
 

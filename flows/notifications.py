@@ -20,7 +20,7 @@ def reporting(settings: Settings, source: str) -> Iterator[None]:
         raise
     finally:
         if settings.webhook_url:
-            from ..tasks.webhook import report
+            from ..tasks.publish.webhook import report
 
             try:
                 report(settings, failure)

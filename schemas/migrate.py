@@ -13,7 +13,7 @@ from .locks import Lock, hold
 from .tables import STORE
 
 HEAD = "0002"
-_VIEWS = files(__package__ or "").joinpath("views.sql").read_text("utf-8")
+_VIEWS = files(__package__ or "").joinpath("sql/views.sql").read_text("utf-8")
 _DIGEST = hashlib.sha256(f"{_VIEWS}{COMMENTS}{STYLES}".encode()).hexdigest()
 _VIEWS_MARK = f"Soffit's published layers ({_DIGEST[:12]})"
 

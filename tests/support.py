@@ -23,13 +23,13 @@ from soffit.models.bundles.bundle import Bundle, open_bundle
 from soffit.models.inference.runtime import Runtime
 from soffit.schemas.values import Options, Stated
 from soffit.tasks.assess.stage import publish
-from soffit.tasks.demo import surfaces
 from soffit.tasks.georeference.stage import situate_images
 from soffit.tasks.ingest import ledger
 from soffit.tasks.ingest.discovery import discover
 from soffit.tasks.ingest.runs import recorded_run
 from soffit.tasks.scan.process_file import Taker
 from soffit.tasks.scan.scan_file import scan_file
+from soffit.tasks.services.demo import surfaces
 
 UTM = "EPSG:32615"
 EAST, NORTH = 500_000, 5_000_000

@@ -28,8 +28,8 @@ from soffit.config.costs import DEFAULT_COSTS, load_costs
 from soffit.config.errors import BadInputError
 from soffit.models.bundles.manifest import HeadSpec
 from soffit.tasks.assess.quantities import free_shares
-from soffit.tasks.export.federal import whole_numbers
 from soffit.tasks.inventory.materials import material_by_inventory, material_in
+from soffit.tasks.publish.export.nbi_xml import whole_numbers
 
 MAY = datetime.date(2026, 5, 1)
 FOOT_PX = 240

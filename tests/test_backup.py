@@ -13,15 +13,15 @@ from support import RULES, Command, plain, rows, save_mosaic, take_folder
 
 from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
+from soffit.infra.backup import archive
+from soffit.infra.backup.restore import restore_backup
+from soffit.infra.backup.save import save_backup
 from soffit.infra.database import new_engine, open_database
 from soffit.infra.postgres import EmbeddedPostgres
 from soffit.models.bundles.bundle import open_bundle
 from soffit.models.bundles.registry import Shelf, removed
 from soffit.schemas.tables import metadata
-from soffit.tasks.backup import archive
-from soffit.tasks.backup.restore import restore_backup
-from soffit.tasks.backup.save import save_backup
-from soffit.tasks.review.verdict import Reviewer
+from soffit.tasks.review.decisions import Reviewer
 from soffit.web.accounts import set_user
 
 OWN = """CREATE SCHEMA ours; CREATE TABLE ours.notes AS SELECT 'A' AS asset_id, 'Brücke' AS note;

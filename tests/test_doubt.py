@@ -14,9 +14,9 @@ from soffit.config.progress import Progress
 from soffit.config.settings import Settings
 from soffit.schemas.values import CrackSize, Finding, Stated
 from soffit.tasks.geometry.polygons import as_multipolygon
-from soffit.tasks.predict import Predictor, finding_lines, list_inputs
-from soffit.tasks.report.content import report_content
-from soffit.tasks.review.verdict import Reviewer
+from soffit.tasks.publish.report.content import report_content
+from soffit.tasks.review.decisions import Reviewer
+from soffit.tasks.services.predict import Predictor, finding_lines, list_inputs
 from soffit.web.app import create_app
 
 WALL = concrete(900, 700)

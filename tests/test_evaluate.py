@@ -20,18 +20,18 @@ from soffit.models.datasets.labelled import UNKNOWN, Region
 from soffit.models.datasets.reviews import is_reviews
 from soffit.schemas.values import Finding
 from soffit.tasks.assess.grading import Grade
-from soffit.tasks.evaluation import guard
-from soffit.tasks.evaluation.counting import count_elements
-from soffit.tasks.evaluation.evaluator import Evaluator
-from soffit.tasks.evaluation.figures import figures_of
-from soffit.tasks.evaluation.labels import Labels
-from soffit.tasks.evaluation.report import write_report
-from soffit.tasks.evaluation.scoring import score_image
-from soffit.tasks.evaluation.sets import Reading, open_set
-from soffit.tasks.evaluation.verdicts import Graded, ImageScore
-from soffit.tasks.review.dataset import write_reviews
-from soffit.tasks.review.places import hold_out, places_of
-from soffit.tasks.review.verdict import Reviewer
+from soffit.tasks.review.decisions import Reviewer
+from soffit.tasks.workbench.evaluation import guard
+from soffit.tasks.workbench.evaluation.counting import count_elements
+from soffit.tasks.workbench.evaluation.evaluator import Evaluator
+from soffit.tasks.workbench.evaluation.figures import figures_of
+from soffit.tasks.workbench.evaluation.labels import Labels
+from soffit.tasks.workbench.evaluation.report import write_report
+from soffit.tasks.workbench.evaluation.scoring import score_image
+from soffit.tasks.workbench.evaluation.sets import Reading, open_set
+from soffit.tasks.workbench.evaluation.verdicts import Graded, ImageScore
+from soffit.tasks.workbench.places import hold_out, places_of
+from soffit.tasks.workbench.review_dataset import write_reviews
 
 SIZE = (1024, 512)
 

@@ -16,8 +16,8 @@ from soffit.config.errors import BadInputError
 from soffit.config.progress import Progress
 from soffit.schemas.layers import LAYERS
 from soffit.schemas.tables import assets
-from soffit.tasks.export import spool
-from soffit.tasks.export.layer import export
+from soffit.tasks.publish.export import spool
+from soffit.tasks.publish.export.layer import export
 
 LINES = [((x, 50), (x, 350)) for x in (100, 200, 300)]
 

@@ -13,8 +13,8 @@ import pytest
 import shapely
 from support import Command, rows
 
-from soffit.tasks.demo import survey
 from soffit.tasks.geometry.crs import Frame
+from soffit.tasks.services.demo import survey
 
 CHECKOUT = Path(__file__).parents[1]
 

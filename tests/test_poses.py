@@ -16,8 +16,8 @@ from support import EAST, NORTH, UTM, metres_apart, plain, save, to_degrees, wri
 from soffit.config.errors import BadInputError
 from soffit.schemas.values import Stated
 from soffit.tasks.georeference.ancillary.local import local_context, local_file
-from soffit.tasks.locate import locate
 from soffit.tasks.raster.reader import read_facts
+from soffit.tasks.services.locate import locate
 
 PLANE_M = 86.6
 

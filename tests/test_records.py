@@ -24,8 +24,8 @@ from support import (
 from soffit.config.progress import Progress
 from soffit.tasks.assess.stage import publish
 from soffit.tasks.assign.surveys import group_dates
-from soffit.tasks.demo.files import write_photo
 from soffit.tasks.inventory.load import load_inventory, read_inventory
+from soffit.tasks.services.demo.files import write_photo
 
 MAY = datetime.date(2026, 5, 1)
 

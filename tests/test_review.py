@@ -16,8 +16,8 @@ from soffit.infra.storage import Folder
 from soffit.schemas.values import Options
 from soffit.tasks.ingest import ledger
 from soffit.tasks.ingest.discovery import discover
-from soffit.tasks.review.drawn import outline_of
-from soffit.tasks.review.verdict import Reviewer
+from soffit.tasks.review.decisions import Reviewer
+from soffit.tasks.review.manual_findings import outline_of
 
 MAY, NEXT_MAY = datetime.date(2025, 5, 1), datetime.date(2026, 5, 1)
 FAINT = [(2000, 200), (2300, 600)]

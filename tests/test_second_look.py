@@ -25,10 +25,10 @@ from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.models.training.recipe import Round, read_recipe
 from soffit.models.training.segmentation.tune import tune_head
 from soffit.models.training.trainer import Plan
-from soffit.tasks.demo import surfaces
-from soffit.tasks.review.verdict import Reviewer
+from soffit.tasks.review.decisions import Reviewer
 from soffit.tasks.scan.findings import examine
-from soffit.tasks.training.whole_bundle import BundleTraining
+from soffit.tasks.services.demo import surfaces
+from soffit.tasks.workbench.training.whole_bundle import BundleTraining
 
 
 def sure_in(rgb, runtime):

@@ -25,9 +25,9 @@ from support import (
 from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
 from soffit.infra.storage import Entry, open_source
-from soffit.tasks.demo.files import write_photo
 from soffit.tasks.georeference.ancillary.survey_toml import read_notes
 from soffit.tasks.ingest.discovery import discover
+from soffit.tasks.services.demo.files import write_photo
 
 MAY = datetime.date(2026, 5, 1)
 CRACK = [((500, 100), (500, 350))]

@@ -14,10 +14,10 @@ from support import RULES, rows
 
 from soffit.config.progress import Progress
 from soffit.config.settings import Settings
+from soffit.infra.backup.archive import DUMP, manifest_of
+from soffit.infra.backup.restore import restore_backup
 from soffit.infra.database import open_database
 from soffit.tasks.assess.stage import publish
-from soffit.tasks.backup.archive import DUMP, manifest_of
-from soffit.tasks.backup.restore import restore_backup
 
 BACKUP = Path(__file__).with_name("release.backup")
 DEFECTS = "SELECT asset_id, condition_state, review, material_basis FROM soffit.defects ORDER BY id"

@@ -11,7 +11,7 @@ from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse
 
 from ..config.settings import Settings
-from ..tasks import wording
+from ..tasks.publish import formatting as wording
 from ..tasks.store.queries import Filters
 
 _TEMPLATES = jinja2.Environment(

@@ -6,9 +6,9 @@ from urllib.parse import quote
 from fastapi import APIRouter, Query, Response
 
 from ..models.inference.tiling import Box
-from ..tasks.evidence.marked import marked_crop, marked_image
-from ..tasks.report.plan_view import plan_view
-from ..tasks.report.render import FORMATS, render_report
+from ..tasks.publish.evidence.annotate import marked_crop, marked_image
+from ..tasks.publish.report.plan_view import plan_view
+from ..tasks.publish.report.render import FORMATS, render_report
 from ..tasks.store import queries as browse
 from .dependencies import Key, Reader, Site
 

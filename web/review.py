@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from ..config.errors import BadInputError
 from ..config.rules import Rules
-from ..tasks.review.drawn import outline_of
-from ..tasks.review.verdict import Action, Reviewer
+from ..tasks.review.decisions import Action, Reviewer
+from ..tasks.review.manual_findings import outline_of
 from ..tasks.store import run_queries as status
 from .dependencies import Key
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Depends, Path, Response
 
 from ..schemas.tables import images
-from ..tasks.evidence.mosaics import paint_mosaic
+from ..tasks.publish.evidence.raster_tiles import paint_mosaic
 from ..tasks.store.queries import ASSET_PASSES, DEFECT_PASSES, Filters, MissingError
 from .dependencies import Filtered, Reader, Site
 

@@ -8,7 +8,7 @@ from ...config.costs import Costs, Repair
 from ...schemas.bulk import Row
 from ..inventory.materials import is_outside_concrete
 from ..merge.change_detection import Observation
-from ..wording import plural, unit
+from ..publish.formatting import plural, unit
 from .condition import Record
 
 # With no scale these share a state with stains, though they are lost concrete. The worst is last.

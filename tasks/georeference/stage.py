@@ -19,8 +19,8 @@ from ...schemas.tables import documents, files, findings, images
 from ...schemas.values import Outcome
 from ..ingest import ledger
 from ..ingest.discovery import SourceFile
+from ..publish.formatting import plural
 from ..store import images as store
-from ..wording import plural
 from .ancillary.catalog import Decode, Library
 from .ancillary.identify import Document, identify, unreadable
 from .ancillary.resolver import Context

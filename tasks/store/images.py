@@ -16,7 +16,7 @@ from ..ingest.discovery import SourceFile
 from ..ingest.ledger import in_source
 from ..merge.sample_points import samples_of
 from ..raster.previews import Crop
-from ..review.carry import carry_reviews
+from ..review.transfer import carry_reviews
 from ..scan.scan_file import Scanned
 from .history import keep_history
 

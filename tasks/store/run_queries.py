@@ -16,7 +16,7 @@ from ...schemas.tables import (
 )
 from ...schemas.values import Outcome
 from ..ingest.runs import KILLED
-from ..wording import Record
+from ..publish.formatting import Record
 
 
 def records(connection: sa.Connection, query: sa.Executable) -> list[Record]:

@@ -1,0 +1,1 @@
+"""Stage 8: layers as files, reports, evidence pictures, the run's summary and the webhook."""

@@ -1,0 +1,119 @@
+"""A stored image's pixels: from its source while that holds it, and otherwise from its preview."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import sqlalchemy as sa
+from rasterio._err import CPLE_BaseError
+from rasterio.enums import Resampling
+from rasterio.errors import RasterioError
+
+from ....config.errors import SoffitError
+from ....config.settings import Settings
+from ....infra.storage import open_source
+from ....models.inference.sliding_window import Pixels, Size
+from ....models.inference.tiling import Box
+from ....schemas.bulk import Row
+from ....schemas.tables import files, previews
+from ....schemas.values import Outcome
+from ...ingest.discovery import discover, stage
+from ...raster.previews import decode
+from ...raster.reader import MAX_WHOLE_PIXELS, gdal_options, open_image, open_raster
+from ...store import images as store
+
+_UNREADABLE = (SoffitError, OSError, RasterioError, CPLE_BaseError)
+_BY_RANGES: dict[str, Any] = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+    "CPL_VSIL_CURL_USE_HEAD": "NO",
+}
+
+
+@dataclass(frozen=True)
+class Preview:
+    rgb: np.ndarray
+    size: Size  # Of the image itself.
+
+    @property
+    def reduction(self) -> float:
+        return self.size[0] / self.rgb.shape[1]
+
+    def read(self, box: Box, size: Size) -> tuple[np.ndarray, None]:
+        x, y = np.divide(self.rgb.shape[1::-1], self.size)
+        across, down = box.width * x / size[0], box.height * y / size[1]
+        rgb = cv2.blur(self.rgb, (int(across),) * 2) if across >= 2 else self.rgb
+        left, top = box.left * x + (across - 1) / 2, box.top * y + (down - 1) / 2
+        matrix = np.array([[across, 0, left], [0, down, top]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(rgb, matrix, size, None, flags, cv2.BORDER_REPLICATE), None
+
+
+@dataclass(frozen=True)
+class _Windows:
+    """Reads no more of a mosaic than is asked for, and needs no pass over it first."""
+
+    dataset: Any
+    size: Size
+
+    def read(self, box: Box, size: Size) -> tuple[np.ndarray, None]:
+        window, shape = ((box.top, box.bottom), (box.left, box.right)), (3, size[1], size[0])
+        bands = self.dataset.read(
+            (1, 2, 3), None, window, out_shape=shape, resampling=Resampling.average
+        )
+        return np.ascontiguousarray(bands.transpose(1, 2, 0)), None
+
+
+def stored_preview(connection: sa.Connection, image: Row) -> Preview:
+    jpeg = connection.execute(sa.select(previews.c.jpeg).filter_by(image=image.id)).scalar_one()
+    return Preview(decode(jpeg), (image.facts["width_px"], image.facts["height_px"]))
+
+
+@contextmanager
+def best_pixels(
+    connection: sa.Connection,
+    image: Row,
+    settings: Settings,
+    reduction: float = 1,
+) -> Iterator[Pixels]:
+    """For reading at `reduction` times fewer pixels than the image has."""
+    preview = stored_preview(connection, image)
+    with ExitStack() as stack:
+        found = None
+        if preview.reduction > 1.2 * reduction:
+            with suppress(*_UNREADABLE):
+                found = _original(connection, image, settings, stack)
+        yield found or preview
+
+
+def _original(
+    connection: sa.Connection,
+    image: Row,
+    settings: Settings,
+    stack: ExitStack,
+) -> Pixels | None:
+    row = connection.execute(
+        sa.select(files).filter_by(image=image.id, outcome=Outcome.DONE)
+    ).first()
+    if row is None:
+        return None
+    source, facts = open_source(row.uri, settings), store.facts_from(image)[0]
+    listed = discover(source.beside(row.uri.rpartition(".")[0]))
+    if not (
+        file := next((f for f in listed if (f.uri, f.version) == (row.uri, row.version)), None)
+    ):
+        return None  # It is gone, or another picture has its name.
+    size = (facts.width_px, facts.height_px)
+    if facts.georeference and facts.camera.orientation == 1:
+        stack.enter_context(gdal_options(**_BY_RANGES))
+        dataset = stack.enter_context(open_raster(source.for_gdal(file.uri), overviews=True))
+        if dataset.count >= 3 and dataset.dtypes[0] == "uint8":
+            return _Windows(dataset, size)
+    if size[0] * size[1] > MAX_WHOLE_PIXELS:
+        return None
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="soffit-")))
+    return stack.enter_context(open_image(stage(source, file, folder), file.uri)).pixels

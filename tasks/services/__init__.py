@@ -1,0 +1,1 @@
+"""Jobs that need no stored records: `predict`, `locate` and the demo's survey."""

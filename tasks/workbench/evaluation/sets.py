@@ -1,0 +1,205 @@
+"""Opens a folder as a set of whole images to score, whatever its labels are."""
+
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from ....config.errors import BadInputError
+from ....models.bundles.manifest import BACKGROUND
+from ....models.datasets import yolo
+from ....models.datasets.formats import read_labelled, read_unlabelled
+from ....models.datasets.labelled import (
+    SPLITS,
+    UNKNOWN,
+    Annotated,
+    LabelledImage,
+    Region,
+    class_name,
+    files_under,
+    listed_classes,
+    read_text,
+)
+from ....models.datasets.reviews import REJECTED_PREFIX, is_reviews, photo_of
+from .labels import GRADED_FOLDERS, Labels, Rules, folder_class, renamed
+from .matching import FRAME_CLASSES
+
+TRUTH_FILE, DISTANT = "truth.json", "distant"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a folder. These are the options of `soffit evaluate`."""
+
+    split: str = "test"  # A set with no splits is taken whole.
+    rename: Mapping[str, str] = field(default_factory=dict)
+    sound: bool = False  # No image shows a defect.
+
+
+@dataclass(frozen=True)
+class Case:
+    """One image of a set."""
+
+    name: str  # Its path within the set.
+    photo: str  # The same for all that was cut from one photo.
+    labels: Callable[[], Labels]  # Reads them.
+    load: Callable[[], Annotated]
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    """The images to score, and the classes to score in them, by their new names."""
+
+    folder: Path
+    kind: str
+    split: str | None
+    cases: list[Case]
+    classes: frozenset[str]
+    elements: frozenset[str] = frozenset()
+    left_out: tuple[str, ...] = ()  # Labelled, but not among the classes that were asked for.
+
+
+def holds_patches(folder: Path) -> bool:
+    """Tell whether a folder is class folders, whose labels say nothing of where a defect is."""
+    return not _truth_files(folder) and read_labelled(folder)[0] == "class folders"
+
+
+def open_set(
+    folder: Path,
+    classes: Collection[str],
+    reading: Reading | None = None,
+    elements: Collection[str] = (),
+) -> ImageSet:
+    """List a set's images, to score those of a bundle's `classes` and `elements` that it labels."""
+    reading = reading or Reading()
+    rename, ours = reading.rename, frozenset(renamed(name, reading.rename) for name in classes)
+    if reading.sound or _truth_files(folder):
+        split, images = _in_split(folder, read_unlabelled(folder), reading.split)
+        if not reading.sound:
+            scored = ours & {renamed(name, rename) for name in FRAME_CLASSES}
+            cases = list(_frames(folder, images, ours, scored, rename))
+            return ImageSet(folder, "frames", split, cases, scored)
+        labels = partial(Labels, "sound", ours, rename=rename)
+        cases = [Case(image.name, image.group, labels, image.load) for image in images]
+        return ImageSet(folder, "sound photos", split, cases, ours)
+
+    kind, every = read_labelled(folder)
+    rules: Rules = "whole" if kind == "class folders" else "regions"
+    named = _declared(folder, kind, every)
+    if is_reviews(folder):
+        kind = rules = "reviews"
+        named = {name.removeprefix(REJECTED_PREFIX) for name in named}
+    if stray := set(rename) - named - {*classes, *elements}:
+        raise BadInputError(f"Neither {folder} nor the bundle has a class '{min(stray)}' to rename")
+    theirs = {(folder_class if rules == "whole" else renamed)(name, rename) for name in named}
+    theirs -= {BACKGROUND}
+    parts = frozenset(theirs & {renamed(name, rename) for name in elements if rules == "regions"})
+    grades = theirs & set(GRADED_FOLDERS) if rules == "whole" else set()
+    split, images = _in_split(folder, every, reading.split)
+    cases = [
+        Case(
+            image.name,
+            photo_of(image.name) if rules == "reviews" else image.group,
+            partial(_labels, image, rules, ours & theirs, rename),
+            image.load,
+        )
+        for image in images
+    ]
+    if not (ours & theirs or parts or grades):
+        raise NoSharedClassError(
+            f"The classes of {folder} ({', '.join(sorted(theirs)) or 'none'}) are not those to "
+            f"score ({', '.join(sorted(ours))}): match them with --rename, or give --sound"
+        )
+    left_out = tuple(sorted(theirs - ours - parts - grades))
+    return ImageSet(folder, kind, split, cases, ours & theirs, parts, left_out)
+
+
+class NoSharedClassError(BadInputError):
+    """A set labels none of the classes to score."""
+
+
+def _in_split(
+    folder: Path, images: list[LabelledImage], split: str
+) -> tuple[str | None, list[LabelledImage]]:
+    if not images:
+        raise BadInputError(f"There are no images in {folder}")
+    if not (present := [name for name in SPLITS if any(each.split == name for each in images)]):
+        return None, images
+    if split not in present:
+        raise BadInputError(f"{folder} has no '{split}' images, only {' and '.join(present)}")
+    return split, [image for image in images if image.split == split]
+
+
+def _declared(folder: Path, kind: str, images: Sequence[LabelledImage]) -> set[str]:
+    """The classes that a set says it labels, even those that no image of a split shows."""
+    if kind == "class folders":
+        return {image.label for image in images if image.label}
+    files = files_under(folder)
+    if kind == "YOLO":
+        return set(yolo._class_names(folder, files).values())
+    if kind == "COCO":
+        documents = (json.loads(read_text(p)) for p in files if p.suffix.lower() == ".json")
+        sets = (each for each in documents if isinstance(each, dict) and "images" in each)
+        return {
+            class_name(str(category["name"])) for each in sets for category in each["categories"]
+        }
+    folders = {part for path in files for part in path.relative_to(folder).parts[:-1]}
+    layers = {
+        class_name(name.removesuffix("_masks")) for name in folders if name.endswith("_masks")
+    }
+    return layers | set(listed_classes(next(p for p in files if p.name.lower() == "classes.txt")))
+
+
+def _labels(
+    image: LabelledImage, rules: Rules, classes: frozenset[str], rename: Mapping[str, str]
+) -> Labels:
+    if rules == "whole":
+        return Labels(rules, classes, folder=image.label, rename=rename)
+    annotated = image.load()
+    height, width = annotated.rgb.shape[:2]
+    return Labels(rules, classes, (width, height), annotated.regions, rename=rename)
+
+
+def _truth_files(folder: Path) -> list[Path]:
+    return sorted([*folder.glob(TRUTH_FILE), *folder.glob(f"*/{TRUTH_FILE}")])
+
+
+def _frames(
+    folder: Path,
+    images: Sequence[LabelledImage],
+    every_class: frozenset[str],
+    scored: frozenset[str],
+    rename: Mapping[str, str],
+) -> Iterator[Case]:
+    truths = {path.parent: _read_truth(path) for path in _truth_files(folder)}
+    for image in images:
+        name = PurePosixPath(image.name)
+        truth = next((truths[p] for p in (folder / name).parents if p in truths), {})
+        if DISTANT in name.parts[:-1]:
+            labels = partial(Labels, "sound", every_class, rename=rename)
+        elif name.stem in truth:
+            labels = partial(Labels, "frames", scored, regions=truth[name.stem], rename=rename)
+        else:
+            raise BadInputError(f"{TRUTH_FILE} in {folder} says nothing of {image.name}")
+        yield Case(image.name, image.group, labels, image.load)
+
+
+def _read_truth(path: Path) -> dict[str, list[Region]]:
+    try:
+        return {stem: _frame_regions(**each) for stem, each in json.loads(read_text(path)).items()}
+    except (AttributeError, TypeError, ValueError) as error:
+        raise BadInputError(
+            f"{path} must give each frame's 'damage' boxes and 'open' outlines: {error}"
+        ) from error
+
+
+def _frame_regions(damage: Sequence[object] = (), open: Sequence[object] = ()) -> list[Region]:
+    corners = [np.array(box, float).reshape(2, 2) for box in damage]
+    rings = [np.array(ring, float).reshape(-1, 2) for ring in open]
+    if any(len(ring) < 3 for ring in rings):
+        raise ValueError("an outline needs three points or more")
+    boxes = [Region.box("spalling", low, high - low) for low, high in corners]
+    return [*boxes, *(Region(UNKNOWN, [ring]) for ring in rings)]
