@@ -16,7 +16,7 @@ from soffit.config.startup import tune_process
 
 tune_process()  # As the command does, before the libraries start their threads.
 
-from soffit.models.bundles.registry import Shelf  # noqa: E402
+from soffit.models.bundles.registry import ModelRegistry  # noqa: E402
 from soffit.models.inference.runtime import Runtime, open_runtime  # noqa: E402
 from soffit.tasks.workbench.evaluation.evaluator import Evaluator, Scored  # noqa: E402
 from soffit.tasks.workbench.evaluation.figures import Tally  # noqa: E402
@@ -88,7 +88,10 @@ def main() -> None:
     option("--sound", type=Path, metavar="DIR", help="photos that show no defect")
     arguments = parser.parse_args()
     settings = load_settings(bundle=arguments.bundle)
-    bundle, profile = Shelf(settings.home).in_use(settings.bundle), load_profile(settings.profile)
+    bundle, profile = (
+        ModelRegistry(settings.home).in_use(settings.bundle),
+        load_profile(settings.profile),
+    )
     runtime = open_runtime(bundle, settings.device, settings.cache, settings.cores, settings.exact)
     print(f"Bundle: {bundle.id}")
     for name in arguments.only:

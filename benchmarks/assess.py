@@ -23,13 +23,20 @@ from soffit.infra.postgres import EmbeddedPostgres
 from soffit.infra.storage import Folder
 from soffit.models.datasets.synthetic import crack_path
 from soffit.schemas.tables import assets, defects, files
-from soffit.schemas.values import CrackSize, Finding, Georeference, ImageFacts, Outcome, Stated
-from soffit.tasks.assess.stage import publish
+from soffit.schemas.values import (
+    CrackSize,
+    Finding,
+    Georeference,
+    ImageMetadata,
+    Outcome,
+    Overrides,
+    SourceFile,
+)
+from soffit.tasks.assess.stage import update_records
 from soffit.tasks.geometry.polygons import as_multipolygon
-from soffit.tasks.georeference.stage import situate_images
-from soffit.tasks.ingest.discovery import SourceFile
+from soffit.tasks.georeference.stage import georeference_images
 from soffit.tasks.ingest.runs import recorded_run
-from soffit.tasks.scan.scan_file import Scanned
+from soffit.tasks.scan.scan_file import ScanResult
 from soffit.tasks.store import images as store
 
 GSD_M, CELL_PX, ROWS, COLUMNS, STEP = 0.002, 500, 20, 25, 19  # A defect in each cell of a mosaic.
@@ -60,21 +67,23 @@ def fill(engine: sa.Engine, folder: Path, asset_id: str, count: int) -> None:
                 place = Georeference("EPSG:32615", (GSD_M, 0, east, 0, -GSD_M, 5_000_000))
                 date, uri = datetime.date(year, 5, 1), f"{folder}/{asset_id}-{year}-{mosaic}.tif"
                 file, frame = SourceFile(uri, "1", date, Outcome.DONE), shapely.box(0, 0, *size)
-                facts = ImageFacts(*size, date, place)
-                scanned = Scanned(facts, as_multipolygon(frame), found, b"", None, Path(os.devnull))
+                metadata = ImageMetadata(*size, date, place)
+                scanned = ScanResult(
+                    metadata, as_multipolygon(frame), found, b"", None, Path(os.devnull)
+                )
                 with engine.begin() as connection:
                     image = store.add_image(
-                        connection, (uri, "benchmark"), file, Stated(asset_id), scanned
+                        connection, (uri, "benchmark"), file, Overrides(asset_id), scanned
                     )
                     row = {"uri": uri, "stem": uri, "sidecars": [], "modified_on": date}
                     connection.execute(files.insert().values(image=image, outcome="done", **row))
-        situate_images(engine, Folder(folder), [], run.id, folder, Progress())
+        georeference_images(engine, Folder(folder), [], run.id, folder, Progress())
 
 
 def timed_publish(engine: sa.Engine, rules: Rules) -> float:
     start = time.perf_counter()
     with engine.begin() as connection:
-        publish(connection, rules, Progress())
+        update_records(connection, rules, Progress())
     return time.perf_counter() - start
 
 

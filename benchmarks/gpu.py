@@ -14,7 +14,6 @@ from pathlib import Path
 
 sys.modules["soffit"] = types.ModuleType("soffit")
 sys.modules["soffit"].__path__ = [str(Path(__file__).resolve().parents[1])]
-from soffit.benchmarks.gpu_pixels import DevicePixels  # noqa: E402
 from soffit.models.bundles.bundle import open_bundle  # noqa: E402
 from soffit.models.datasets.synthetic import crack_path, draw_cracks, smooth_noise  # noqa: E402
 from soffit.models.inference.sliding_window import ArrayPixels, Tile, scan  # noqa: E402
@@ -23,6 +22,7 @@ from soffit.models.inference.torch_runtime import TorchRuntime  # noqa: E402
 import cv2  # noqa: E402  # isort: skip
 import numpy as np  # noqa: E402  # isort: skip
 import torch  # noqa: E402  # isort: skip
+from gpu_pixels import DevicePixels  # noqa: E402  # isort: skip
 
 GOAL = 50
 

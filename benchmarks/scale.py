@@ -15,7 +15,7 @@ from servers import site_with_servers, timed
 from soffit.config.settings import load_settings
 from soffit.infra.database import open_database
 from soffit.infra.storage import open_source
-from soffit.schemas.values import Options
+from soffit.schemas.values import RunOptions
 from soffit.tasks.ingest import ledger
 from soffit.tasks.ingest.discovery import discover
 from soffit.tasks.ingest.runs import recorded_run
@@ -67,7 +67,10 @@ def quiet_night(*_: object) -> None:
     source = open_source("s3://known", settings := load_settings())
     with open_database(settings) as engine, recorded_run(engine, source.uri, "", None) as first:
         assert (
-            ledger.enter(engine, first.id, discover(source.entries()), Options()).pending == 100_000
+            ledger.register_files(
+                engine, first.id, discover(source.entries()), RunOptions()
+            ).pending
+            == 100_000
         )
         with engine.begin() as connection:
             connection.exec_driver_sql("UPDATE soffit_store.files SET outcome = 'done'")

@@ -21,9 +21,9 @@ from soffit.config.settings import load_settings
 from soffit.infra.storage import Folder
 from soffit.models.bundles.bundle import open_bundle
 from soffit.models.inference.runtime import Runtime, open_runtime
-from soffit.tasks.ingest.discovery import discover, stage
+from soffit.tasks.ingest.discovery import discover, download
 from soffit.tasks.raster.reader import open_image
-from soffit.tasks.scan.findings import examine
+from soffit.tasks.scan.findings import detect_and_measure
 from soffit.tasks.services.demo import surfaces
 
 MOSAIC_PX = 8192
@@ -41,9 +41,9 @@ def soffit_seconds(runtime: Runtime, paths: Sequence[Path], repeats: int = 3) ->
         start = time.perf_counter()
         with (
             tempfile.TemporaryDirectory() as scratch,
-            open_image(stage(source, file, Path(scratch)), path.name) as image,
+            open_image(download(source, file, Path(scratch)), path.name) as image,
         ):
-            examine(image.pixels, runtime)
+            detect_and_measure(image.pixels, runtime)
         return time.perf_counter() - start
 
     return sum(min(once(path) for _ in range(repeats)) for path in paths)

@@ -9,7 +9,7 @@ from ..config.settings import Settings
 from ..infra.database import open_database
 from ..infra.storage import Folder
 from ..schemas.locks import Lock, hold
-from ..tasks.assess.stage import publish
+from ..tasks.assess.stage import update_records
 from ..tasks.assign.stage import name_asset
 from ..tasks.ingest.ledger import add_asset
 from ..tasks.publish.formatting import plural
@@ -32,7 +32,7 @@ def assign(arguments: Namespace, settings: Settings) -> int:
                 raise BadInputError(f"{uri} is not a stored {which}: see `soffit status`")
             count += changed
         created = add_asset(connection, arguments.asset)
-        publish(connection, rules, progress)
+        update_records(connection, rules, progress)
     if created:
         say(f"Created the asset '{arguments.asset}', which the inventory lacks")
     say(f"Assigned {plural(count, 'image')} to '{arguments.asset}', with no rescan")

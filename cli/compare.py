@@ -8,7 +8,7 @@ from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..models.architectures.trunk import timm_settings
 from ..models.bundles.manifest import BACKGROUND
-from ..models.bundles.registry import Shelf
+from ..models.bundles.registry import ModelRegistry
 from ..models.datasets.dataset import open_dataset
 from ..models.evaluation.compare import Comparison, Result
 from ..models.training.recipe import Classifier, read_recipe
@@ -40,7 +40,7 @@ def compare(arguments: Namespace, settings: Settings) -> int:
         elsewhere = other.split(arguments.split)
         if not {sample.label for sample in elsewhere} & set(home.classes("train")) - {BACKGROUND}:
             raise BadInputError("The datasets share no class: use `soffit dataset --rename`")
-    base = Shelf(settings.home).in_use(settings.bundle)
+    base = ModelRegistry(settings.home).in_use(settings.bundle)
     comparison = Comparison(home, arguments.split, elsewhere, base, out, settings.device)
     with show_progress() as progress:
         results = list(comparison.run(overridden(recipe, options), grid, progress))

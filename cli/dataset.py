@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..config.text import some
+from ..config.text import first_lines
 from ..models.datasets.build import SUMMARY_FILE, Options, Summary, build_dataset
 from ..models.datasets.formats import read_labelled
 from ..models.datasets.labelled import SPLITS, LabelledImage, class_name
@@ -72,7 +72,9 @@ def dataset(arguments: Namespace, settings: Settings) -> int:
         if notes:
             say(f"{heading}: {len(notes):,}")
             say_all(
-                some([f"{name}: {note}" for name, note in notes.items()], f"see {SUMMARY_FILE}")
+                first_lines(
+                    [f"{name}: {note}" for name, note in notes.items()], f"see {SUMMARY_FILE}"
+                )
             )
     _say_counts(summary)
     say(f"Next: soffit train {shlex.quote(str(out))} --out my-head")

@@ -6,9 +6,9 @@ from argparse import Namespace
 from ..config.errors import BadInputError
 from ..config.grading import load_profile
 from ..config.settings import Settings
-from ..config.text import some
+from ..config.text import first_lines
 from ..models.bundles.bundle import Bundle
-from ..models.bundles.registry import Shelf
+from ..models.bundles.registry import ModelRegistry
 from ..models.datasets.labelled import class_name
 from ..models.inference.runtime import open_runtime
 from ..tasks.inventory.materials import material_named
@@ -24,7 +24,7 @@ def evaluate(arguments: Namespace, settings: Settings) -> int:
         raise BadInputError(
             f"The report is HTML: give a name that ends in .html, not {arguments.out}"
         )
-    bundle = Shelf(settings.home).in_use(settings.bundle)
+    bundle = ModelRegistry(settings.home).in_use(settings.bundle)
     if arguments.whole or arguments.sound or not holds_patches(arguments.dataset):
         return _by_finding(arguments, settings, bundle)
     return _by_patch(arguments, bundle)
@@ -60,7 +60,7 @@ def _by_finding(arguments: Namespace, settings: Settings, bundle: Bundle) -> int
     _say_lines(report.about(evaluation))
     if failed := [f"{name}: {reason}" for name, reason in evaluation.failed.items()]:
         say(f"Could not score: {len(failed):,}")
-        say_all(some(failed, "see the report"))
+        say_all(first_lines(failed, "see the report"))
     if rows := wording.class_rows(evaluation.figures):
         say()
         table(wording.CLASS_HEADINGS, rows)

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..config.text import some
+from ..config.text import first_lines
 from ..infra.database import open_database
 from ..tasks.publish.export import layer
 from ..tasks.publish.export.nbi_xml import export_federal
@@ -33,5 +33,5 @@ def export(arguments: Namespace, settings: Settings) -> int:
     say(f"Wrote {what} to {path}")
     if left_out:
         say(f"{plural(len(left_out), 'element')} left out:")
-        say_all(some(left_out, "see the layer current_quantities"))
+        say_all(first_lines(left_out, "see the layer current_quantities"))
     return 0

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 from ..config.progress import Progress
 from ..config.rules import Rules
 from ..config.settings import Settings
-from ..config.text import counts, some
+from ..config.text import counts_text, first_lines
 from ..infra.database import open_database
-from ..tasks.assess.stage import publish
+from ..tasks.assess.stage import update_records
 from ..tasks.inventory.assets import NO_POSITION
 from ..tasks.inventory.elements import Element, load_elements, read_element_xml, read_outlines
 from ..tasks.inventory.load import Inventory, Loaded, load_inventory, read_inventory
@@ -52,11 +52,11 @@ def _store_elements(found: list[Element], settings: Settings) -> int:
     ):
         progress.stage("Loading elements")
         created = load_elements(connection, found)
-        publish(connection, Rules.of(settings), progress)
+        update_records(connection, Rules.of(settings), progress)
     say(f"Elements: {len(found):,}, of {plural(len({each.asset_id for each in found}), 'asset')}")
     if created:
         say(f"Created {plural(len(created), 'asset')} that the inventory lacks:")
-        say_all(some(created, "see the flag column of `soffit export assets assets.csv`"))
+        say_all(first_lines(created, "see the flag column of `soffit export assets assets.csv`"))
     return 0
 
 
@@ -65,17 +65,17 @@ def store_inventory(
 ) -> Loaded:
     with engine.begin() as connection:
         loaded = load_inventory(connection, inventory)
-        publish(connection, Rules.of(settings), progress)
+        update_records(connection, Rules.of(settings), progress)
     return loaded
 
 
 def summarise_inventory(inventory: Inventory, loaded: Loaded) -> None:
-    say(f"Assets: {counts(asdict(loaded))}, with ids from '{inventory.id_column}'")
+    say(f"Assets: {counts_text(asdict(loaded))}, with ids from '{inventory.id_column}'")
     if all(asset.flag == NO_POSITION for asset in inventory.assets):
         say("None has a position. If columns hold it, give --lon-column and --lat-column")
     elif flagged := [f"{asset.asset_id}: {asset.flag}" for asset in inventory.assets if asset.flag]:
         say(f"{plural(len(flagged), 'asset')} kept with a flag:")
-        say_all(some(flagged, "see the flag column of `soffit export assets assets.csv`"))
+        say_all(first_lines(flagged, "see the flag column of `soffit export assets assets.csv`"))
     if inventory.left_out:
         say(f"{plural(len(inventory.left_out), 'row')} left out:")
-        say_all(some(inventory.left_out, "see the file"))
+        say_all(first_lines(inventory.left_out, "see the file"))

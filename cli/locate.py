@@ -4,13 +4,13 @@ import json
 from argparse import Namespace
 
 from ..config.settings import Settings
-from ..schemas.values import Stated
+from ..schemas.values import Overrides
 from ..tasks.services.locate import locate as locate_pixel
 from .terminal import say
 
 
 def locate(arguments: Namespace, _: Settings) -> int:
-    stated = Stated(gsd_mm=arguments.gsd_mm, distance_m=arguments.distance_m)
+    stated = Overrides(gsd_mm=arguments.gsd_mm, distance_m=arguments.distance_m)
     pixel, named = (
         (arguments.col, arguments.row),
         (arguments.poses, arguments.surface, arguments.height_m),

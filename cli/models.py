@@ -7,15 +7,15 @@ from pathlib import Path
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..models.bundles import registry as shelf
+from ..models.bundles import registry
 from ..models.bundles.bundle import Bundle, work_folder
 from ..models.bundles.manifest import BACKGROUND, SECOND_LOOK, HeadSpec, LookSpec
-from ..models.bundles.registry import Heads, Shelf
+from ..models.bundles.registry import Heads, ModelRegistry
 from .terminal import say, say_all, show_progress, table
 
 
 def _in_use(settings: Settings) -> Bundle:
-    return Shelf(settings.home).in_use(settings.bundle)
+    return ModelRegistry(settings.home).in_use(settings.bundle)
 
 
 def _say_bundle(bundle: Bundle, mark: str = "") -> None:
@@ -34,7 +34,7 @@ def _say_bundle(bundle: Bundle, mark: str = "") -> None:
 def show(_: Namespace, settings: Settings) -> int:
     current = _in_use(settings)
     _say_bundle(current, " (in use)")
-    for bundle in Shelf(settings.home).bundles():
+    for bundle in ModelRegistry(settings.home).bundles():
         if bundle.id != current.id:
             say()
             _say_bundle(bundle)
@@ -44,7 +44,7 @@ def show(_: Namespace, settings: Settings) -> int:
 def use(arguments: Namespace, settings: Settings) -> int:
     if settings.bundle:
         raise BadInputError(f"The bundle setting names {settings.bundle}: change or remove that")
-    own = Shelf(settings.home)
+    own = ModelRegistry(settings.home)
     (chosen := own.find(arguments.source)).network()  # Refuses weights that would not load.
     own.use(chosen)
     _say_bundle(_in_use(settings), " (in use)")
@@ -52,14 +52,14 @@ def use(arguments: Namespace, settings: Settings) -> int:
 
 
 def add(arguments: Namespace, settings: Settings) -> int:
-    source = Shelf(settings.home).find(arguments.source)
-    return _apply(shelf.added(_in_use(settings), source, arguments.head), arguments, settings)
+    source = ModelRegistry(settings.home).find(arguments.source)
+    return _apply(registry.added(_in_use(settings), source, arguments.head), arguments, settings)
 
 
 def swap(arguments: Namespace, settings: Settings) -> int:
     """Put another head in the place of one, unless it scores worse or cannot be judged."""
-    source = Shelf(settings.home).find(arguments.source)
-    heads = shelf.swapped(_in_use(settings), arguments.old, source, arguments.head)
+    source = ModelRegistry(settings.home).find(arguments.source)
+    heads = registry.swapped(_in_use(settings), arguments.old, source, arguments.head)
     if arguments.out:
         work_folder(arguments.out)  # Refuses a folder in the way now, and not after the scans.
     if not arguments.force:
@@ -72,7 +72,7 @@ def _require_no_worse(heads: Heads, old: str, data: Path | None, settings: Setti
     before, after = _spec_of(base, old), _spec_of(source, new)
     data = data or (Path(after.training["dataset"]) if "dataset" in after.training else None)
     with tempfile.TemporaryDirectory(prefix="soffit-") as scratch:
-        draft = shelf.assemble(base, heads, "custom", Path(scratch))
+        draft = registry.assemble(base, heads, "custom", Path(scratch))
         if draft.manifest.heads == base.manifest.heads and _only_look_differs(base, source, old):
             raise BadInputError(
                 f"{source.folder} has the same '{old}', and another second look, which is what "
@@ -126,14 +126,14 @@ def _judge_by_patch(base: Bundle, draft: Bundle, head: str, data: Path) -> None:
 
 
 def remove(arguments: Namespace, settings: Settings) -> int:
-    return _apply(shelf.removed(_in_use(settings), arguments.old), arguments, settings)
+    return _apply(registry.removed(_in_use(settings), arguments.old), arguments, settings)
 
 
 def _apply(heads: Heads, arguments: Namespace, settings: Settings) -> int:
-    own, base = Shelf(settings.home), _in_use(settings)
+    own, base = ModelRegistry(settings.home), _in_use(settings)
     if arguments.out:
         work_folder(arguments.out)
-        bundle = shelf.assemble(base, heads, "custom", arguments.out)
+        bundle = registry.assemble(base, heads, "custom", arguments.out)
     else:
         bundle = own.keep(base, heads, "custom")
     if arguments.out or settings.bundle:

@@ -6,27 +6,27 @@ from collections.abc import Callable
 from ..config.fields import source_uri
 from ..config.progress import Progress
 from ..config.settings import Settings
-from ..flows.context import Site, open_site
-from ..flows.notifications import reporting
+from ..flows.context import RunContext, open_context
+from ..flows.notifications import notifying
 from ..infra.database import open_database
 from ..infra.prefect_server import prefect_api
 from ..infra.storage import open_source
-from ..schemas.values import Options, Stated
-from ..tasks.publish.run_summary import Summary
+from ..schemas.values import Overrides, RunOptions
+from ..tasks.publish.run_summary import RunSummary
 from .summary import say_where
 from .terminal import say_all, show_progress, width
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    stated = Stated(arguments.asset, arguments.date, arguments.gsd_mm, arguments.distance_m)
-    options = Options(stated, arguments.update, arguments.rescan, arguments.retry)
-    with show_progress() as progress, reporting(settings, source_uri(arguments.source)):
+    stated = Overrides(arguments.asset, arguments.date, arguments.gsd_mm, arguments.distance_m)
+    options = RunOptions(stated, arguments.update, arguments.rescan, arguments.retry)
+    with show_progress() as progress, notifying(settings, source_uri(arguments.source)):
         # What can be wrong is found out before any server starts.
         progress.stage("Checking the source")
         source = open_source(arguments.source, settings)
         source.check()
         say_loaded = _load_inventory(arguments, settings, progress)
-        with open_site(settings, progress) as site:
+        with open_context(settings, progress) as site:
             summary = run_flow(site, source.uri, options)
 
     say_loaded()
@@ -50,7 +50,7 @@ def _load_inventory(
     return lambda: summarise_inventory(inventory, loaded)
 
 
-def run_flow(site: Site, source: str, options: Options) -> Summary:
+def run_flow(site: RunContext, source: str, options: RunOptions) -> RunSummary:
     site.progress.stage("Starting Prefect")
     with prefect_api(site.settings):
         from ..flows.inspection import inspect_source  # Prefect reads its settings at import.

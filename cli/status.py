@@ -4,17 +4,17 @@ import json
 from argparse import Namespace
 
 from ..config.settings import Settings
-from ..config.text import counts
+from ..config.text import counts_text
 from ..infra.database import open_database
 from ..tasks.publish.run_summary import failure_lines, unassigned_lines
-from ..tasks.store import run_queries as ledger
+from ..tasks.store import run_queries
 from .terminal import say, say_all, show_progress, table
 
 
 def status(arguments: Namespace, settings: Settings) -> int:
     with show_progress(), open_database(settings) as engine, engine.connect() as connection:
-        runs, outcomes = ledger.recent_runs(connection), ledger.outcomes(connection)
-        failures, unassigned = ledger.failures(connection), ledger.unassigned(connection)
+        runs, outcomes = run_queries.recent_runs(connection), run_queries.outcomes(connection)
+        failures, unassigned = run_queries.failures(connection), run_queries.unassigned(connection)
     if arguments.json:
         report = {
             "runs": runs,
@@ -28,13 +28,13 @@ def status(arguments: Namespace, settings: Settings) -> int:
     else:
         table(("Run", "Started", "State", "Files", "Source"), map(_row, runs))
         say()
-        say(f"All files: {counts(outcomes)}")
+        say(f"All files: {counts_text(outcomes)}")
         say_all(failure_lines(failures))
         say_all(unassigned_lines(unassigned))
     return 0
 
 
-def _row(run: ledger.Record) -> tuple[object, ...]:
+def _row(run: run_queries.Record) -> tuple[object, ...]:
     started = run["started_at"].astimezone().strftime("%Y-%m-%d %H:%M")
     state = f"failed: {run['error']}" if run["error"] else run["state"]
-    return run["id"], started, state, counts(run["counts"]), run["source"]
+    return run["id"], started, state, counts_text(run["counts"]), run["source"]

@@ -4,7 +4,7 @@ import shlex
 
 from ..config.settings import Settings, load_settings
 from ..infra.database import printable_url
-from ..tasks.publish import formatting as wording
+from ..tasks.publish import formatting
 from ..tasks.store.run_queries import Record
 from .terminal import say, table
 
@@ -18,9 +18,9 @@ def say_worklist(worklist: list[Record]) -> None:
                 r["rank"],
                 r["asset_id"],
                 r["name"],
-                wording.state(r),
-                wording.work(r),
-                wording.cost(r),
+                formatting.state(r),
+                formatting.work(r),
+                formatting.cost(r),
                 r["reason"],
             )
             for r in worklist

@@ -12,7 +12,7 @@ from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..models.bundles.bundle import save_bundle, work_folder
 from ..models.bundles.manifest import SECOND_LOOK
-from ..models.bundles.registry import Shelf
+from ..models.bundles.registry import ModelRegistry
 from ..models.datasets.dataset import open_dataset
 from ..models.datasets.reviews import is_reviews
 from ..models.inference.runtime import open_runtime
@@ -55,7 +55,7 @@ def train(arguments: Namespace, settings: Settings) -> int:
         return _second_look(arguments, settings)
     if "trunk" in options:
         options["trunk"] = trunk_named(options["trunk"])
-    recipe, base = overridden(recipe, options), Shelf(settings.home).in_use(settings.bundle)
+    recipe, base = overridden(recipe, options), ModelRegistry(settings.home).in_use(settings.bundle)
     name = arguments.name or re.sub(r"[^\w-]+", "-", out.resolve().name)
     with show_progress() as progress:
         trained = train_classifier(
@@ -91,7 +91,7 @@ def _second_look(arguments: Namespace, settings: Settings) -> int:
     from ..tasks.workbench.training.reviews import retrain_look
 
     _refuse_options(arguments, "reviews retrain the second look, which has no options")
-    base = Shelf(settings.home).in_use(settings.bundle)
+    base = ModelRegistry(settings.home).in_use(settings.bundle)
     with show_progress() as progress:
         progress.stage("Loading the model")
         runtime = open_runtime(base, settings.device, settings.cache, settings.cores)
@@ -105,7 +105,11 @@ def _mask_head(arguments: Namespace, settings: Settings) -> int:
     _refuse_options(arguments, "--tune takes --learning-rate and --seed", ("learning_rate", "seed"))
     options = given_options(arguments)
     overridden(Classifier(), options)  # Checks their ranges.
-    base, name, out = Shelf(settings.home).in_use(settings.bundle), arguments.tune, arguments.out
+    base, name, out = (
+        ModelRegistry(settings.home).in_use(settings.bundle),
+        arguments.tune,
+        arguments.out,
+    )
     with show_progress() as progress:
         plan, work = replace(tune.PLAN, **options), work_folder(out)
         network, manifest = tune.tune_head(base, name, arguments.dataset, plan, work, progress)
@@ -123,7 +127,7 @@ def _whole_bundle(recipe: BundleRecipe, arguments: Namespace, settings: Settings
     if arguments.tune:
         raise BadInputError("--tune changes one head, and that recipe trains a whole bundle")
     recipe, out = without_sets(recipe, arguments.without), arguments.out
-    start = arguments.start and Shelf(settings.home).find(arguments.start)
+    start = arguments.start and ModelRegistry(settings.home).find(arguments.start)
     with show_progress() as progress:
         work = work_folder(out)
         progress.stage("Listing the sets")

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..flows.context import open_site
+from ..flows.context import open_context
 from ..infra.dask_cluster import join_cluster
 from ..tasks.publish.formatting import plural
 from ..tasks.scan.worker_pool import plan_workers
@@ -15,7 +15,7 @@ from .terminal import say
 def worker(arguments: Namespace, settings: Settings) -> int:
     if not settings.dask or settings.dask.isdigit():
         raise BadInputError("Set 'dask' to the scheduler's address, as tcp://host:8786")
-    with open_site(settings) as site, suppress(KeyboardInterrupt):
+    with open_context(settings) as site, suppress(KeyboardInterrupt):
         workers = plan_workers(settings)
         say(f"Joining {settings.dask} with {plural(len(workers), 'worker')}")
         join_cluster(settings.dask, arguments.address, workers, site.scratch)

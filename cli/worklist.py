@@ -10,7 +10,7 @@ from ..config.settings import Settings
 from ..infra.database import open_database
 from ..tasks.assess.budget import within_budget
 from ..tasks.publish.formatting import plural
-from ..tasks.store import run_queries as status
+from ..tasks.store import run_queries
 from .summary import say_worklist
 from .terminal import say, show_progress
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 def worklist(arguments: Namespace, settings: Settings) -> int:
     with show_progress(), open_database(settings) as engine, engine.connect() as connection:
         warn_of_other_rules(connection, settings)
-        rows = status.worklist(connection)
+        rows = run_queries.worklist(connection)
     if not rows:
         say("No asset has been surveyed yet. Try `soffit demo`, or `soffit run SOURCE`.")
     elif arguments.budget is None:
@@ -36,14 +36,14 @@ def worklist(arguments: Namespace, settings: Settings) -> int:
 
 
 def warn_of_other_rules(connection: sa.Connection, settings: Settings) -> None:
-    if status.assessed_otherwise(connection, Rules.of(settings).label):
+    if run_queries.assessed_otherwise(connection, Rules.of(settings).label):
         log.info(
             "These records follow another profile or cost table: `soffit assess` applies yours"
         )
 
 
 def assess(_: Namespace, settings: Settings) -> int:
-    from ..tasks.assess.stage import publish
+    from ..tasks.assess.stage import update_records
 
     rules = Rules.of(settings)
     with (
@@ -51,6 +51,6 @@ def assess(_: Namespace, settings: Settings) -> int:
         open_database(settings) as engine,
         engine.begin() as connection,
     ):
-        count = publish(connection, rules, progress)
+        count = update_records(connection, rules, progress)
     say(f"Assessed {plural(count, 'asset')} again. All follow {rules.label}")
     return 0

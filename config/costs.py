@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .toml_model import Table
+from .toml_model import TomlModel
 
 DEFAULT_COSTS = Path(__file__).with_name("costs.toml")
 Amount = Annotated[float, Field(ge=0, le=1e12)]
 
 
-class Repair(Table):
+class Repair(TomlModel):
     classes: list[str]
     from_state: int = Field(ge=1, le=3)
     action: str
@@ -19,12 +19,12 @@ class Repair(Table):
     rate: Amount
 
 
-class Inspection(Table):
+class Inspection(TomlModel):
     action: str
     cost: Amount
 
 
-class Priority(Table):
+class Priority(TomlModel):
     state: tuple[Amount, Amount, Amount]
     doubt: Amount
     extent: Amount
@@ -34,7 +34,7 @@ class Priority(Table):
     detour: Amount
 
 
-class Costs(Table):
+class Costs(TomlModel):
     currency: str
     mobilisation: Amount
     inspection: Inspection

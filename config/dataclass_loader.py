@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 T = TypeVar("T")
 
 
-def build(kind: type[T], fields: object, place: str = "") -> T:
+def load_dataclass(kind: type[T], fields: object, place: str = "") -> T:
     """Raises ValueError, naming the field, for one that is unknown, missing or of another type."""
     return _convert(kind, fields, place)
 

@@ -13,7 +13,7 @@ class BadInputError(SoffitError):
     """A file, setting or argument is wrong. Trying again will not help."""
 
 
-class PassingFaultError(SoffitError):
+class TransientError(SoffitError):
     """A service did not answer, or a file was changing. Trying again may help."""
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, PositiveFloat
 
-from .toml_model import Table
+from .toml_model import TomlModel
 
 DEFAULT_PROFILE = Path(__file__).parent / "profiles" / "aashto.toml"
 
@@ -20,7 +20,7 @@ State = Annotated[int, Field(ge=1, le=3)]  # State 4 is an engineer's to give.
 Limits = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_rising)]
 
 
-class ClassRule(Table):
+class ClassRule(TomlModel):
     states: Annotated[tuple[State, State], AfterValidator(_rising)] | None = None
     poor_extent_mm: PositiveFloat | None = None
     max_gsd_mm: PositiveFloat = 1e9
@@ -28,12 +28,12 @@ class ClassRule(Table):
     review: str | None = None
 
 
-class SeverityLimits(Table):
+class SeverityLimits(TomlModel):
     medium: PositiveFloat
     severe: PositiveFloat
 
 
-class Profile(Table):
+class Profile(TomlModel):
     name: str
     version: int
     crack_state_mm: dict[str, Limits] = Field(min_length=1)

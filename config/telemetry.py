@@ -12,7 +12,7 @@ _SWITCHES = {
 }
 
 
-def keep_on_site() -> None:
+def disable_telemetry() -> None:
     """Turn off telemetry and cloud-metadata look-ups for this process and its children."""
     os.environ.update(_SWITCHES)
     # A site that runs on an EC2 instance role opts in by setting this to false.

@@ -14,11 +14,11 @@ def printable(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(text))
 
 
-def counts(by_name: Mapping[str, int]) -> str:
+def counts_text(by_name: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in by_name.items() if count) or "none"
 
 
-def some(lines: Sequence[str], more: str) -> list[str]:
+def first_lines(lines: Sequence[str], more: str) -> list[str]:
     rest = [f"and {len(lines) - _LISTED:,} more: {more}"] * (len(lines) > _LISTED)
     return [f"  {line}" for line in (*lines[:_LISTED], *rest)]
 

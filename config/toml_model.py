@@ -10,7 +10,7 @@ from .errors import BadInputError
 from .settings import read_toml
 
 
-class Table(BaseModel):
+class TomlModel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     @classmethod

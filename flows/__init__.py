@@ -1,5 +1,5 @@
 """Prefect flows: order and retries, and no domain logic."""
 
-from ..config.telemetry import keep_on_site
+from ..config.telemetry import disable_telemetry
 
-keep_on_site()
+disable_telemetry()

@@ -14,21 +14,21 @@ from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
 from sqlalchemy.exc import DBAPIError
 
-from ..config.errors import BadInputError, PassingFaultError, SoffitError, describe
+from ..config.errors import BadInputError, SoffitError, TransientError, describe
 from ..config.progress import FileProgress
 from ..infra.database import is_lost
 from ..infra.storage import Source, open_source
-from ..models.bundles.registry import Shelf
-from ..schemas.values import Options, Outcome
+from ..models.bundles.registry import ModelRegistry
+from ..schemas.values import Outcome, RunOptions
 from ..tasks.ingest import ledger, runs
-from ..tasks.scan.process_file import Taker
-from ..tasks.scan.worker_pool import Scanners, plan_workers, slots
-from .context import current_site
-from .retries import patient
+from ..tasks.scan.process_file import FileProcessor
+from ..tasks.scan.worker_pool import WorkerPool, plan_workers, slots
+from .context import current_context
+from .retries import with_retries
 
 _MOST_IN_A_BATCH = 8  # A task costs Prefect a part of what a photo does, and Dask more.
 _LOOK_S = 10
-_scanners: dict[str, Scanners] = {}  # By bundle. A Dask worker keeps its own from run to run.
+_scanners: dict[str, WorkerPool] = {}  # By bundle. A Dask worker keeps its own from run to run.
 _lock = threading.Lock()
 
 
@@ -40,25 +40,29 @@ class Job:
     flow_run_id: str | None
     source: str
     bundle: str
-    options: Options
+    options: RunOptions
 
 
 @lru_cache(1)
-def _taker(job: Job) -> Taker:
-    site = current_site()
+def _taker(job: Job) -> FileProcessor:
+    site = current_context()
     if not runs.is_known(site.engine, job.run, job.flow_run_id):
         raise BadInputError("A Dask worker has another database: give it this run's database_url")
     source, scan = open_source(job.source, site.settings), _scanners_for(job.bundle).scan
-    return Taker(site.engine, source, scan, job.bundle, job.options, site.scratch)
+    return FileProcessor(site.engine, source, scan, job.bundle, job.options, site.scratch)
 
 
-def _scanners_for(bundle: str) -> Scanners:
-    site = current_site()
+def _scanners_for(bundle: str) -> WorkerPool:
+    site = current_context()
     if bundle not in _scanners:
         while _scanners:
             _scanners.popitem()[1].close()
-        own = site.bundle if site.bundle.id == bundle else Shelf(site.settings.home).find(bundle)
-        _scanners[bundle] = Scanners(own, site.settings)
+        own = (
+            site.bundle
+            if site.bundle.id == bundle
+            else ModelRegistry(site.settings.home).find(bundle)
+        )
+        _scanners[bundle] = WorkerPool(own, site.settings)
     return _scanners[bundle]
 
 
@@ -68,9 +72,9 @@ def _take_all(job: Job, ids: list[int]) -> None:
     fault = None
     for file_id in ids:
         try:
-            if taker.take(file_id, progress := FileProgress(current_site().progress)):
+            if taker.take(file_id, progress := FileProgress(current_context().progress)):
                 progress.finish()
-        except PassingFaultError as error:
+        except TransientError as error:
             fault = error
             taker.source.check()  # If it is only this file, the others need not wait.
     if fault:
@@ -79,7 +83,7 @@ def _take_all(job: Job, ids: list[int]) -> None:
 
 @task(name="queue")
 def list_pending(run: int) -> Sequence[int]:
-    return ledger.pending(current_site().engine, run)
+    return ledger.pending(current_context().engine, run)
 
 
 @task(name="scan")
@@ -91,7 +95,7 @@ def take_files(job: Job, ids: list[int]) -> None:
 @contextmanager
 def _on_threads(job: Job, count: int) -> Iterator[tuple[Any, Callable[[], int]]]:
     """A task runner, and how many tasks it can run at once just now."""
-    site = current_site()
+    site = current_context()
     site.progress.stage("Loading the model")
     with ExitStack() as stack:
         stack.callback(_scanners.clear)
@@ -108,7 +112,7 @@ def _on_dask(count: int) -> Iterator[tuple[Any, Callable[[], int]]]:
 
     from ..infra.dask_cluster import local_cluster, thread_count
 
-    site = current_site()
+    site = current_context()
     site.progress.stage("Reaching the Dask cluster")
     with ExitStack() as stack:
         if (where := site.settings.dask or "").isdigit():
@@ -122,9 +126,9 @@ def _on_dask(count: int) -> Iterator[tuple[Any, Callable[[], int]]]:
         yield runner, lambda: thread_count(runner)
 
 
-def take_pending(job: Job, source: Source, count: int, keep_turn: Callable[[], None]) -> None:
-    site = current_site()
-    waiting = iter(patient(list_pending)(job.run))
+def take_pending(job: Job, source: Source, count: int, ensure_lock: Callable[[], None]) -> None:
+    site = current_context()
+    waiting = iter(with_retries(list_pending)(job.run))
     running: dict[PrefectFuture[None], list[int]] = {}
     ended, helped = queue.SimpleQueue[PrefectFuture[None]](), True
     with _on_dask(count) if site.settings.dask else _on_threads(job, count) as (runner, room):
@@ -136,7 +140,7 @@ def take_pending(job: Job, source: Source, count: int, keep_turn: Callable[[], N
                     break
                 count -= len(ids)
                 # Once waiting has not helped, a fault of every file is not waited out for each.
-                step = patient(take_files, retries=None if helped else 0)
+                step = with_retries(take_files, retries=None if helped else 0)
                 future = runner.submit(step, {"job": job, "ids": ids})
                 running[future] = ids
                 future.add_done_callback(ended.put)
@@ -147,16 +151,16 @@ def take_pending(job: Job, source: Source, count: int, keep_turn: Callable[[], N
                 helped = _settle(source, future, ids := running.pop(future))
                 site.progress.advance(len(ids) if site.settings.dask else 0)
             with suppress(DBAPIError):  # The tasks wait for the database, and say if it stays down.
-                keep_turn()
+                ensure_lock()
 
 
 def _settle(source: Source, future: PrefectFuture[None], ids: list[int]) -> bool:
     """Whether the batch went through. A service that stays down stops the run instead."""
-    engine = current_site().engine
+    engine = current_context().engine
     try:
         future.result()
         return True
-    except PassingFaultError as error:
+    except TransientError as error:
         source.check()
         for file_id in ids:
             ledger.record(engine, file_id, Outcome.FAILED, str(error), again=True)
@@ -164,7 +168,7 @@ def _settle(source: Source, future: PrefectFuture[None], ids: list[int]) -> bool
         raise
     except Exception as error:
         if not is_lost(error) and type(error).__name__ != "KilledWorker":
-            raise PassingFaultError(f"A worker failed: {describe(error)}") from error
+            raise TransientError(f"A worker failed: {describe(error)}") from error
         for file_id in ids:  # If the database can record this, the fault may be a file's.
             ledger.record_crash(engine, file_id, describe(error))
     return False

@@ -15,11 +15,11 @@ from ..config.settings import Settings, load_settings
 from ..infra.database import open_database
 from ..infra.scratch import scratch_folder
 from ..models.bundles.bundle import Bundle
-from ..models.bundles.registry import Shelf
+from ..models.bundles.registry import ModelRegistry
 
 
 @dataclass(frozen=True)
-class Site:
+class RunContext:
     settings: Settings
     engine: sa.Engine
     bundle: Bundle
@@ -28,25 +28,25 @@ class Site:
     progress: Progress
 
 
-_open: list[Site] = []
+_open: list[RunContext] = []
 _opening = threading.Lock()
 _for_life = ExitStack()
 atexit.register(_for_life.close)
 
 
-def current_site() -> Site:
+def current_context() -> RunContext:
     """On a Dask worker it comes from that machine's own settings, so no secret travels."""
     with _opening:
-        return _open[-1] if _open else _for_life.enter_context(open_site(load_settings()))
+        return _open[-1] if _open else _for_life.enter_context(open_context(load_settings()))
 
 
 @contextmanager
-def open_site(settings: Settings, progress: Progress | None = None) -> Iterator[Site]:
+def open_context(settings: Settings, progress: Progress | None = None) -> Iterator[RunContext]:
     progress = progress or Progress()
-    bundle, rules = Shelf(settings.home).to_scan_with(settings.bundle), Rules.of(settings)
+    bundle, rules = ModelRegistry(settings.home).to_scan_with(settings.bundle), Rules.of(settings)
     progress.stage("Opening the database")
     with open_database(settings) as engine, scratch_folder(settings.home) as scratch:
-        _open.append(Site(settings, engine, bundle, rules, scratch, progress))
+        _open.append(RunContext(settings, engine, bundle, rules, scratch, progress))
         try:
             yield _open[-1]
         finally:

@@ -17,51 +17,51 @@ from prefect.utilities.annotations import quote
 from ..config.errors import describe
 from ..config.text import printable
 from ..infra.storage import Source, open_source
-from ..infra.worker_process import decode_aside
-from ..schemas.values import Options
-from ..tasks.assess.stage import publish
-from ..tasks.georeference.stage import situate_images
+from ..infra.worker_process import run_in_subprocess
+from ..schemas.values import RunOptions
+from ..tasks.assess.stage import update_records
+from ..tasks.georeference.stage import georeference_images
 from ..tasks.ingest import ledger
 from ..tasks.ingest.discovery import discover
 from ..tasks.ingest.runs import KILLED, Run, recorded_run
-from ..tasks.publish.run_summary import Summary
-from .context import current_site
-from .retries import patient
+from ..tasks.publish.run_summary import RunSummary
+from .context import current_context
+from .retries import with_retries
 
 
 @task(name="discover")
-def discover_files(source: Source, run: Run, options: Options) -> Any:  # noqa: ANN401
-    site = current_site()
-    run.keep_turn()
+def discover_files(source: Source, run: Run, options: RunOptions) -> Any:  # noqa: ANN401
+    site = current_context()
+    run.ensure_lock()
     source.check()
     if options.rescan:
         ledger.reopen(site.engine, source.uri, site.bundle.id)
     if options.retry:
         ledger.reopen_failed(site.engine, source.uri)
-    listing = ledger.enter(site.engine, run.id, discover(source.entries()), options)
+    listing = ledger.register_files(site.engine, run.id, discover(source.entries()), options)
     ledger.close_gone(site.engine, source.uri, run.id)
     return quote(listing)  # Prefect need not walk through it.
 
 
 @task(name="place")
 def place_files(source: Source, listing: ledger.Listing, run: Run) -> list[str]:
-    site = current_site()
-    run.keep_turn()
-    decode = partial(decode_aside, site.settings.hang_s)
-    return situate_images(
+    site = current_context()
+    run.ensure_lock()
+    decode = partial(run_in_subprocess, site.settings.hang_s)
+    return georeference_images(
         site.engine, source, listing.documents, run.id, site.scratch, site.progress, decode
     )
 
 
 @task(name="publish")
 def publish_records() -> None:
-    site = current_site()
+    site = current_context()
     with site.engine.begin() as connection:
-        publish(connection, site.rules, site.progress)
+        update_records(connection, site.rules, site.progress)
 
 
 @flow(name="soffit-inspection", flow_run_name="{source}", persist_result=False)
-def inspect_source(source: str, options: Options) -> Summary:
+def inspect_source(source: str, options: RunOptions) -> RunSummary:
     try:
         summary = _inspect(source, options)
     except Exception as error:
@@ -71,8 +71,8 @@ def inspect_source(source: str, options: Options) -> Summary:
     return summary
 
 
-def _inspect(uri: str, options: Options) -> Summary:
-    site = current_site()
+def _inspect(uri: str, options: RunOptions) -> RunSummary:
+    site = current_context()
     source, flow_run_id = open_source(uri, site.settings), flow_run.get_id()
     with recorded_run(site.engine, source.uri, site.bundle.id, flow_run_id) as run:
         _mark_crashed(run.killed)
@@ -80,17 +80,17 @@ def _inspect(uri: str, options: Options) -> Summary:
             named = [options.stated.asset_id] if options.stated.asset_id else []
             created = [each for each in named if ledger.add_asset(connection, each)]
         site.progress.stage("Listing files")
-        listing = patient(discover_files)(source, run, options).unwrap()
+        listing = with_retries(discover_files)(source, run, options).unwrap()
         if listing.pending:
             from .batching import Job, take_pending  # A night with nothing new never loads it.
 
             job = Job(run.id, flow_run_id, source.uri, site.bundle.id, options)
-            take_pending(job, source, listing.pending, run.keep_turn)
+            take_pending(job, source, listing.pending, run.ensure_lock)
         unwalked: Any = quote(listing)
-        created += patient(place_files)(source, unwalked, run)
-        patient(publish_records)()
+        created += with_retries(place_files)(source, unwalked, run)
+        with_retries(publish_records)()
         with site.engine.connect() as connection:
-            return Summary.of(connection, run.id, source.uri, listing, created)
+            return RunSummary.of(connection, run.id, source.uri, listing, created)
 
 
 def _leave_artifact(lines: Iterable[str]) -> None:

@@ -8,14 +8,14 @@ from prefect.logging.handlers import APILogHandler
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from ..config.errors import PassingFaultError, describe
+from ..config.errors import TransientError, describe
 from ..config.fields import source_uri
 from ..config.settings import Settings, load_settings
 from ..infra.supervisor import time_zone
-from ..schemas.values import Options
-from .context import open_site
+from ..schemas.values import RunOptions
+from .context import open_context
 from .inspection import inspect_source
-from .notifications import reporting
+from .notifications import notifying
 from .retries import wait_for_database
 
 _MORE_RETRIES = 3  # Nobody is waiting, and the next chance is a day away.
@@ -29,16 +29,16 @@ def nightly(sources: list[str]) -> None:
     logging.getLogger("soffit").addHandler(APILogHandler())
     for source in map(source_uri, sources):
         try:
-            with reporting(settings, source):
+            with notifying(settings, source):
                 wait_for_database(settings)
-                with open_site(settings):
-                    summary = inspect_source(source, Options())
+                with open_context(settings):
+                    summary = inspect_source(source, RunOptions())
         except Exception as error:  # noqa: BLE001 - One source never stops the others.
             problems.append(f"{source}: {describe(error)}")
         else:
             get_run_logger().info("\n".join(summary.lines()))
     if problems:
-        raise PassingFaultError("; ".join(problems))
+        raise TransientError("; ".join(problems))
 
 
 def deployment(settings: Settings, pool: str | None = None) -> RunnerDeployment:

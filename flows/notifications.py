@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def reporting(settings: Settings, source: str) -> Iterator[None]:
+def notifying(settings: Settings, source: str) -> Iterator[None]:
     failure = None
     try:
         yield
@@ -20,9 +20,9 @@ def reporting(settings: Settings, source: str) -> Iterator[None]:
         raise
     finally:
         if settings.webhook_url:
-            from ..tasks.publish.webhook import report
+            from ..tasks.publish.webhook import notify
 
             try:
-                report(settings, failure)
+                notify(settings, failure)
             except SoffitError as error:
                 log.warning("%s. The next run sends it again", error)

@@ -8,11 +8,11 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State
 
-from ..config.errors import PassingFaultError
+from ..config.errors import TransientError
 from ..config.settings import Settings
 from ..infra.database import is_lost, open_database
 from ..infra.storage import RefusedError
-from .context import current_site
+from .context import current_context
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -21,7 +21,7 @@ R = TypeVar("R")
 def _is_passing(_task: object, _run: object, state: State[Any]) -> bool:
     error: Any = state.data
     return is_lost(error) or (
-        isinstance(error, PassingFaultError) and not isinstance(error, RefusedError)
+        isinstance(error, TransientError) and not isinstance(error, RefusedError)
     )
 
 
@@ -29,8 +29,8 @@ def _delays_s(retries: int) -> list[float]:
     return [3.0**attempt for attempt in range(retries)]
 
 
-def patient(step: Task[P, R], retries: int | None = None) -> Task[P, R]:
-    retries = current_site().settings.retries if retries is None else retries
+def with_retries(step: Task[P, R], retries: int | None = None) -> Task[P, R]:
+    retries = current_context().settings.retries if retries is None else retries
     return step.with_options(
         cache_policy=NO_CACHE,  # The ledger says what is done.
         retries=retries,
@@ -41,6 +41,6 @@ def patient(step: Task[P, R], retries: int | None = None) -> Task[P, R]:
 
 def wait_for_database(settings: Settings) -> None:
     for delay_s in _delays_s(settings.retries):
-        with suppress(PassingFaultError), open_database(settings):
+        with suppress(TransientError), open_database(settings):
             return
         time.sleep(delay_s)

@@ -6,7 +6,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ..config.errors import PassingFaultError, first_line
+from ..config.errors import TransientError, first_line
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def install(lock: Path, prefix: Path, cache: Path) -> None:
         asyncio.run(rattler.install(records, prefix, cache / "conda", show_progress=False))
     except Exception as error:
         cause = first_line(error)
-        raise PassingFaultError(f"Cannot install {lock.stem} from conda-forge: {cause}") from error
+        raise TransientError(f"Cannot install {lock.stem} from conda-forge: {cause}") from error
     finally:
         os.umask(umask)
     marker.write_text(wanted)

@@ -10,7 +10,7 @@ from typing import Any
 import dask.config
 from distributed import Nanny, Scheduler, Security, SpecCluster
 
-from ..config.errors import PassingFaultError, first_line
+from ..config.errors import TransientError, first_line
 
 Workers = Sequence[tuple[dict[str, str], int]]  # The variables and threads of each.
 _WAIT_S = 120
@@ -54,9 +54,9 @@ def thread_count(runner: Any) -> int:  # noqa: ANN401
         while not (count := sum(runner.client.nthreads().values())):
             runner.client.wait_for_workers(1, _WAIT_S)
     except TimeoutError:
-        raise PassingFaultError(f"The Dask cluster had no worker for {_WAIT_S} s") from None
+        raise TransientError(f"The Dask cluster had no worker for {_WAIT_S} s") from None
     except (OSError, RuntimeError) as error:
-        raise PassingFaultError(f"Cannot reach the Dask cluster: {first_line(error)}") from error
+        raise TransientError(f"Cannot reach the Dask cluster: {first_line(error)}") from error
     return count
 
 

@@ -10,7 +10,7 @@ from psycopg2.extensions import Float, register_adapter
 from sqlalchemy import event
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
-from ..config.errors import BadInputError, PassingFaultError, first_line
+from ..config.errors import BadInputError, TransientError, first_line
 from ..config.settings import Settings
 from ..schemas.migrate import migrate
 from .postgres import EmbeddedPostgres
@@ -79,7 +79,7 @@ def printable_url(settings: Settings) -> str:
 
 @contextmanager
 def open_database(settings: Settings) -> Iterator[sa.Engine]:
-    """An engine for the block. Losing the server, at any point, is a `PassingFaultError`."""
+    """An engine for the block. Losing the server, at any point, is a `TransientError`."""
     engine = new_engine(database_url(settings))
     if settings.database_url is None:
         EmbeddedPostgres(settings).start()
@@ -98,6 +98,6 @@ def open_database(settings: Settings) -> Iterator[sa.Engine]:
             raise
         cause = first_line(error.orig or error)
         message = f"Cannot use the database {printable_url(settings)}: {cause}"
-        raise PassingFaultError(message) from error
+        raise TransientError(message) from error
     finally:
         engine.dispose()

@@ -12,12 +12,12 @@ from typing import IO, Any
 import sqlalchemy as sa
 from psycopg2.extensions import make_dsn
 
-from ..config.errors import BadInputError, PassingFaultError
+from ..config.errors import BadInputError, TransientError
 
 _PASSING = re.compile(r"connection to server|closed the connection|terminating connection|deadlock")
 
 
-class Clients:
+class PgTools:
     """For the database that `connection` is open to. `scratch` is a private folder."""
 
     def __init__(self, programs: Path, connection: sa.Connection, scratch: Path) -> None:
@@ -70,7 +70,7 @@ class Clients:
             if process.returncode:
                 errors.seek(0)
                 cause = _cause(errors.read().decode(errors="replace")) or f"{program} was stopped"
-                raise (PassingFaultError if _PASSING.search(cause) else BadInputError)(cause)
+                raise (TransientError if _PASSING.search(cause) else BadInputError)(cause)
 
 
 def _cause(said: str) -> str:

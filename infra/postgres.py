@@ -14,7 +14,7 @@ from typing import Any
 import psycopg2
 from filelock import FileLock
 
-from ..config.errors import BadInputError, PassingFaultError
+from ..config.errors import BadInputError, TransientError
 from ..config.settings import Settings, is_root
 from . import conda
 
@@ -59,7 +59,7 @@ class EmbeddedPostgres:
             self._port_file.write_text(str(port))
         try:
             self.start()
-        except PassingFaultError:
+        except TransientError:
             self._port_file.unlink(missing_ok=True)  # Or a busy port would keep it down for good.
             raise
 
@@ -180,7 +180,7 @@ class EmbeddedPostgres:
         )
         if result.returncode:
             said = " ".join(result.stderr.split())
-            raise PassingFaultError(f"The embedded database failed: {said} Its log is {self.log}")
+            raise TransientError(f"The embedded database failed: {said} Its log is {self.log}")
 
 
 def _require_platform(refusal: str) -> None:

@@ -12,9 +12,9 @@ from pathlib import Path
 import httpx
 from filelock import FileLock, Timeout
 
-from ..config.errors import PassingFaultError, first_line
+from ..config.errors import TransientError, first_line
 from ..config.settings import Settings
-from ..config.telemetry import keep_on_site
+from ..config.telemetry import disable_telemetry
 from .postgres import EmbeddedPostgres
 
 
@@ -41,7 +41,7 @@ def prefect_api(settings: Settings, lasting: socket.socket | None = None) -> Ite
     if not settings.prefect_api_url:  # Settings meant for other Prefect work must not redirect it.
         for name in [name for name in os.environ if name.startswith("PREFECT_")]:
             del os.environ[name]
-    keep_on_site()
+    disable_telemetry()
     os.environ |= {
         "PREFECT_HOME": str(folder),
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # The summary reports failures.
@@ -67,7 +67,7 @@ def prefect_api(settings: Settings, lasting: socket.socket | None = None) -> Ite
         try:
             yield
         except httpx.HTTPError as error:
-            raise PassingFaultError(f"Prefect's server failed: {first_line(error)}") from None
+            raise TransientError(f"Prefect's server failed: {first_line(error)}") from None
 
 
 @contextmanager
@@ -90,7 +90,7 @@ def _check_outside_server() -> None:
 
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
-            raise PassingFaultError(
+            raise TransientError(
                 f"The Prefect server at prefect_api_url is down: {first_line(error)}"
             )
 
@@ -125,7 +125,7 @@ def _serve(
         thread.start()
         while not server.started:
             if not thread.is_alive():
-                raise PassingFaultError("The embedded Prefect server did not start")
+                raise TransientError("The embedded Prefect server did not start")
             time.sleep(0.02)
     try:
         yield

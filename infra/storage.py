@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from ..config.errors import BadInputError, PassingFaultError, first_line
+from ..config.errors import BadInputError, TransientError, first_line
 from ..config.fields import source_uri
 from ..config.settings import Settings
 
 
-class RefusedError(PassingFaultError):
+class RefusedError(TransientError):
     """Rights may be mended by the next run, but waiting for that is no use."""
 
 
@@ -39,7 +39,7 @@ class Source(Protocol):
 
     def is_file(self) -> bool: ...
 
-    def beside(self, start: str) -> Iterator[Entry]:
+    def list_siblings(self, start: str) -> Iterator[Entry]:
         """Files of one folder whose URI starts so, in the source or not. None if refused."""
         ...
 
@@ -97,7 +97,7 @@ class Folder:
     def is_file(self) -> bool:
         return not self.path.is_dir()
 
-    def beside(self, start: str) -> Iterator[Entry]:
+    def list_siblings(self, start: str) -> Iterator[Entry]:
         with suppress(OSError):
             paths = sorted(Path(start.rpartition("/")[0] or "/").iterdir())
             yield from (_entry(p) for p in paths if str(p).startswith(start) and p.is_file())
@@ -180,7 +180,7 @@ class Bucket:
     def is_file(self) -> bool:
         return next(self._list(self._folder, PaginationConfig={"PageSize": 1}), None) is None
 
-    def beside(self, start: str) -> Iterator[Entry]:
+    def list_siblings(self, start: str) -> Iterator[Entry]:
         try:
             yield from self._list(start.removeprefix(f"s3://{self.bucket}/"), Delimiter="/")
         except RefusedError:  # A key's rights may end at the source's prefix.
@@ -231,7 +231,7 @@ class Bucket:
                 store = self._client.meta.endpoint_url.rpartition("@")[2]
                 raise BadInputError(f"There is no bucket '{self.bucket}' at {store}") from None
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-            kind = RefusedError if status == 403 else PassingFaultError
+            kind = RefusedError if status == 403 else TransientError
             raise kind(f"The store refused {uri}: {code}: {message}") from None
         except (exceptions.BotoCoreError, Boto3Error) as error:
-            raise PassingFaultError(f"Cannot read {uri}: {first_line(error)}") from None
+            raise TransientError(f"Cannot read {uri}: {first_line(error)}") from None

@@ -32,7 +32,7 @@ class CrashError(SoffitError):
     """The child died or hung, or met an error that nothing expects."""
 
 
-def report(share: float = 0, slowness: float | None = None) -> None:
+def heartbeat(share: float = 0, slowness: float | None = None) -> None:
     """Says that a call is alive, and has done `share` more. Outside a child, it does nothing.
 
     From then on it may be silent for `slowness` times the usual wait.
@@ -42,7 +42,7 @@ def report(share: float = 0, slowness: float | None = None) -> None:
         _call.send("alive", (share, slowness))
 
 
-class Child:
+class WorkerProcess:
     """Takes calls from many threads at once. It ends when this process does, however that ends."""
 
     def __init__(self) -> None:
@@ -117,9 +117,9 @@ class Child:
                 answers.put(("error", CrashError(self.ended)))
 
 
-def decode_aside(hang_s: float, read: Callable[..., T], path: Path, *arguments: object) -> T:
+def run_in_subprocess(hang_s: float, read: Callable[..., T], path: Path, *arguments: object) -> T:
     """What `read` makes of a file that may crash it, such as a DSM."""
-    with closing(Child()) as child:
+    with closing(WorkerProcess()) as child:
         try:
             wait_s = hang_s * (1 + path.stat().st_size / _BYTES_PER_WAIT)
             return child.call(read, path, *arguments, hang_s=wait_s)

@@ -2,9 +2,9 @@
 
 import os
 
-from ..config.telemetry import keep_on_site
+from ..config.telemetry import disable_telemetry
 
-keep_on_site()
+disable_telemetry()
 # Torch's threads spin while they wait for each other. Beside any other work, the default of 300,000
 # turns makes training tens of times slower. It is read when torch is imported.
 os.environ.setdefault("GOMP_SPINCOUNT", "2000")

@@ -92,7 +92,7 @@ images = _table(
     "images",
     *_columns(Text, "sha256", "bundle", required=True),  # Of the file and its sidecars.
     UniqueConstraint("sha256", "bundle"),
-    Column("facts", JSONB, nullable=False),  # An ImageFacts.
+    Column("facts", JSONB, nullable=False),  # An ImageMetadata.
     _geometry("valid_px", "MULTIPOLYGON", srid=NO_SRID),  # All but the collar.
     Column("successor", Integer),  # Once no file holds it: the image that took its place.
     Column("file_date", Date, nullable=False),

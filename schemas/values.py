@@ -16,7 +16,7 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Stated:
+class Overrides:
     """What the user said about the images of a run."""
 
     asset_id: str | None = None
@@ -26,10 +26,10 @@ class Stated:
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     """Of a run. docs/running.md describes them."""
 
-    stated: Stated = Stated()
+    stated: Overrides = Overrides()
     update: bool = False
     rescan: bool = False
     retry: bool = False
@@ -74,7 +74,7 @@ class CameraTags:
 
 
 @dataclass(frozen=True)
-class ImageFacts:
+class ImageMetadata:
     """All that placing an image needs, so that it can be placed again without its pixels."""
 
     width_px: int  # Upright, like every pixel coordinate in Soffit.
@@ -116,3 +116,34 @@ class Finding:
     apparent_material: str | None = None  # What the surface looks like, where the model is sure.
     doubtful: bool = False  # Its score is too low to count, and too high to drop.
     from_patches: bool = False  # A patch head found it, so its outline is in cells of 64 px.
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    uri: str
+    version: str
+    modified_on: datetime.date
+    outcome: Outcome  # Pending for an image.
+    reason: str | None = None
+    sidecars: tuple[str, ...] = ()
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Crop:
+    """Named as the columns of `crops`. Boxes are left, top, right and bottom in the image."""
+
+    jpeg: bytes
+    box: list[int]
+    # If that had to be reduced, a part of it at full resolution.
+    detail: bytes | None = None
+    detail_box: list[int] | None = None
+
+
+@dataclass(frozen=True)
+class Keypoints:
+    """Named as the columns of `landmarks`."""
+
+    points: bytes  # (x, y) in the image's own pixels, as float32.
+    descriptors: bytes  # RootSIFT, 128 bytes each.
+    words: bytes  # Hashes of the descriptors as uint32: images that overlap share many.

@@ -1,5 +1,5 @@
 """The steps of the pipeline, as plain functions that run without Prefect."""
 
-from ..config.telemetry import keep_on_site
+from ..config.telemetry import disable_telemetry
 
-keep_on_site()
+disable_telemetry()

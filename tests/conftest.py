@@ -15,7 +15,7 @@ from services import Relay, Webhook
 from support import Command
 
 from soffit.config.settings import Settings
-from soffit.config.telemetry import keep_on_site
+from soffit.config.telemetry import disable_telemetry
 from soffit.infra.database import open_database
 from soffit.infra.postgres import EmbeddedPostgres
 from soffit.models.bundles.bundle import open_bundle
@@ -35,7 +35,7 @@ os.environ |= KEYS | {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
 }
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command compiles all of Soffit.
-keep_on_site()
+disable_telemetry()
 
 
 @pytest.fixture(scope="session")

@@ -21,13 +21,13 @@ from soffit.config.settings import Settings
 from soffit.infra.storage import Folder
 from soffit.models.bundles.bundle import Bundle, open_bundle
 from soffit.models.inference.runtime import Runtime
-from soffit.schemas.values import Options, Stated
-from soffit.tasks.assess.stage import publish
-from soffit.tasks.georeference.stage import situate_images
+from soffit.schemas.values import Overrides, RunOptions
+from soffit.tasks.assess.stage import update_records
+from soffit.tasks.georeference.stage import georeference_images
 from soffit.tasks.ingest import ledger
 from soffit.tasks.ingest.discovery import discover
 from soffit.tasks.ingest.runs import recorded_run
-from soffit.tasks.scan.process_file import Taker
+from soffit.tasks.scan.process_file import FileProcessor
 from soffit.tasks.scan.scan_file import scan_file
 from soffit.tasks.services.demo import surfaces
 
@@ -233,7 +233,7 @@ def taker_of(engine, source, runtime, options, scratch):
     def scan(path, name, _):
         return scan_file(runtime, path, name)
 
-    return Taker(engine, source, scan, runtime.bundle.id, options, scratch)
+    return FileProcessor(engine, source, scan, runtime.bundle.id, options, scratch)
 
 
 def take_folder(
@@ -248,20 +248,24 @@ def take_folder(
     **stated,
 ):
     """The steps of a run, as the plain functions that they are without Prefect."""
-    runtime, stated, source = runtime or DarkIsCrack(), Stated(**stated), source or Folder(folder)
-    options, bundle = Options(stated, update, rescan), runtime.bundle.id
+    runtime, stated, source = (
+        runtime or DarkIsCrack(),
+        Overrides(**stated),
+        source or Folder(folder),
+    )
+    options, bundle = RunOptions(stated, update, rescan), runtime.bundle.id
     with recorded_run(engine, source.uri, bundle, None) as run:
         if stated.asset_id:
             with engine.begin() as connection:
                 ledger.add_asset(connection, stated.asset_id)
         if rescan:
             ledger.reopen(engine, source.uri, bundle)
-        listing = ledger.enter(engine, run.id, discover(source.entries()), options)
+        listing = ledger.register_files(engine, run.id, discover(source.entries()), options)
         ledger.close_gone(engine, source.uri, run.id)
         taker = taker_of(engine, source, runtime, options, folder.parent)
         for file_id in order(ledger.pending(engine, run.id)):
             taker.take(file_id)
-        situate_images(engine, source, listing.documents, run.id, folder.parent, Progress())
+        georeference_images(engine, source, listing.documents, run.id, folder.parent, Progress())
         with engine.begin() as connection:
-            publish(connection, rules or RULES, Progress())
+            update_records(connection, rules or RULES, Progress())
     return listing

@@ -19,7 +19,7 @@ from soffit.infra.backup.save import save_backup
 from soffit.infra.database import new_engine, open_database
 from soffit.infra.postgres import EmbeddedPostgres
 from soffit.models.bundles.bundle import open_bundle
-from soffit.models.bundles.registry import Shelf, removed
+from soffit.models.bundles.registry import ModelRegistry, removed
 from soffit.schemas.tables import metadata
 from soffit.tasks.review.decisions import Reviewer
 from soffit.web.accounts import set_user
@@ -47,7 +47,7 @@ def contents(engine):
 def site(open_folder, tmp_path_factory):
     """A home in use: its backup, and what its tables and its shelf held."""
     settings = Settings(home=open_folder / "backed-up", cache_dir=open_folder / "cache")
-    folder, shelf = tmp_path_factory.mktemp("site"), Shelf(settings.home)
+    folder, shelf = tmp_path_factory.mktemp("site"), ModelRegistry(settings.home)
     save_mosaic(folder / "in/a.tif", plain(500, 400, [((x, 50), (x, 350)) for x in (100, 300)]))
     with open_database(settings) as engine:
         take_folder(engine, folder / "in", asset_id="A")
@@ -106,7 +106,7 @@ def test_a_backup_restores_whole_into_a_new_home(site, soffit, home):
     assert "1 review and 1 bundle" in soffit("db", "restore", path).stdout
     engine = soffit.engine()
     assert contents(engine) == held
-    assert Shelf(home).in_use(None).id == bundle != open_bundle().id
+    assert ModelRegistry(home).in_use(None).id == bundle != open_bundle().id
     as_reader = "SET ROLE soffit_reader; SELECT"
     assert rows(engine, f"{as_reader} note FROM ours.noted") == [("Brücke",)]
     assert rows(engine, f"{as_reader} count(*) FROM soffit.cracks") == [(1,)]
@@ -144,7 +144,7 @@ def test_a_backup_moves_between_outside_databases(
     styles = f"SET ROLE {name}_reader; SELECT f_table_catalog, left(description, 4) "
     styles += "FROM layer_styles WHERE f_table_name = 'defects' OR f_table_schema = 'roads'"
     assert set(rows(engine, styles)) == {(None, None), (name, "100%")}
-    shutil.rmtree(Shelf(outside.home).folder)
+    shutil.rmtree(ModelRegistry(outside.home).folder)
 
 
 def test_a_restore_that_fails_halfway_changes_nothing(site, outside, engine, tmp_path):
@@ -156,7 +156,7 @@ def test_a_restore_that_fails_halfway_changes_nothing(site, outside, engine, tmp
         restore_backup(outside, site[0])
     assert not any(contents(engine).values())
     assert rows(engine, "SELECT count(*), to_regnamespace('ours') FROM mine") == [(0, None)]
-    assert not Shelf(outside.home).folder.exists()
+    assert not ModelRegistry(outside.home).folder.exists()
 
 
 def test_a_bad_file_is_refused_before_the_home_is_touched(site, soffit, home, tmp_path):

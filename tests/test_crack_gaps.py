@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import DarkIsCrack, concrete
 
 from soffit.models.inference.sliding_window import ArrayPixels
-from soffit.tasks.scan.findings import examine
+from soffit.tasks.scan.findings import detect_and_measure
 
 WALL = concrete(700, 700).clip(110)
 
@@ -20,7 +20,7 @@ def found_in(dark, faint=()):
     for lines, tone, weight in ((faint, 135, 1), (dark, 30, 3)):
         points = [np.rint(line).astype(np.int32) for line in lines]
         cv2.polylines(rgb, points, False, (tone,) * 3, weight, cv2.LINE_AA)
-    return examine(ArrayPixels(rgb), DarkIsCrack())
+    return detect_and_measure(ArrayPixels(rgb), DarkIsCrack())
 
 
 def turned(points, degrees):

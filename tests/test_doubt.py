@@ -12,7 +12,7 @@ from support import RULES, DarkIsCrack, concrete, rows, save, take_folder
 
 from soffit.config.progress import Progress
 from soffit.config.settings import Settings
-from soffit.schemas.values import CrackSize, Finding, Stated
+from soffit.schemas.values import CrackSize, Finding, Overrides
 from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.publish.report.content import report_content
 from soffit.tasks.review.decisions import Reviewer
@@ -43,8 +43,10 @@ def survey(engine, tmp_path, monkeypatch):
     def take(year, *photos, gsd_mm=1):
         for found in photos:
             taken.append(found)
-            for module in ("scanned", "predict"):
-                monkeypatch.setattr(f"soffit.tasks.{module}.examine", lambda *_: taken[-1])
+            for module in ("scan.scan_file", "services.predict"):
+                monkeypatch.setattr(
+                    f"soffit.tasks.{module}.detect_and_measure", lambda *_: taken[-1]
+                )
             path = save(tmp_path / f"{len(taken)}/a.png", cv2.add(WALL, len(taken)))
             date = datetime.date(year, 5, 1)
             take_folder(engine, path.parent, asset_id="A", date=date, gsd_mm=gsd_mm)
@@ -177,7 +179,7 @@ def test_predict_and_run_give_the_same_verdicts(engine, survey, tmp_path):
     ]
     survey(2025, found)
     out = tmp_path / "out"
-    predictor = Predictor(DarkIsCrack(), RULES.profile, Stated(gsd_mm=1), out, overlays=True)
+    predictor = Predictor(DarkIsCrack(), RULES.profile, Overrides(gsd_mm=1), out, overlays=True)
     predictor.runtime.bundle.manifest.heads["more"] = replace(
         predictor.runtime.bundle.manifest.heads["cracks"], classes=("spalling", "exposed_rebar")
     )

@@ -13,7 +13,7 @@ import pytest
 import shapely
 from support import Command, rows
 
-from soffit.tasks.geometry.crs import Frame
+from soffit.tasks.geometry.crs import LocalFrame
 from soffit.tasks.services.demo import survey
 
 CHECKOUT = Path(__file__).parents[1]
@@ -70,7 +70,7 @@ def test_the_demo_from_a_wheel_finds_what_was_drawn(repository, soffit, tmp_path
             cracks = defects[of_visit & (defects["class"] == "crack")].geometry
             for crack in (each for each in bridge.cracks if each.widths_mm[visit]):
                 start = shapely.Point(survey.to_degrees(bridge, *crack.ends[0]))
-                frame = Frame.around(start)
+                frame = LocalFrame.around(start)
                 assert sum(frame.metres(c).distance(frame.metres(start)) < 0.1 for c in cracks) == 1
 
 

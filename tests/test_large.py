@@ -12,12 +12,11 @@ from support import UTM, DarkIsCrack, plain, save, save_mosaic, texture
 
 from soffit.config.errors import BadInputError
 from soffit.models.inference.tiling import Box
-from soffit.tasks.raster import limits
-from soffit.tasks.raster import reader as read
-from soffit.tasks.raster.decode import FileLayer
+from soffit.tasks.raster import limits, reader
+from soffit.tasks.raster.decode import FileLevel
 from soffit.tasks.raster.previews import preview_of
 from soffit.tasks.raster.reader import open_image
-from soffit.tasks.scan.findings import examine
+from soffit.tasks.scan.findings import detect_and_measure
 
 LAYOUTS = {
     "tiles": {"tiled": True},
@@ -32,19 +31,19 @@ LAYOUTS = {
 
 @pytest.fixture(autouse=True)
 def nothing_is_decoded_whole(monkeypatch):
-    monkeypatch.setattr(read, "MAX_WHOLE_PIXELS", 0)
+    monkeypatch.setattr(reader, "MAX_WHOLE_PIXELS", 0)
 
 
 @pytest.fixture
 def decoded(monkeypatch):
     """The pixels in each read of the file itself."""
-    counts, original = [], FileLayer.read
+    counts, original = [], FileLevel.read
 
     def counted(self, box):
         counts.append(box.width * box.height)
         return original(self, box)
 
-    monkeypatch.setattr(FileLayer, "read", counted)
+    monkeypatch.setattr(FileLevel, "read", counted)
     return counts
 
 
@@ -98,7 +97,7 @@ def test_a_sparse_raster_costs_only_its_real_blocks(marked_by, tmp_path, decoded
             out.write_mask(np.full((300, 400), 255, np.uint8), window=window)
     runtime = DarkIsCrack(("full", "reduced"))
     with open_image(path, path.name) as image:
-        (finding,), region = examine(image.pixels, runtime), image.pixels.valid_region()
+        (finding,), region = detect_and_measure(image.pixels, runtime), image.pixels.valid_region()
         assert preview_of(image.pixels)[1].sum() == pytest.approx(400 * 300 / 15**2, rel=0.2)
     assert finding.outline.bounds == pytest.approx((13_100, 21_050, 13_300, 21_250), abs=9)
     assert region.bounds == pytest.approx((13_000, 21_000, 13_400, 21_300), abs=4)

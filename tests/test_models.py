@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from gpu_pixels import DevicePixels
 from hypothesis import given
 from hypothesis import strategies as st
 from support import concrete, texture
 
-from soffit.benchmarks.gpu_pixels import DevicePixels
 from soffit.config.errors import BadInputError
 from soffit.models.bundles.bundle import DEFAULT_BUNDLE, open_bundle
 from soffit.models.inference.runtime import open_runtime
@@ -22,10 +22,10 @@ from soffit.models.inference.sliding_window import ArrayPixels, _read_window, sc
 from soffit.models.inference.tiling import plan_windows
 from soffit.models.inference.torch_runtime import TorchRuntime
 from soffit.models.training.recipe import read_recipe
-from soffit.tasks.detect.second_look import judge
-from soffit.tasks.detect.vectorize import trace
+from soffit.tasks.detect.second_look import judge_proposals
+from soffit.tasks.detect.vectorize import vectorize
 from soffit.tasks.raster.previews import decode, encode
-from soffit.tasks.scan.findings import examine
+from soffit.tasks.scan.findings import detect_and_measure
 
 CRACKED = ArrayPixels(concrete(1900, 1000, [((100, 200), (1800, 800))]))
 RECIPE = read_recipe("default")
@@ -37,7 +37,7 @@ DEVICES = ["cpu", pytest.param("cuda", marks=no_gpu)]
 
 @pytest.fixture(scope="module")
 def exact(runtime, cache):
-    (found,) = examine(CRACKED, TorchRuntime(runtime.bundle, "cpu", cache, exact=True))
+    (found,) = detect_and_measure(CRACKED, TorchRuntime(runtime.bundle, "cpu", cache, exact=True))
     return found
 
 
@@ -49,17 +49,19 @@ def agrees(found, exact, share):
 
 def test_8_bits_find_what_float32_finds(runtime, exact):
     assert "int8" in runtime.name
-    assert agrees(examine(CRACKED, runtime), exact, 0.12)
+    assert agrees(detect_and_measure(CRACKED, runtime), exact, 0.12)
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_from_jpeg_bytes_in_half_precision_the_device_finds_the_same(device, runtime, cache):
     jpeg, bundle = encode(concrete(1100, 300, [((50, 50), (1050, 250))]), 95), runtime.bundle
     on_host = ArrayPixels(decode(jpeg))
-    (exact,) = examine(on_host, TorchRuntime(bundle, "cpu", cache, exact=True))
+    (exact,) = detect_and_measure(on_host, TorchRuntime(bundle, "cpu", cache, exact=True))
     pixels = DevicePixels(jpeg, torch.device(device))
     tiles = list(scan(pixels, half := TorchRuntime(bundle, device, cache)))
-    assert agrees(judge(trace(tiles, bundle.manifest, on_host), on_host, half), exact, 0.03)
+    assert agrees(
+        judge_proposals(vectorize(tiles, bundle.manifest, on_host), on_host, half), exact, 0.03
+    )
     assert all((tile.scores > 0).mean() < 0.1 for tile in tiles if tile.head == "cracks")
 
 
@@ -118,7 +120,8 @@ def test_sure_background_is_not_scanned_at_full_size_and_nothing_is_lost(
     unparted = list(scan(park, runtime))  # Only windows that are all background are left out.
     assert len(unparted) < len(whole)
     in_parts, in_windows, everywhere = (
-        judge(trace(tiles, manifest, park), park, runtime) for tiles in (spared, unparted, whole)
+        judge_proposals(vectorize(tiles, manifest, park), park, runtime)
+        for tiles in (spared, unparted, whole)
     )
     assert in_windows == everywhere
     # In a part of a window the trunk sees less around a crack, so its answer is not quite the same.
@@ -132,7 +135,7 @@ def test_a_crack_on_a_thin_member_against_the_sky_is_still_scanned(runtime):
     rgb[:, 1000:1400] = concrete(400, 1800, [((200, 100), (200, 1700))])
     tiles = [t for t in scan(ArrayPixels(rgb), runtime) if t.cell_px == (2, 2)]
     assert sum(t.scores.size for t in tiles) < 0.6 * 900 * 1200
-    (found,) = examine(ArrayPixels(rgb), runtime)
+    (found,) = detect_and_measure(ArrayPixels(rgb), runtime)
     assert found.crack.line_px.length > 1500
 
 
@@ -141,7 +144,9 @@ def test_a_bundle_of_the_release_keeps_its_id_and_scans_with_no_second_look(tmp_
     shutil.unpack_archive(Path(__file__).with_name("release-bundle.zip"), tmp_path / "old")
     bundle = open_bundle(tmp_path / "old")
     assert (bundle.id, bundle.manifest.format) == ("custom-3551cca27eb7", 1)
-    found = examine(ArrayPixels(concrete(500, 300)), open_runtime(bundle, "cpu", tmp_path))
+    found = detect_and_measure(
+        ArrayPixels(concrete(500, 300)), open_runtime(bundle, "cpu", tmp_path)
+    )
     assert {(each.defect_class, each.from_patches, each.doubtful) for each in found} == {
         ("moss", True, False)
     }
@@ -150,7 +155,7 @@ def test_a_bundle_of_the_release_keeps_its_id_and_scans_with_no_second_look(tmp_
 
 @pytest.mark.parametrize("offset", [0, 37])
 def test_sound_concrete_gives_nothing_along_the_seams(offset, runtime):
-    assert examine(ArrayPixels(concrete(2200, 1800)[offset:, offset:]), runtime) == []
+    assert detect_and_measure(ArrayPixels(concrete(2200, 1800)[offset:, offset:]), runtime) == []
 
 
 def test_a_head_made_for_another_trunk_is_refused_by_name(tmp_path):

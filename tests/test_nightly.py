@@ -282,7 +282,7 @@ with prefect_api(load_settings()):
 FAULTY_DECODER = """
 import ctypes, sys, time
 if "soffit.infra.worker_process" in sys.orig_argv:
-    import soffit.tasks.read as read
+    import soffit.tasks.raster.reader as read
     sound = read.open_raster
     def open_raster(path, *more):
         dataset = sound(path, *more)

@@ -10,8 +10,8 @@ from support import Command
 from soffit.config.errors import BadInputError, first_line
 from soffit.config.settings import Settings, load_settings
 from soffit.infra.scratch import scratch_folder
-from soffit.infra.worker_process import decode_aside
-from soffit.tasks.scan import worker_pool as scanners
+from soffit.infra.worker_process import run_in_subprocess
+from soffit.tasks.scan import worker_pool
 
 
 @pytest.mark.parametrize(
@@ -55,19 +55,19 @@ def test_settings_reach_a_child_process_whole(tmp_path, monkeypatch):
 
 
 def test_each_gpu_gets_one_worker(monkeypatch):
-    monkeypatch.setattr(scanners, "gpu_count", lambda _: 2)
+    monkeypatch.setattr(worker_pool, "gpu_count", lambda _: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
-    workers = scanners.plan_workers(Settings(cores=8))
+    workers = worker_pool.plan_workers(Settings(cores=8))
     given = [(each["CUDA_VISIBLE_DEVICES"], each["SOFFIT_CORES"]) for each, _ in workers]
     assert given == [("5", "4"), ("7", "4")]
     with pytest.raises(BadInputError, match="a GPU each"):
-        scanners.plan_workers(Settings(), 3)
+        worker_pool.plan_workers(Settings(), 3)
 
 
 def test_a_surface_that_hangs_its_reader_is_bad_input(tmp_path):
     os.mkfifo(tmp_path / "dsm.tif")
     with pytest.raises(BadInputError, match="hung"):
-        decode_aside(1, Path.read_bytes, tmp_path / "dsm.tif")
+        run_in_subprocess(1, Path.read_bytes, tmp_path / "dsm.tif")
 
 
 def test_scratch_in_use_is_left_and_a_dead_process_s_is_cleared(tmp_path):

@@ -15,13 +15,13 @@ from hypothesis import strategies as st
 from rasterio.crs import CRS
 from support import GEOD, metres_apart, plain, save
 
-from soffit.schemas.values import CameraTags, Georeference, ImageFacts, Lens
-from soffit.tasks.geometry.crs import grown
+from soffit.schemas.values import CameraTags, Georeference, ImageMetadata, Lens
+from soffit.tasks.geometry.crs import buffer_m
 from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.georeference.camera import Pose
-from soffit.tasks.georeference.strategy import Surroundings, place
+from soffit.tasks.georeference.strategy import PlacementInputs, choose_placement
 from soffit.tasks.raster.exif import camera_tags, read_xmp
-from soffit.tasks.raster.reader import read_facts
+from soffit.tasks.raster.reader import read_metadata
 
 NADIR = CameraTags(10.0, 50.0, 120.0, 20.0, (0.0, -90.0, 0.0), lens=Lens(0.5, 0.5))
 CORNERS = np.array([[0, 0], [4000, 0], [4000, 3000], [700, 2100]], float)
@@ -29,25 +29,27 @@ MIDDLE = (2000, 1500)
 
 
 def photo(size=(4000, 3000), **changes):
-    return ImageFacts(*size, camera=replace(NADIR, **changes))
+    return ImageMetadata(*size, camera=replace(NADIR, **changes))
 
 
-def spot(facts, pixel, **around):
-    return place(facts, Surroundings(**around)).placement.spot(shapely.Point(pixel))
+def spot(metadata, pixel, **around):
+    return choose_placement(metadata, PlacementInputs(**around)).placement.locate(
+        shapely.Point(pixel)
+    )
 
 
-def ground(facts, pixels, **around):
-    return np.array([spot(facts, pixel, **around).position.coords[0] for pixel in pixels])
+def ground(metadata, pixels, **around):
+    return np.array([spot(metadata, pixel, **around).position.coords[0] for pixel in pixels])
 
 
 @given(st.floats(-180, 180), st.floats(-75, 75), st.floats(2, 120))
 def test_the_top_of_a_nadir_photo_lies_along_its_yaw(yaw, lat, height_m):
-    facts = photo(angles=(yaw, -90, 0), lat=lat, above_take_off_m=height_m)
+    metadata = photo(angles=(yaw, -90, 0), lat=lat, above_take_off_m=height_m)
     for point, bearing in zip(
-        ground(facts, [(2000, 500), (3000, 1500)]), (yaw, yaw + 90), strict=True
+        ground(metadata, [(2000, 500), (3000, 1500)]), (yaw, yaw + 90), strict=True
     ):
         assert metres_apart(point, GEOD.fwd(10, lat, bearing, height_m / 2)[:2]) < 0.005
-    assert spot(facts, MIDDLE).scale.gsd_mm == pytest.approx(height_m / 2, rel=1e-3)
+    assert spot(metadata, MIDDLE).scale.gsd_mm == pytest.approx(height_m / 2, rel=1e-3)
 
 
 @given(
@@ -59,15 +61,15 @@ def test_the_top_of_a_nadir_photo_lies_along_its_yaw(yaw, lat, height_m):
 )
 def test_a_pixel_lands_on_the_point_that_opencv_projects_to_it(yaw, pitch, roll, x, y):
     lens = Lens(0.667, 0.666, 0.002, -0.004, (-0.267, 0.112, -0.033), (0.0009, -0.0005))
-    facts, ray = photo(angles=(yaw, pitch, roll), lens=lens), np.array([0.75 * x, 0.75 * y, 1])
+    metadata, ray = photo(angles=(yaw, pitch, roll), lens=lens), np.array([0.75 * x, 0.75 * y, 1])
     matrix = np.array([[2668, 0, 2008], [0, 2664, 1484], [0, 0, 1.0]])
     terms = np.array([-0.267, 0.112, 0.0009, -0.0005, -0.033])
     pixel = cv2.projectPoints(ray[None], np.zeros(3), np.zeros(3), matrix, terms)[0].ravel()
-    east, north, up = Pose.from_tags(facts.camera).rotation @ ray
+    east, north, up = Pose.from_tags(metadata.camera).rotation @ ray
     expected = GEOD.fwd(
         10, 50, math.degrees(math.atan2(east, north)), 20 * math.hypot(east, north) / -up
     )
-    assert metres_apart(ground(facts, [pixel], deck_height_m=100)[0], expected[:2]) < 0.01
+    assert metres_apart(ground(metadata, [pixel], deck_height_m=100)[0], expected[:2]) < 0.01
 
 
 def test_a_nadir_photo_written_with_roll_180_lands_where_the_plain_one_does():
@@ -111,7 +113,9 @@ def test_a_slanting_view_stretches_a_pixel_along_the_ground():
 
 def test_a_crack_on_a_pier_has_a_place_on_the_map_and_a_height():
     crack = as_multipolygon(shapely.box(1990, 500, 2010, 1500))
-    found = place(photo(angles=(90, 0, 0)), Surroundings(distance_m=4)).placement.spot(crack)
+    found = choose_placement(
+        photo(angles=(90, 0, 0)), PlacementInputs(distance_m=4)
+    ).placement.locate(crack)
     assert metres_apart(found.outline.centroid.coords[0], GEOD.fwd(10, 50, 90, 4)[:2]) < 0.01
     assert found.height_m == pytest.approx(121)
     assert found.outline.is_valid and found.outline.area > 0
@@ -178,7 +182,7 @@ def test_each_makers_way_to_say_east_and_60_degrees_down(make, xmp):
     ],
 )
 def test_real_photos_of_each_maker(name, bearing, dip, focal, data):
-    pose = Pose.from_tags(read_facts(data / "survey" / name).camera)
+    pose = Pose.from_tags(read_metadata(data / "survey" / name).camera)
     east, north, up = pose.rotation[:, 2]
     assert np.degrees([math.atan2(east, north), -math.asin(up)]) == pytest.approx(
         [bearing, dip], abs=0.3
@@ -187,28 +191,28 @@ def test_real_photos_of_each_maker(name, bearing, dip, focal, data):
 
 
 def test_a_laser_photos_middle_lands_on_its_own_target(data):
-    found = spot(read_facts(data / "survey/dji_thermal/H20N_DJI_0006_R.JPG"), (320, 256))
+    found = spot(read_metadata(data / "survey/dji_thermal/H20N_DJI_0006_R.JPG"), (320, 256))
     assert metres_apart(found.position.coords[0], (114.0066452, 22.5960255)) < 0.5
     assert (found.method, found.height_m) == ("tags_laser", pytest.approx(47, abs=0.5))
 
 
 def test_a_real_dji_photo_is_placed_from_its_tags(data):
-    facts = read_facts(data / "survey/brighton/images/DJI_0018.JPG")
-    found = spot(facts, (2000, 1125))
-    assert facts.captured_on == datetime.date(2016, 6, 23)
+    metadata = read_metadata(data / "survey/brighton/images/DJI_0018.JPG")
+    found = spot(metadata, (2000, 1125))
+    assert metadata.captured_on == datetime.date(2016, 6, 23)
     assert metres_apart(found.position.coords[0], (-91.994560, 46.842607)) < 0.2
     # OpenDroneMap solves this camera's focal length as 0.558 of its width; it flew at 39.8 m.
     assert found.scale.gsd_mm == pytest.approx(39_800 / (0.558 * 4000), rel=0.05)
 
 
 def test_a_gps_position_of_zero_is_no_position(data):
-    assert spot(read_facts(data / "survey/makers_tinyexif/Anafi.jpg"), (5, 5)).method == "none"
+    assert spot(read_metadata(data / "survey/makers_tinyexif/Anafi.jpg"), (5, 5)).method == "none"
 
 
 @pytest.mark.parametrize("crs", [None, "EPSG:4326", "EPSG:3857"])
 def test_a_hundred_pixels_of_a_foot_are_30_48_metres_in_any_crs(crs, data):
     path = data / "survey/ortho_autzen_feet/autzen.jpg"
-    facts, ends = read_facts(path), np.array([[1000, 2000], [1100, 2000]])
+    metadata, ends = read_metadata(path), np.array([[1000, 2000], [1100, 2000]])
     if crs:
         with rasterio.open(path) as source:
             warped, *size = rasterio.warp.calculate_default_transform(
@@ -218,24 +222,24 @@ def test_a_hundred_pixels_of_a_foot_are_30_48_metres_in_any_crs(crs, data):
                 source.crs, crs, *rasterio.transform.xy(source.transform, *ends.T[::-1])
             )
         ends = np.column_stack(rasterio.transform.rowcol(warped, *xy, op=float)[::-1])
-        facts = ImageFacts(
+        metadata = ImageMetadata(
             *size, None, Georeference(CRS.from_user_input(crs).to_wkt(), tuple(warped)[:6])
         )
-    assert metres_apart(*ground(facts, ends, gsd_mm=1)) == pytest.approx(30.48, abs=0.02)
-    length_mm = np.linalg.norm((ends[1] - ends[0]) @ spot(facts, ends[0]).scale.mm_per_px)
+    assert metres_apart(*ground(metadata, ends, gsd_mm=1)) == pytest.approx(30.48, abs=0.02)
+    length_mm = np.linalg.norm((ends[1] - ends[0]) @ spot(metadata, ends[0]).scale.mm_per_px)
     assert length_mm == pytest.approx(30_480, abs=20)
 
 
 def test_a_world_file_needs_a_crs_and_a_prj_file_gives_one(tmp_path):
     path = save(tmp_path / "a.png", plain(50, 50))
     (tmp_path / "a.pgw").write_text("0.01\n0\n0\n-0.01\n500000\n5000000\n")
-    assert "CRS is missing" in place(read_facts(path), Surroundings()).remarks[0]
+    assert "CRS is missing" in choose_placement(read_metadata(path), PlacementInputs()).remarks[0]
     (tmp_path / "a.prj").write_text(CRS.from_epsg(32615).to_wkt(version="WKT1_ESRI"))
-    assert ground(read_facts(path), [(0.5, 0.5)])[0] == pytest.approx((-93, 45.153477), abs=1e-6)
+    assert ground(read_metadata(path), [(0.5, 0.5)])[0] == pytest.approx((-93, 45.153477), abs=1e-6)
 
 
 @given(st.floats(-170, 170), st.floats(-80, 80), st.floats(1, 500))
 def test_a_grown_point_reaches_as_far_in_every_direction(lon, lat, by_m):
-    (circle,) = grown(np.array([shapely.Point(lon, lat)]), by_m)
+    (circle,) = buffer_m(np.array([shapely.Point(lon, lat)]), by_m)
     distances = [metres_apart((lon, lat), point) for point in circle.exterior.coords]
     assert distances == pytest.approx([by_m] * len(distances), rel=1e-3)

@@ -14,16 +14,16 @@ import trimesh
 from support import EAST, NORTH, UTM, metres_apart, plain, save, to_degrees, write_pier
 
 from soffit.config.errors import BadInputError
-from soffit.schemas.values import Stated
-from soffit.tasks.georeference.ancillary.local import local_context, local_file
-from soffit.tasks.raster.reader import read_facts
+from soffit.schemas.values import Overrides
+from soffit.tasks.georeference.ancillary.local import local_file, local_resolver
+from soffit.tasks.raster.reader import read_metadata
 from soffit.tasks.services.locate import locate
 
 PLANE_M = 86.6
 
 
 def at(image, col, row, poses=None, surface=None, height_m=None):
-    return locate(image, (col, row), Stated(), poses, surface, height_m)
+    return locate(image, (col, row), Overrides(), poses, surface, height_m)
 
 
 def off_m(spot, row):
@@ -284,9 +284,9 @@ def test_locate_prints_json_and_refuses_what_is_not_there(soffit, home, tuniu):
 
 def test_a_long_outline_on_a_dsm_stays_closed(tuniu):
     source, file = local_file(image := tuniu / "images/100_0005_0018.tif")
-    with local_context([source], [file]) as context:
-        placement = context.situate(file.uri, read_facts(image), Stated()).placement
-    spot = placement.spot(shapely.MultiPolygon([shapely.Point(684, 456).buffer(300, 150)]))
+    with local_resolver([source], [file]) as context:
+        placement = context.georeference(file.uri, read_metadata(image), Overrides()).placement
+    spot = placement.locate(shapely.MultiPolygon([shapely.Point(684, 456).buffer(300, 150)]))
     assert spot.method == "poses_dsm"
     assert spot.outline.is_valid
     assert spot.outline.contains(spot.position)

@@ -13,9 +13,9 @@ from support import DarkIsCrack, concrete, plain, save, save_mosaic, texture
 
 from soffit.config.errors import BadInputError
 from soffit.models.inference.tiling import Box
-from soffit.tasks.raster import reader as read
+from soffit.tasks.raster import reader
 from soffit.tasks.raster.reader import NotImageryError, open_image
-from soffit.tasks.scan.findings import examine
+from soffit.tasks.scan.findings import detect_and_measure
 
 LINE = ((300, 100), (500, 400))
 
@@ -34,7 +34,9 @@ def pixels_of(path):
 
 def findings_of(path):
     with open_image(path, path.name) as image:
-        return examine(image.pixels, DarkIsCrack(("full", "reduced"))), image.pixels.valid_region()
+        return detect_and_measure(
+            image.pixels, DarkIsCrack(("full", "reduced"))
+        ), image.pixels.valid_region()
 
 
 @pytest.mark.parametrize("form", ["RGB", "RGBA", "L", "LA", "P"])
@@ -64,7 +66,7 @@ def test_a_photo_is_turned_as_a_viewer_turns_it(orientation, tmp_path):
 @pytest.mark.parametrize("whole_up_to", [10**9, 0])
 @pytest.mark.parametrize("kind", ["black", "white", "alpha", "nodata", "mask"])
 def test_a_collar_gives_no_findings_and_is_not_covered(kind, whole_up_to, tmp_path, monkeypatch):
-    monkeypatch.setattr(read, "MAX_WHOLE_PIXELS", whole_up_to)
+    monkeypatch.setattr(reader, "MAX_WHOLE_PIXELS", whole_up_to)
     rgb, options = plain(1200, 500, [LINE]), {}
     rgb[:, 900:] = {"black": 0, "white": 255}.get(kind, 50)
     opaque = np.where(np.arange(1200) < 900, 255, 0).astype(np.uint8)[None].repeat(500, 0)
@@ -91,7 +93,7 @@ def test_reading_by_the_window_gives_what_reading_whole_gives(form, tmp_path, mo
     rgb, path = plain(2500, 1900, [((100, 100), (2400, 1800))]), tmp_path / form
     save_mosaic(path, rgb, tiled=form == "tiled.tif") if "tif" in form else save(path, rgb)
     whole = findings_of(path)
-    monkeypatch.setattr(read, "MAX_WHOLE_PIXELS", 0)
+    monkeypatch.setattr(reader, "MAX_WHOLE_PIXELS", 0)
     assert len(whole[0]) == 1
     assert findings_of(path) == whole
 

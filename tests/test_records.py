@@ -22,7 +22,7 @@ from support import (
 )
 
 from soffit.config.progress import Progress
-from soffit.tasks.assess.stage import publish
+from soffit.tasks.assess.stage import update_records
 from soffit.tasks.assign.surveys import group_dates
 from soffit.tasks.inventory.load import load_inventory, read_inventory
 from soffit.tasks.services.demo.files import write_photo
@@ -63,7 +63,7 @@ def inventory(engine, tmp_path):
         path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
         with engine.begin() as connection:
             loaded = load_inventory(connection, read_inventory(path))
-            publish(connection, RULES, Progress())
+            update_records(connection, RULES, Progress())
         return loaded
 
     return load

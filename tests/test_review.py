@@ -13,7 +13,7 @@ from support import RULES, DarkIsCrack, concrete, rows, save, save_mosaic, take_
 from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
 from soffit.infra.storage import Folder
-from soffit.schemas.values import Options
+from soffit.schemas.values import RunOptions
 from soffit.tasks.ingest import ledger
 from soffit.tasks.ingest.discovery import discover
 from soffit.tasks.review.decisions import Reviewer
@@ -155,9 +155,9 @@ def test_a_grade_a_class_and_a_drawn_defect_hold_year_after_year(engine, folder,
 def test_records_stand_and_can_be_reviewed_while_a_rescan_is_under_way(engine, folder, review):
     first, second = ids(engine)
     ledger.reopen(engine, str(folder), "b")
-    ledger.enter(engine, 1, discover(Folder(folder).entries()), Options())
+    ledger.register_files(engine, 1, discover(Folder(folder).entries()), RunOptions())
     taker = taker_of(
-        engine, Folder(folder), DarkIsCrack(version="b"), Options(rescan=True), folder.parent
+        engine, Folder(folder), DarkIsCrack(version="b"), RunOptions(rescan=True), folder.parent
     )
     assert taker.take(*ledger.pending(engine, 1))
     assert ids(engine) == [first, second]

@@ -12,13 +12,13 @@ from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.models.inference.tiling import MAX_WINDOW_PX, plan_windows
 from soffit.tasks.geometry.polygons import as_multipolygon, without_holes
 from soffit.tasks.measure.crack import measure_crack
-from soffit.tasks.scan.findings import examine
+from soffit.tasks.scan.findings import detect_and_measure
 
 sides = st.integers(1, 3500)
 
 
 def found_in(rgb, **options):
-    return examine(ArrayPixels(rgb), DarkIsCrack(**options))
+    return detect_and_measure(ArrayPixels(rgb), DarkIsCrack(**options))
 
 
 @given(sides, sides)
@@ -47,7 +47,7 @@ def test_a_defect_in_the_last_corner_is_found(side):
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 2000), (2000, 1)])
 def test_a_sliver_of_an_image_is_scanned(shape, runtime):
-    assert examine(ArrayPixels(plain(*shape)), runtime) == []
+    assert detect_and_measure(ArrayPixels(plain(*shape)), runtime) == []
 
 
 @pytest.mark.parametrize("levels", [("full",), ("full", "reduced")])

@@ -16,7 +16,7 @@ from soffit.config.progress import Progress
 from soffit.config.settings import Settings
 from soffit.models.bundles.bundle import open_bundle, save_bundle
 from soffit.models.bundles.pretrained import weights_file
-from soffit.models.bundles.registry import Shelf
+from soffit.models.bundles.registry import ModelRegistry
 from soffit.models.datasets import synthetic as drawing
 from soffit.models.datasets.formats import read_labelled
 from soffit.models.datasets.labelled import read_rgb
@@ -24,15 +24,15 @@ from soffit.models.inference.runtime import open_runtime
 from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.models.training.recipe import Round, read_recipe
 from soffit.models.training.segmentation.tune import tune_head
-from soffit.models.training.trainer import Plan
+from soffit.models.training.trainer import Schedule
 from soffit.tasks.review.decisions import Reviewer
-from soffit.tasks.scan.findings import examine
+from soffit.tasks.scan.findings import detect_and_measure
 from soffit.tasks.services.demo import surfaces
 from soffit.tasks.workbench.training.whole_bundle import BundleTraining
 
 
 def sure_in(rgb, runtime):
-    return [each for each in examine(ArrayPixels(rgb), runtime) if not each.doubtful]
+    return [each for each in detect_and_measure(ArrayPixels(rgb), runtime) if not each.doubtful]
 
 
 def test_a_real_spall_of_100_pixels_is_found_in_a_frame_of_20_megapixels(runtime, data):
@@ -64,7 +64,7 @@ def test_map_cracking_that_fills_the_frame_is_a_crack_in_concrete(panel_px, runt
 
 def test_cracks_in_real_brickwork_are_named_so_and_those_in_concrete_never_are(runtime, data):
     def materials_of(rgb):
-        found = examine(ArrayPixels(cv2.convertScaleAbs(rgb)), runtime)
+        found = detect_and_measure(ArrayPixels(cv2.convertScaleAbs(rgb)), runtime)
         return {each.apparent_material for each in found if each.crack}
 
     named = 0
@@ -111,7 +111,9 @@ def test_rejections_remove_a_repeated_false_finding_from_a_later_survey_and_true
     assert "swap second-look" in command.refusal("models", "swap", "cracks", tmp_path / "retrained")
     assert "held-out" in command("models", "swap", "second-look", tmp_path / "retrained").stdout
 
-    later = survey(2026, range(100, 106), open_runtime(Shelf(home).in_use(None), "cpu", cache))
+    later = survey(
+        2026, range(100, 106), open_runtime(ModelRegistry(home).in_use(None), "cpu", cache)
+    )
     assert list(later.values()) == [False] * 12
 
 
@@ -136,7 +138,8 @@ def without_tar(dark):
 def test_an_owners_masks_fine_tune_the_crack_head_and_leave_its_trunk(tmp_path):
     folder, base = masked_set(tmp_path / "set", 4, without_tar), open_bundle()
     tuned = save_bundle(
-        tmp_path / "tuned", *tune_head(base, "cracks", folder, Plan(25, 0.01), tmp_path, Progress())
+        tmp_path / "tuned",
+        *tune_head(base, "cracks", folder, Schedule(25, 0.01), tmp_path, Progress()),
     )
     assert tuned.manifest.trunk_sha256 == base.manifest.trunk_sha256
     (held_out,) = (each.load() for each in read_labelled(folder)[1] if each.split == "test")
@@ -151,7 +154,7 @@ def test_an_owners_masks_fine_tune_the_crack_head_and_leave_its_trunk(tmp_path):
     assert crack_after > 0.7 * crack_before
     shutil.rmtree(folder / "test")
     with pytest.raises(BadInputError, match="a swap is judged on the second"):
-        tune_head(base, "cracks", folder, Plan(1, 0.01), tmp_path, Progress())
+        tune_head(base, "cracks", folder, Schedule(1, 0.01), tmp_path, Progress())
 
 
 def test_a_recipe_mines_the_scans_mistakes_for_a_second_look_that_rejects_them(cache, tmp_path):
@@ -161,7 +164,7 @@ def test_a_recipe_mines_the_scans_mistakes_for_a_second_look_that_rejects_them(c
         default,
         bundle=replace(default.bundle, heads={"cracks": default.bundle.heads["cracks"]}),
         sets={"deck_cracks": replace(default.sets["deck_cracks"], scale=(0.9, 1.1))},
-        rounds=(Round(Plan(2, 1e-5), on_mistakes=True),),
+        rounds=(Round(Schedule(2, 1e-5), on_mistakes=True),),
         mined=20,
         batch=4,
         teacher=None,

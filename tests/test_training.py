@@ -23,7 +23,7 @@ from soffit.models.training.segmentation.build import build_bundle
 from soffit.models.training.segmentation.labels import Example, Examples
 from soffit.models.training.segmentation.losses import head_loss
 from soffit.models.training.thresholds import pick_threshold
-from soffit.models.training.trainer import Lesson, Plan, fit
+from soffit.models.training.trainer import Schedule, TrainingTask, fit
 
 RECIPE = read_recipe("default")
 
@@ -40,7 +40,7 @@ def lesson(validation_loss=None):
     def losses(points):
         return {"error": (model(points)[:, 0] - points.sum(1)).square().mean()}
 
-    return Lesson(model, Lines(), losses, validation_loss, slow_batches=False)
+    return TrainingTask(model, Lines(), losses, validation_loss, slow_batches=False)
 
 
 class Steps(Progress):
@@ -55,7 +55,7 @@ class Steps(Progress):
 
 @pytest.mark.parametrize("optimiser", ["adam", "sgd"])
 def test_a_resumed_run_ends_where_an_unbroken_one_does(optimiser, tmp_path):
-    plan, unbroken, resumed = Plan(100, 0.05, optimiser, check_steps=20), lesson(), lesson()
+    plan, unbroken, resumed = Schedule(100, 0.05, optimiser, check_steps=20), lesson(), lesson()
     fit(unbroken, plan, tmp_path / "a", Progress())
     with pytest.raises(KeyboardInterrupt):
         fit(lesson(), plan, tmp_path / "b", Steps(interrupt_at=55))
@@ -71,7 +71,7 @@ def test_training_leaves_the_process_as_it_found_it(tmp_path):
     taught = lesson()
     random_state = torch.get_rng_state()
     with pytest.raises(KeyboardInterrupt):
-        fit(taught, Plan(10, 0.05), tmp_path / "a", Steps(interrupt_at=5))
+        fit(taught, Schedule(10, 0.05), tmp_path / "a", Steps(interrupt_at=5))
     assert np.float32(1e-40) * np.float32(1) > 0
     assert (torch.full((1 << 20,), 1e-40) * 1).count_nonzero() == 1 << 20  # In every thread.
     assert torch.equal(torch.get_rng_state(), random_state)
@@ -86,7 +86,8 @@ def test_early_stopping_gives_back_the_best_weights(tmp_path):
 
     taught = lesson(validation_loss)
     assert (
-        fit(taught, Plan(100, 0.05, check_steps=10, patience=2), tmp_path / "a", Progress()) == 20
+        fit(taught, Schedule(100, 0.05, check_steps=10, patience=2), tmp_path / "a", Progress())
+        == 20
     )
     assert len(seen) == 4
     assert torch.equal(taught.model[0].weight, seen[1])
@@ -181,7 +182,7 @@ def test_a_whole_bundle_learns_masks_from_a_recipe(tmp_path):
         RECIPE,
         bundle=replace(RECIPE.bundle, heads={"cracks": RECIPE.bundle.heads["cracks"]}),
         sets={"deck_cracks": RECIPE.sets["deck_cracks"]},
-        plan=Plan(60, 0.015),
+        plan=Schedule(60, 0.015),
         batch=4,
         backbone_rate_share=1,
         teacher=None,

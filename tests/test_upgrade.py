@@ -17,7 +17,7 @@ from soffit.config.settings import Settings
 from soffit.infra.backup.archive import DUMP, manifest_of
 from soffit.infra.backup.restore import restore_backup
 from soffit.infra.database import open_database
-from soffit.tasks.assess.stage import publish
+from soffit.tasks.assess.stage import update_records
 
 BACKUP = Path(__file__).with_name("release.backup")
 DEFECTS = "SELECT asset_id, condition_state, review, material_basis FROM soffit.defects ORDER BY id"
@@ -44,5 +44,5 @@ def test_the_first_release_s_records_come_through_whole(way, server, database_ur
         assert rows(engine, "SELECT count(*) FROM soffit.findings WHERE counted") == [(3,)]
 
         with engine.begin() as connection:
-            publish(connection, RULES, Progress())
+            update_records(connection, RULES, Progress())
         assert rows(engine, DEFECTS) == [*cracks, ("B", None, None, "user")]

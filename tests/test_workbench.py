@@ -24,7 +24,7 @@ from support import (
 
 from soffit.config.errors import BadInputError
 from soffit.config.progress import Progress
-from soffit.models.bundles import registry as shelf
+from soffit.models.bundles import registry
 from soffit.models.bundles.bundle import open_bundle, save_bundle
 from soffit.models.datasets.dataset import open_dataset
 from soffit.models.evaluation.metrics import measure
@@ -35,7 +35,7 @@ from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.models.inference.torch_runtime import TorchRuntime
 from soffit.models.training.classifier import train_classifier
 from soffit.models.training.recipe import Classifier
-from soffit.tasks.scan.findings import examine
+from soffit.tasks.scan.findings import detect_and_measure
 
 MOSS = shapely.box(448, 192, 704, 448)
 
@@ -92,12 +92,12 @@ def test_heads_are_added_and_removed_without_touching_the_others(moss_head, soff
     soffit("models", "remove", "moss", "--bundle", more.folder, "--out", tmp_path / "less")
     assert open_bundle(tmp_path / "less").manifest.heads == shipped.manifest.heads
     with pytest.raises(BadInputError, match="would call every structure sound"):
-        shelf.assemble(shipped, {"severity": (shipped, "severity")}, "a", tmp_path / "blind")
+        registry.assemble(shipped, {"severity": (shipped, "severity")}, "a", tmp_path / "blind")
 
 
 def test_patches_cannot_speak_for_a_head_for_defects(moss_head, soffit, tmp_path):
     shipped, moss = open_bundle(), open_bundle(moss_head)
-    base = shelf.assemble(shipped, shelf.added(shipped, moss, None), "a", tmp_path / "a")
+    base = registry.assemble(shipped, registry.added(shipped, moss, None), "a", tmp_path / "a")
     swap = ("models", "swap", "moss", moss_head, "--bundle", base.folder, "--out", tmp_path / "b")
     assert "holds only patches" in soffit.refusal(*swap)
     assert not (tmp_path / "b").exists()
@@ -146,7 +146,9 @@ def test_each_kind_of_head_finds_the_moss_in_both_runtimes(kind, patches, tmp_pa
     bundle = save_bundle(tmp_path / "bundle", trained.network, trained.manifest)
     assert not bundle.manifest.by_patch
     compiled, eager = (
-        shapely.union_all([each.outline for each in examine(ArrayPixels(deck()), runtime)])
+        shapely.union_all(
+            [each.outline for each in detect_and_measure(ArrayPixels(deck()), runtime)]
+        )
         for runtime in (
             open_runtime(bundle, "cpu", tmp_path),
             TorchRuntime(bundle, "cpu", tmp_path),
@@ -165,7 +167,7 @@ def test_a_scan_patch_by_patch_finds_what_one_pass_does(moss_head, tmp_path):
     slow = save_bundle(tmp_path / "a", bundle.network(), replace(bundle.manifest, by_patch=True))
     pixels = ArrayPixels(deck()[:576, 192:1024])
     (one_pass,), (by_patch,) = (
-        examine(pixels, open_runtime(b, "cpu", tmp_path)) for b in (bundle, slow)
+        detect_and_measure(pixels, open_runtime(b, "cpu", tmp_path)) for b in (bundle, slow)
     )
     assert by_patch.outline.centroid.distance(shapely.Point(384, 320)) < 24
     # In one pass a patch also sees what is around it, so the two agree on the place, not the edge.

@@ -15,8 +15,7 @@ from ..config.errors import BadInputError
 from ..config.rules import Rules
 from ..config.settings import Settings
 from ..tasks.store.queries import MissingError
-from . import auth as access
-from . import pages, pictures, review, tiles
+from . import auth, pages, pictures, review, tiles
 from .dependencies import page
 from .ogc import Features
 
@@ -25,8 +24,8 @@ def create_app(engine: sa.Engine, settings: Settings) -> FastAPI:
     features = Features(engine)
     app = FastAPI(openapi_url=None, lifespan=features.lifespan)
     app.state.engine, app.state.settings, app.state.rules = engine, settings, Rules.of(settings)
-    app.state.guarded = access.needs_sign_in(settings)
-    for module in (access, pages, pictures, review, tiles):
+    app.state.guarded = auth.needs_sign_in(settings)
+    for module in (auth, pages, pictures, review, tiles):
         app.include_router(module.router)
     app.mount("/ogc", features.app)
     # The package is only a home for the script: importing it would bring much else.
@@ -36,7 +35,7 @@ def create_app(engine: sa.Engine, settings: Settings) -> FastAPI:
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (BadInputError, OperationalError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(access.Guard, engine=engine, settings=settings)
+    app.add_middleware(auth.Guard, engine=engine, settings=settings)
     return app
 
 

@@ -19,7 +19,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..config.settings import Settings
-from . import accounts as users
+from . import accounts
 from .accounts import User
 from .dependencies import Site, page
 
@@ -43,7 +43,7 @@ def needs_sign_in(settings: Settings) -> bool:
 def _token(engine: sa.Engine, name: str, password: str) -> str | None:
     with _one_guess_at_a_time:
         with engine.begin() as connection:
-            token = users.sign_in(connection, name, password)
+            token = accounts.sign_in(connection, name, password)
         time.sleep(0 if token else 0.5)
     return token
 
@@ -132,7 +132,7 @@ class Guard:
 
     def _signed_in(self, token: str | None) -> User | None:
         with self._engine.connect() as connection:
-            return users.signed_in(connection, token) if token else None
+            return accounts.signed_in(connection, token) if token else None
 
 
 def _refused(status: int, why: str) -> Response:
@@ -154,7 +154,7 @@ def sign_in(request: Request, given: Credentials, settings: Site) -> Response:
     if (token := _token(request.app.state.engine, given.name, given.password)) is None:
         return _refused(401, "Wrong name or password")
     response, secure = JSONResponse({}), (settings.public_url or "").startswith("https")
-    age = int(users.SESSION.total_seconds())
+    age = int(accounts.SESSION.total_seconds())
     response.set_cookie(_COOKIE, token, age, secure=secure, httponly=True, samesite="lax")
     return response
 
@@ -162,6 +162,6 @@ def sign_in(request: Request, given: Credentials, settings: Site) -> Response:
 @router.post("/sign-out")
 def sign_out(request: Request) -> Response:
     with request.app.state.engine.begin() as connection:
-        users.sign_out(connection, request.cookies.get(_COOKIE, ""))
+        accounts.sign_out(connection, request.cookies.get(_COOKIE, ""))
     (response := JSONResponse({})).delete_cookie(_COOKIE)
     return response

@@ -11,7 +11,7 @@ from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse
 
 from ..config.settings import Settings
-from ..tasks.publish import formatting as wording
+from ..tasks.publish import formatting
 from ..tasks.store.queries import Filters
 
 _TEMPLATES = jinja2.Environment(
@@ -21,7 +21,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals["w"] = wording  # pyright: ignore[reportArgumentType]
+_TEMPLATES.globals["w"] = formatting  # pyright: ignore[reportArgumentType]
 
 
 def _connection(request: Request) -> Iterator[sa.Connection]:

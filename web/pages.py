@@ -7,8 +7,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from ..schemas.styles import STATE_COLOURS
 from ..tasks.assess.grading import SEVERITIES
-from ..tasks.store import queries as browse
-from ..tasks.store import run_queries as status
+from ..tasks.store import queries, run_queries
 from .dependencies import Filtered, Key, Reader, Site, page
 
 router = APIRouter()
@@ -23,7 +22,7 @@ def _classes(request: Request) -> list[str]:
 
 @router.get("/")
 def map_page(request: Request, reader: Reader, settings: Site) -> HTMLResponse:
-    overview = browse.overview(reader)
+    overview = queries.overview(reader)
     config = {
         "bounds": overview["bounds"],
         "colours": STATE_COLOURS,
@@ -37,32 +36,32 @@ def map_page(request: Request, reader: Reader, settings: Site) -> HTMLResponse:
 def worklist(
     request: Request, reader: Reader, filters: Filtered, q: str = "", count: Number = 50
 ) -> HTMLResponse:
-    rows = browse.worklist(reader, filters, q, min(count, 2000) + 1)
+    rows = queries.worklist(reader, filters, q, min(count, 2000) + 1)
     return page(request, "worklist.html", rows=rows[:count], more=len(rows) > count)
 
 
 @router.get("/assets/{key}")
 def asset_page(request: Request, reader: Reader, key: Key, number: Number = 1) -> HTMLResponse:
-    defects = browse.defects_of(reader, key, (number - 1) * _PER_PAGE, _PER_PAGE)
-    about = {"asset": browse.asset(reader, key), "defects": defects}
+    defects = queries.defects_of(reader, key, (number - 1) * _PER_PAGE, _PER_PAGE)
+    about = {"asset": queries.asset(reader, key), "defects": defects}
     return page(request, "asset.html", number=number, per_page=_PER_PAGE, **about)
 
 
 @router.get("/assets/{key}/card")
 def asset_card(request: Request, reader: Reader, key: Key) -> HTMLResponse:
-    return page(request, "asset_card.html", asset=browse.asset(reader, key))
+    return page(request, "asset_card.html", asset=queries.asset(reader, key))
 
 
 @router.get("/assets/{key}/images")
 def images_page(request: Request, reader: Reader, key: Key, number: Number = 1) -> HTMLResponse:
-    images = browse.images_of(reader, key, (number - 1) * _PER_PAGE, _PER_PAGE)
-    about = {"asset": browse.asset(reader, key), "images": images}
+    images = queries.images_of(reader, key, (number - 1) * _PER_PAGE, _PER_PAGE)
+    about = {"asset": queries.asset(reader, key), "images": images}
     return page(request, "images.html", number=number, per_page=_PER_PAGE, **about)
 
 
 @router.get("/images/{key}")
 def image_page(request: Request, reader: Reader, key: Key) -> HTMLResponse:
-    return page(request, "image.html", image=browse.image(reader, key), classes=_classes(request))
+    return page(request, "image.html", image=queries.image(reader, key), classes=_classes(request))
 
 
 @router.get("/defects/{key}")
@@ -70,9 +69,9 @@ def defect_page(
     request: Request, reader: Reader, key: Key, queue: OptionalKey = None, then: OptionalKey = None
 ) -> HTMLResponse:
     """`queue` is the asset whose queue is being worked, or 0 for all. `then` is its next defect."""
-    defect, after = browse.defect(reader, key), None
+    defect, after = queries.defect(reader, key), None
     if queue is not None:
-        following = [{"id": then}] if then else browse.queue(reader, 1, queue, key)
+        following = [{"id": then}] if then else queries.queue(reader, 1, queue, key)
         after = (
             f"/defects/{following[0]['id']}?queue={queue}"
             if following
@@ -84,14 +83,14 @@ def defect_page(
 
 @router.get("/defects/{key}/card")
 def defect_card(request: Request, reader: Reader, key: Key) -> HTMLResponse:
-    return page(request, "defect_card.html", defect=browse.defect(reader, key))
+    return page(request, "defect_card.html", defect=queries.defect(reader, key))
 
 
 @router.get("/review")
 def review_page(
     request: Request, reader: Reader, asset: OptionalKey = 0, start: bool = False
 ) -> Response:
-    waiting = browse.queue(reader, _PER_PAGE, asset)
+    waiting = queries.queue(reader, _PER_PAGE, asset)
     if start and waiting:
         return RedirectResponse(f"/defects/{waiting[0]['id']}?queue={asset}", 303)
     return page(request, "review.html", defects=waiting, asset=asset)
@@ -99,7 +98,11 @@ def review_page(
 
 @router.get("/runs")
 def runs_page(request: Request, reader: Reader) -> HTMLResponse:
-    runs, failures = status.recent_runs(reader, 20), status.failures(reader)
+    runs, failures = run_queries.recent_runs(reader, 20), run_queries.failures(reader)
     return page(
-        request, "runs.html", runs=runs, failures=failures, unassigned=status.unassigned(reader)
+        request,
+        "runs.html",
+        runs=runs,
+        failures=failures,
+        unassigned=run_queries.unassigned(reader),
     )

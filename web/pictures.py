@@ -9,7 +9,7 @@ from ..models.inference.tiling import Box
 from ..tasks.publish.evidence.annotate import marked_crop, marked_image
 from ..tasks.publish.report.plan_view import plan_view
 from ..tasks.publish.report.render import FORMATS, render_report
-from ..tasks.store import queries as browse
+from ..tasks.store import queries
 from .dependencies import Key, Reader, Site
 
 router = APIRouter()
@@ -45,6 +45,6 @@ def from_above(reader: Reader, settings: Site, key: Key) -> Response:
 
 @router.get("/assets/{key}/report.{kind}")
 def report(reader: Reader, settings: Site, key: Key, kind: Literal["pdf", "html"]) -> Response:
-    name = quote(f"{browse.asset(reader, key)['asset_id']}.{kind}", safe="")
+    name = quote(f"{queries.asset(reader, key)['asset_id']}.{kind}", safe="")
     headers = {"Content-Disposition": f"inline; filename*=UTF-8''{name}"}
     return Response(render_report(reader, key, kind, settings), 200, headers, FORMATS[kind])

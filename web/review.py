@@ -10,7 +10,7 @@ from ..config.errors import BadInputError
 from ..config.rules import Rules
 from ..tasks.review.decisions import Action, Reviewer
 from ..tasks.review.manual_findings import outline_of
-from ..tasks.store import run_queries as status
+from ..tasks.store import run_queries
 from .dependencies import Key
 
 router = APIRouter()
@@ -35,7 +35,7 @@ def _reviewer(request: Request) -> Iterator[Reviewer]:
     state = request.app.state
     state.rules = Rules.of(state.settings)  # They may have been edited and applied since the start.
     with state.engine.begin() as connection:
-        if status.assessed_otherwise(connection, state.rules.label):
+        if run_queries.assessed_otherwise(connection, state.rules.label):
             # Or one review would grade every asset again, by rules that nobody chose.
             raise BadInputError(
                 "The records follow another profile or cost table than this server: "

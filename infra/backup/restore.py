@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from ... import schemas
 from ...config.errors import BadInputError
 from ...config.settings import Settings
-from ...models.bundles.registry import Shelf
+from ...models.bundles.registry import ModelRegistry
 from ...schemas.layers import PUBLISHED
 from ...schemas.locks import Lock
 from ...schemas.tables import STORE, metadata
 from ..database import open_database, printable_url
-from ..pg_tools import Clients
+from ..pg_tools import PgTools
 from ..postgres import EmbeddedPostgres
 from . import archive, gis
 from .archive import Manifest
@@ -35,17 +35,17 @@ def restore_backup(settings: Settings, path: Path) -> Manifest:
         ):
             archive.unpack(path, manifest, folder := Path(scratch))
             try:
-                _load(connection, Clients(programs, connection, folder), folder, manifest)
+                _load(connection, PgTools(programs, connection, folder), folder, manifest)
             except BadInputError as error:
                 message = f"Nothing was restored into {printable_url(settings)}: {error}"
                 raise BadInputError(message) from error
-            _shelve(folder / archive.BUNDLES, Shelf(settings.home).folder)
+            _shelve(folder / archive.BUNDLES, ModelRegistry(settings.home).folder)
     with open_database(settings) as engine, engine.begin() as connection:  # This migrates it.
         connection.exec_driver_sql(f"ANALYZE {_TABLES}")
     return manifest
 
 
-def _load(connection: sa.Connection, clients: Clients, folder: Path, manifest: Manifest) -> None:
+def _load(connection: sa.Connection, clients: PgTools, folder: Path, manifest: Manifest) -> None:
     ending = gis.styles_script(connection, manifest.styles)
     ending += gis.rights_script(connection, manifest.reader_rights)
     # Without its mark, the next to open the database renews the views and their grants.

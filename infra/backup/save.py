@@ -7,13 +7,13 @@ import sqlalchemy as sa
 
 from ...config.errors import BadInputError
 from ...config.settings import Settings
-from ...models.bundles.registry import Shelf
+from ...models.bundles.registry import ModelRegistry
 from ...schemas.layers import PUBLISHED
 from ...schemas.migrate import HEAD
 from ...schemas.tables import STORE, metadata
 from ...tasks.publish.export.layer import replacing
 from ..database import open_database
-from ..pg_tools import Clients
+from ..pg_tools import PgTools
 from ..postgres import EmbeddedPostgres
 from . import archive, gis
 from .archive import Manifest
@@ -25,7 +25,7 @@ _ALL_BUT_STYLES = tuple(f"--exclude-table={gis.STYLE_TABLE}{end}" for end in (""
 
 
 def save_backup(settings: Settings, path: Path) -> Manifest:
-    earlier, shelf = _earlier_backup(path), Shelf(settings.home).folder
+    earlier, shelf = _earlier_backup(path), ModelRegistry(settings.home).folder
     outside = settings.database_url is not None
     with open_database(settings) as engine:
         programs = EmbeddedPostgres(settings).install_clients()
@@ -42,7 +42,7 @@ def save_backup(settings: Settings, path: Path) -> Manifest:
             options += (f"--snapshot={snapshot}", *(_ONLY_SOFFIT if outside else _ALL_BUT_STYLES))
             try:
                 with replacing(path.resolve()) as draft:
-                    clients = Clients(programs, connection, draft.parent)
+                    clients = PgTools(programs, connection, draft.parent)
                     with clients.reading("pg_dump", *clients.connecting, *options) as dump:
                         archive.write(draft, manifest, dump, shelf)
             except BadInputError as error:

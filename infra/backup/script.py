@@ -8,7 +8,7 @@ from typing import IO
 
 import sqlalchemy as sa
 
-from ..pg_tools import Clients
+from ..pg_tools import PgTools
 from .gis import may
 
 _PORTABLE = ("--no-owner", "--no-tablespaces", "--no-publications", "--no-subscriptions")
@@ -26,7 +26,7 @@ def postgis_schema(connection: sa.Connection) -> str:
 
 
 def write_dump(
-    connection: sa.Connection, clients: Clients, dump: Path, was_in: str, script: IO[bytes]
+    connection: sa.Connection, clients: PgTools, dump: Path, was_in: str, script: IO[bytes]
 ) -> None:
     """`was_in` is the schema that held PostGIS when the dump was made."""
     wanted, adapt = _entries(connection, clients, dump), _moving_postgis(connection, was_in)
@@ -38,7 +38,7 @@ def write_dump(
             shutil.copyfileobj(sql, script)
 
 
-def _entries(connection: sa.Connection, clients: Clients, dump: Path) -> Path:
+def _entries(connection: sa.Connection, clients: PgTools, dump: Path) -> Path:
     """A list of the dump's entries, without those that only an extension's owner may restore."""
     unwanted = [b" COMMENT - EXTENSION "]
     if not may(connection, "public.spatial_ref_sys", "INSERT"):

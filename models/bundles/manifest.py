@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from ...config.dataclass_loader import build
+from ...config.dataclass_loader import load_dataclass
 
 FORMAT = 2  # Format 1 has no second look and no head for materials.
 SECOND_LOOK = "second-look"  # Its name where heads are listed, swapped and removed.
@@ -124,7 +124,7 @@ class Manifest:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Manifest":
-        return build(cls, fields)
+        return load_dataclass(cls, fields)
 
     @property
     def defect_classes(self) -> tuple[str, ...]:

@@ -24,7 +24,7 @@ Heads = Mapping[str, tuple[Bundle, str]]
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ModelRegistry:
     home: Path
 
     @property

@@ -13,7 +13,7 @@ _GLANCE_PX = 256
 _LEAST = 1e-3  # No level rules a class out alone.
 
 
-class Grid:
+class ScoreGrid:
     """One head's scores at one level. There are hundreds of pixels to a cell."""
 
     def __init__(self, classes: int, cell_px: CellSize, size: tuple[int, int]) -> None:
@@ -28,17 +28,17 @@ class Grid:
 
 
 @dataclass
-class Surface:
+class SurfaceMap:
     """What the heads for elements, materials and severity say, as the mean of their levels."""
 
     manifest: Manifest
     size: tuple[int, int]
-    _grids: dict[Role, dict[CellSize, Grid]] = field(default_factory=dict)
+    _grids: dict[Role, dict[CellSize, ScoreGrid]] = field(default_factory=dict)
 
     def add(self, head: HeadSpec, scores: np.ndarray, cells: Box, cell_px: CellSize) -> None:
         levels = self._grids.setdefault(head.role, {})
         if cell_px not in levels:
-            levels[cell_px] = Grid(len(head.classes), cell_px, self.size)
+            levels[cell_px] = ScoreGrid(len(head.classes), cell_px, self.size)
         levels[cell_px].scores[:, *cells.slices] = scores
 
     def chances(self, role: Role, points: np.ndarray) -> dict[str, float]:

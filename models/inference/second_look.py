@@ -17,7 +17,7 @@ _LARGE_PX = 200  # Beyond this, size tells no more of whether a finding is real.
 
 
 @dataclass(frozen=True)
-class Evidence:
+class LookInputs:
     """What the scan says of a proposal."""
 
     defect_class: str
@@ -40,7 +40,7 @@ def of_defect(features: np.ndarray) -> np.ndarray:
     return features[:, :2].reshape(len(features), -1).astype(np.float32)
 
 
-def terms(look: float, evidence: Evidence) -> np.ndarray:
+def terms(look: float, evidence: LookInputs) -> np.ndarray:
     """Return what calibration weighs: the two log-odds, the size, the edge, and a constant."""
     score = min(max(evidence.score, 1e-4), 1 - 1e-4)
     size = np.log(min(max(evidence.size_px, 1), _LARGE_PX) / _LARGE_PX)
@@ -95,7 +95,7 @@ class LookHead:
         unusual = (of_defect(features) - self.mean) / self.spread
         return unusual / np.linalg.norm(unusual, axis=1, keepdims=True)
 
-    def log_odds(self, features: np.ndarray, index: int, evidence: Evidence) -> float:
+    def log_odds(self, features: np.ndarray, index: int, evidence: LookInputs) -> float:
         """That a proposal of the class at `index` is real, from the features of its views."""
         look = float(self.logits(features)[:, index].mean())
         taught = likeness(self.direction(features), self.reviewed) @ self.corrections[:, index]

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..bundles.manifest import PATCH_STRIDE_PX
 from .runtime import Runtime
-from .score_grid import Surface
+from .score_grid import SurfaceMap
 from .tiling import MAX_WINDOW_PX, Box, Window, plan_windows
 
 Size = tuple[int, int]  # Width and height in pixels.
@@ -87,7 +87,7 @@ def agreed(own: np.ndarray, around: np.ndarray) -> np.ndarray:
     return odds / (1 + odds)
 
 
-def _on_structure(window: Window, surface: Surface) -> list[Window]:
+def _on_structure(window: Window, surface: SurfaceMap) -> list[Window]:
     """The window; or those parts of it that may show the structure, if they take less time."""
     box = window.box
     parts = []
@@ -114,7 +114,7 @@ def scan(
         size: plan_windows(*size, MAX_WINDOW_PX if names <= manifest.head_sets[0] else _COARSE_PX)
         for size, names in sorted(heads_by_size.items())  # The coarsest first.
     }
-    share, surface = 1 / sum(map(len, plans.values())), Surface(manifest, pixels.size)
+    share, surface = 1 / sum(map(len, plans.values())), SurfaceMap(manifest, pixels.size)
     cut = pixels.window if isinstance(pixels, Windowed) else partial(_read_window, pixels)
 
     def read(size: Size) -> Iterator[tuple[tuple[Window, np.ndarray | None], np.ndarray]]:

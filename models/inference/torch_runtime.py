@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...config.errors import PassingFaultError
+from ...config.errors import TransientError
 from ..architectures.transformer import Transformer
 from ..bundles.bundle import Bundle
 from .runtime import Runtime
@@ -106,7 +106,7 @@ class TorchRuntime(Runtime):
                 continue
             except torch.OutOfMemoryError:
                 if count == 1 and not self._graphs:
-                    raise PassingFaultError("The GPU has no room for even one window") from None
+                    raise TransientError("The GPU has no room for even one window") from None
             # Outside the handler, whose traceback holds the memory.
             if not self._graphs:
                 self.batch_pixels = count // 2 * shape[0] * shape[1]

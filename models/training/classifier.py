@@ -24,7 +24,7 @@ from .features import in_batches, summaries, view
 from .precision import reduced_precision
 from .recipe import Classifier
 from .thresholds import pick_threshold
-from .trainer import Lesson, Plan, fit
+from .trainer import Schedule, TrainingTask, fit
 
 _MIN_EPOCH_STEPS = 20  # For a head alone: a small set still takes some hundreds of steps to learn.
 
@@ -148,11 +148,11 @@ class _Job:
         epoch = max(math.ceil(len(self.train) / recipe.batch), _MIN_EPOCH_STEPS * recipe.frozen)
         fine_tuning = recipe.budget and not recipe.scratch
         rate = recipe.learning_rate or (1e-4 if fine_tuning else 1e-3)
-        plan = Plan(
+        plan = Schedule(
             recipe.epochs * epoch, rate, recipe.optimiser, epoch, recipe.patience, recipe.seed
         )
         statistics = [self.network.trunk] if fine_tuning else []
-        lesson = Lesson(
+        lesson = TrainingTask(
             model, batches, losses, validation_loss, statistics, slow_batches=not recipe.frozen
         )
         fit(lesson, plan, keyed_file(self.work, self.inputs, recipe), self.progress)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ...config.dataclass_loader import build
+from ...config.dataclass_loader import load_dataclass
 from ...config.errors import BadInputError
 from ..bundles.manifest import Colour, Manifest, PatchKind
-from .trainer import Plan
+from .trainer import Schedule
 
 RECIPES = Path(__file__).parents[2] / "config" / "recipes"
 Augmentation = Literal["flip", "turn", "noise", "camera"]
@@ -83,7 +83,7 @@ class LabelledSet:
 @dataclass(frozen=True)
 class Teacher:
     model: str  # A vision transformer in timm.
-    plan: Plan
+    plan: Schedule
     batch: int = 16
 
 
@@ -91,7 +91,7 @@ class Teacher:
 class Round:
     """More training, after the first `plan`."""
 
-    plan: Plan
+    plan: Schedule
     on_mistakes: bool = False  # Dwell on the false findings that the second look rejects.
     heads: tuple[str, ...] = ()  # Train only these, on the frozen trunk.
     shares: dict[str, float] = field(default_factory=dict)  # In place of these sets' own.
@@ -100,7 +100,7 @@ class Round:
 @dataclass(frozen=True)
 class BundleRecipe:
     bundle: Manifest
-    plan: Plan
+    plan: Schedule
     sets: dict[str, LabelledSet]
     batch: int = 16
     backbone_rate_share: float = (
@@ -121,6 +121,10 @@ def read_recipe(name: str | Path) -> Classifier | BundleRecipe:
         raise BadInputError(f"The recipe '{name}' is no file, nor one of {', '.join(shipped)}")
     try:
         fields = tomllib.loads(path.read_text("utf-8-sig"))
-        return build(BundleRecipe, fields) if "bundle" in fields else build(Classifier, fields)
+        return (
+            load_dataclass(BundleRecipe, fields)
+            if "bundle" in fields
+            else load_dataclass(Classifier, fields)
+        )
     except ValueError as error:
         raise BadInputError(f"{path} is not a recipe: {error}") from error

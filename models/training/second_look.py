@@ -13,13 +13,13 @@ from torch.utils.data import Dataset
 from ...config.errors import BadInputError
 from ...config.progress import Progress
 from ..bundles.manifest import LookSpec, Manifest
-from ..inference.second_look import Evidence, LookHead, likeness, of_defect, terms
+from ..inference.second_look import LookHead, LookInputs, likeness, of_defect, terms
 from ..inference.tiling import Box
 from .checkpoint import keyed_file
 from .segmentation.labels import NO_SEVERITY
-from .trainer import Lesson, Plan, fit
+from .trainer import Schedule, TrainingTask, fit
 
-PLAN = Plan(steps=700, learning_rate=0.002, check_steps=700)
+PLAN = Schedule(steps=700, learning_rate=0.002, check_steps=700)
 _BATCH, _HIDDEN = 256, 192
 _LEAST_EXAMPLES = 10  # Of real and of false proposals, for the look to judge a class at all.
 _OTHER_CLASSES = 0.2  # The weight of what a place teaches of classes that were not proposed there.
@@ -34,7 +34,7 @@ class Mined:
     """One place in a labelled picture."""
 
     features: np.ndarray
-    evidence: Evidence | None  # None where the scan proposed nothing.
+    evidence: LookInputs | None  # None where the scan proposed nothing.
     truth: dict[str, tuple[bool, float]]  # By class: whether it is there, and how sure that is.
     severity: int
     source: tuple[int, int] | None  # The indices of its set and its image.
@@ -49,7 +49,7 @@ class Review:
     """One view of what a reviewer confirmed or rejected."""
 
     features: np.ndarray
-    evidence: Evidence
+    evidence: LookInputs
     real: bool
 
 
@@ -100,7 +100,7 @@ def fit_look(
             )
         return {name: each / len(rows) for name, each in sums.items()}
 
-    lesson = Lesson(model, _Batches(len(mined), PLAN.seed), losses, slow_batches=False)
+    lesson = TrainingTask(model, _Batches(len(mined), PLAN.seed), losses, slow_batches=False)
     file = keyed_file(work, spec, PLAN, mean.tobytes())
     fit(lesson, PLAN, file, progress, "Training the second look")
     head = LookHead(

@@ -23,7 +23,7 @@ _WARM_UP_SHARE = 0.02
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     steps: int
     learning_rate: float
     optimiser: Literal["adam", "sgd"] = "adam"
@@ -33,7 +33,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingTask:
     """What is to be learned. The model comes on its device, with what is frozen marked so."""
 
     model: nn.Module
@@ -45,7 +45,9 @@ class Lesson:
     slow_batches: bool = True  # Worth making in other processes.
 
 
-def _optimiser(plan: Plan, lesson: Lesson, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+def _optimiser(
+    plan: Schedule, lesson: TrainingTask, parameters: list[nn.Parameter]
+) -> torch.optim.Optimizer:
     shares = {p: share for part, share in lesson.rate_shares.items() for p in part.parameters()}
     by_share = defaultdict(list)
     for each in parameters:
@@ -74,7 +76,9 @@ def _training_state() -> Iterator[None]:
 
 
 @_training_state()
-def fit(lesson: Lesson, plan: Plan, file: Path, progress: Progress, name: str = "Training") -> int:
+def fit(
+    lesson: TrainingTask, plan: Schedule, file: Path, progress: Progress, name: str = "Training"
+) -> int:
     """Go on from the checkpoint in `file`. Leaves the best weights, and returns their step."""
     parameters = [each for each in lesson.model.parameters() if each.requires_grad]
     optimiser = _optimiser(plan, lesson, parameters)

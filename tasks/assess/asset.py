@@ -28,7 +28,7 @@ from ..merge.change_detection import Observation, Tracker
 from ..merge.correspondence import comparisons
 from ..merge.deduplicate import merge
 from ..merge.pair_selection import tie_images
-from ..merge.point_set import Evidence
+from ..merge.point_set import PointSet
 from ..store.defects import replace_rows, write_defects
 from .condition import Record, by_element, condition
 from .coverage import Coverage
@@ -55,7 +55,7 @@ def assess_asset(connection: sa.Connection, asset: Row, rules: Rules, progress: 
     query = sa.select(*_FINDING).where(findings.c.asset == asset.id)
     found = bulk.read(connection, query.order_by(findings.c.image, findings.c.id))
     found = [row for row in found if row.image in survey_of]  # A run may be placing the others.
-    evidence = Evidence(
+    evidence = PointSet(
         visits, [row for row in found if row.uncounted_because is None], rules.profile
     )
     tracked = list(Tracker(evidence, merge(evidence, comparisons(evidence, ties))).defects())

@@ -9,8 +9,8 @@ from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M, is_under_deck, kind_of
 from ...schemas.bulk import Row
-from ..geometry.crs import Frame
-from ..merge.tie_points import Ties
+from ..geometry.crs import LocalFrame
+from ..merge.tie_points import TiePoints
 from .element_totals import Total, length_m
 
 _GRID = 12
@@ -26,7 +26,7 @@ class Seen:
 class Coverage:
     asset: Row
     totals: Mapping[str, Total]
-    ties: Mapping[tuple[int, int], Ties]
+    ties: Mapping[tuple[int, int], TiePoints]
     max_gsd_mm: float
 
     def of(self, element: str, images: Sequence[Row]) -> Seen | None:
@@ -47,7 +47,7 @@ class Coverage:
         return max(ways, key=lambda seen: seen.quantity, default=None)
 
     def _on_the_map(self, element: str, images: Sequence[Row]) -> Seen:
-        frame, total = Frame.around(images[0].footprint), self.totals[element]
+        frame, total = LocalFrame.around(images[0].footprint), self.totals[element]
         fine = [image.footprint for image in images if image.gsd_mm <= self.max_gsd_mm]
         ground, whole = frame.metres(shapely.union_all(fine)), total.quantity or 0
         if total.outline is None:
@@ -59,7 +59,7 @@ class Coverage:
         outline = frame.metres(total.outline)
         return Seen(whole * min((ground & outline).area / outline.area, 1), estimated=False)
 
-    def _of_estimated_deck(self, ground: BaseGeometry, frame: Frame, area_m2: float) -> float:
+    def _of_estimated_deck(self, ground: BaseGeometry, frame: LocalFrame, area_m2: float) -> float:
         if self.asset.geom is None:
             return ground.area / area_m2
         place, along_m = frame.metres(self.asset.geom), length_m(self.asset) or area_m2**0.5
@@ -89,7 +89,7 @@ class Coverage:
                 points = grids[later].copy()
                 if kind_of(element).unit == "ft":  # A photo above another adds no length.
                     points[:, 1] = np.median(ties.there[:, 1])
-                placed = ties.reversed().carry(points)[0]
+                placed = ties.reversed().warp(points)[0]
                 own[later] &= ~shapely.contains_xy(fine[earlier].valid_px, *placed.T)
         quantity = 0.0
         for key, image in fine.items():

@@ -10,7 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M, kind_of
 from ...schemas.bulk import Row
-from ..geometry.crs import Frame
+from ..geometry.crs import LocalFrame
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ def totals_of(asset: Row, elements: Sequence[Row]) -> dict[str, Total]:
 
 
 def length_m(asset: Row) -> float | None:
-    drawn = Frame.around(asset.geom).metres(asset.geom).length if asset.geom else None
+    drawn = LocalFrame.around(asset.geom).metres(asset.geom).length if asset.geom else None
     return asset.length_m or drawn
 
 
 def _of_outlines(shapes: list[BaseGeometry], unit: str) -> float:
-    frame = Frame.around(shapes[0])
+    frame = LocalFrame.around(shapes[0])
     parts = shapely.get_parts([frame.metres(shape) for shape in shapes])
     if unit == "each":
         return len(parts)

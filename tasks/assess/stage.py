@@ -15,7 +15,7 @@ from .asset import assess_asset
 _PAGE = 200
 
 
-def publish(connection: sa.Connection, rules: Rules, progress: Progress) -> int:
+def update_records(connection: sa.Connection, rules: Rules, progress: Progress) -> int:
     """Works through what is stale, in one transaction so that no reader sees half a record.
 
     Returns how many assets it assessed.

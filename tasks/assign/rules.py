@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shapely.geometry.base import BaseGeometry
 
-from ..geometry.crs import Frame
+from ..geometry.crs import LocalFrame
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Assignment:
 
 def _distance_m(geometry: BaseGeometry, asset: Candidate) -> float:
     assert asset.reach is not None
-    frame = Frame.around(geometry)
+    frame = LocalFrame.around(geometry)
     return frame.metres(geometry).distance(frame.metres(asset.reach))
 
 

@@ -70,7 +70,7 @@ def relate_image(connection: sa.Connection, image: Row, profile: Profile) -> Non
         change.update(vars(graded), defect=row.defect if stays else None)
     bulk.update(connection, findings, changes)
 
-    date = image.named_date or store.facts_from(image)[0].captured_on
+    date = image.named_date or store.metadata_from(image)[0].captured_on
     connection.execute(
         images.update()
         .where(images.c.id == image.id)

@@ -8,7 +8,7 @@ import shapely
 
 from ...models.bundles.manifest import BACKGROUND, LookSpec
 from ...models.inference.runtime import Runtime
-from ...models.inference.second_look import Evidence, LookHead
+from ...models.inference.second_look import LookHead, LookInputs
 from ...models.inference.sliding_window import Pixels, Size
 from ...schemas.values import Finding
 from ..geometry.polygons import as_multipolygon, linked_groups, near_pairs
@@ -23,7 +23,9 @@ _EDGE_PX = 8
 _AT_ONCE = 256  # Proposals whose features are held in memory.
 
 
-def judge(proposals: Sequence[Proposal], pixels: Pixels, runtime: Runtime) -> list[Finding]:
+def judge_proposals(
+    proposals: Sequence[Proposal], pixels: Pixels, runtime: Runtime
+) -> list[Finding]:
     """Return the proposals that stand, the surest first. Without a second look, all of them do."""
     found = [_described(each, {}, {}) for each in proposals if not each.gets_second_look]
     looked_at = [each for each in proposals if each.gets_second_look]
@@ -35,7 +37,7 @@ def judge(proposals: Sequence[Proposal], pixels: Pixels, runtime: Runtime) -> li
     return sorted([*found, *_without_overlaps(kept)], key=lambda f: (-f.score, f.outline.bounds))
 
 
-def evidence_of(finding: Finding, reduction: float, size: Size) -> Evidence:
+def evidence_of(finding: Finding, reduction: float, size: Size) -> LookInputs:
     """Return what calibration needs of a finding that was outlined in a copy so much smaller."""
     outline = finding.outline
     size_px = (
@@ -43,7 +45,7 @@ def evidence_of(finding: Finding, reduction: float, size: Size) -> Evidence:
     )
     low, high = np.reshape(outline.bounds, (2, 2))
     at_edge = min(*low, *(size - high)) < _EDGE_PX * reduction
-    return Evidence(finding.defect_class, finding.score, size_px, bool(at_edge))
+    return LookInputs(finding.defect_class, finding.score, size_px, bool(at_edge))
 
 
 def _looked_at(

@@ -10,7 +10,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ...models.bundles.manifest import BACKGROUND, HeadSpec, Manifest
-from ...models.inference.score_grid import SURE_BACKGROUND, CellSize, Surface
+from ...models.inference.score_grid import SURE_BACKGROUND, CellSize, SurfaceMap
 from ...models.inference.sliding_window import Pixels, Tile
 from ...models.inference.tiling import Box
 from ...schemas.values import Finding
@@ -56,10 +56,10 @@ class _Kind:
     gets_second_look: bool
 
 
-def trace(tiles: Iterable[Tile], manifest: Manifest, pixels: Pixels) -> list[Proposal]:
+def vectorize(tiles: Iterable[Tile], manifest: Manifest, pixels: Pixels) -> list[Proposal]:
     """Return what the scan proposes on the structure in one image, strongest first."""
     pieces: dict[tuple[str, str, CellSize], list[_Region]] = defaultdict(list)
-    surface = Surface(manifest, pixels.size)
+    surface = SurfaceMap(manifest, pixels.size)
     for tile in tiles:
         head = manifest.heads[tile.head]
         if head.role != "defects":
@@ -221,7 +221,7 @@ def _within(outline: BaseGeometry, tried: float) -> np.ndarray:
     return points[shapely.contains_xy(outline, *points.T)]
 
 
-def _describe(kind: _Kind, region: _Region, surface: Surface) -> Proposal | None:
+def _describe(kind: _Kind, region: _Region, surface: SurfaceMap) -> Proposal | None:
     outline, frame = shapely.make_valid(region.outline), shapely.box(0, 0, *surface.size)
     outline = as_multipolygon(outline if frame.covers(outline.envelope) else outline & frame)
     if outline.is_empty:

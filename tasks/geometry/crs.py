@@ -21,7 +21,7 @@ def metres_per_degree(lat: float | np.ndarray) -> np.ndarray:
     return np.radians(_EQUATOR_RADIUS_M) * np.stack([east, north], axis=-1)
 
 
-def grown(geometries: np.ndarray, by_m: np.ndarray | float) -> np.ndarray:
+def buffer_m(geometries: np.ndarray, by_m: np.ndarray | float) -> np.ndarray:
     """Each geometry in degrees, with all the ground within `by_m` of it."""
     scales = metres_per_degree(shapely.bounds(geometries)[:, 1])
 
@@ -33,14 +33,14 @@ def grown(geometries: np.ndarray, by_m: np.ndarray | float) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Frame:
+class LocalFrame:
     """A flat map in metres east and north of a point."""
 
     lon: float
     lat: float
 
     @classmethod
-    def around(cls, geometry: BaseGeometry) -> "Frame":
+    def around(cls, geometry: BaseGeometry) -> "LocalFrame":
         west, south, east, north = geometry.bounds
         return cls((west + east) / 2, (south + north) / 2)
 
@@ -58,14 +58,14 @@ def _to_wgs84(crs: str) -> pyproj.Transformer:
 
 
 @dataclass(frozen=True)
-class Grid:
+class ProjectedCrs:
     """The coordinates of a file: a CRS, less an offset. Raises ProjError if it is not on Earth."""
 
     crs: str
     offset: tuple[float, float, float] = (0, 0, 0)
 
     @classmethod
-    def utm(cls, lon: float, lat: float) -> "Grid":
+    def utm(cls, lon: float, lat: float) -> "ProjectedCrs":
         return cls(f"EPSG:{(32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60}")
 
     @property

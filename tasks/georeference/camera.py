@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...schemas.values import CameraTags, ImageFacts, Lens
+from ...schemas.values import CameraTags, ImageMetadata, Lens
 from ..raster.orientation import stored_offsets
 
 # A camera's own axes are right, down and forward. The world's are east, north and up.
@@ -47,12 +47,12 @@ class Pose:
         return cls(tags.lon, tags.lat, tags.height_m, rotation, tags.lens)
 
 
-def sensor_orientation(facts: ImageFacts, lens: Lens) -> int | None:
+def sensor_orientation(metadata: ImageMetadata, lens: Lens) -> int | None:
     """The EXIF turn from the picture as the camera had it, or None if no turn fits the lens.
 
     Some programs turn the pixels and then add a tag that turns them back. A sensor is landscape.
     """
-    upright, orientation = facts.width_px / facts.height_px, facts.camera.orientation
+    upright, orientation = metadata.width_px / metadata.height_px, metadata.camera.orientation
     for turn, aspect in ((orientation, 1 / upright if orientation > 4 else upright), (1, upright)):
         if abs(aspect / lens.aspect - 1) < 0.015 if lens.aspect else aspect >= 1:
             return turn

@@ -11,7 +11,7 @@ from shapely import MultiPolygon, Point
 from ...schemas.bulk import Row
 from ..geometry.crs import metres_per_degree
 from ..geometry.polygons import as_multipolygon
-from .types import Placement, Scale, Spot
+from .types import Location, Placement, Scale
 
 _SIDE = 9
 _THINNEST_DEGREES = 5e-8
@@ -21,16 +21,16 @@ def _axes(size: tuple[int, int]) -> list[np.ndarray]:
     return [np.linspace(0, side, _SIDE) for side in size]
 
 
-def grid_of(placement: Placement, size: tuple[int, int]) -> bytes | None:
+def geolocation_grid(placement: Placement, size: tuple[int, int]) -> bytes | None:
     """Longitude, latitude and height over the image."""
     grid = np.dstack(np.meshgrid(*_axes(size), indexing="ij")).reshape(-1, 2)
-    points = placement.spot(as_multipolygon(shapely.box(0, 0, *size)), grid).points
+    points = placement.locate(as_multipolygon(shapely.box(0, 0, *size)), grid).points
     return None if points is None else points.astype("<f8").tobytes()
 
 
-def remembered_spot(image: Row, shape_px: MultiPolygon, points_px: np.ndarray) -> Spot:
+def locate_by_grid(image: Row, shape_px: MultiPolygon, points_px: np.ndarray) -> Location:
     scale = image.gsd_mm and Scale(np.eye(2) * image.gsd_mm, image.scale_error)
-    spot = Spot(image.method, image.error_m, image.aim and image.aim.centroid, scale=scale)
+    spot = Location(image.method, image.error_m, image.aim and image.aim.centroid, scale=scale)
     if image.grid is None:
         return spot
     axes = _axes((image.facts["width_px"], image.facts["height_px"]))

@@ -7,29 +7,29 @@ import shapely
 from pyproj.exceptions import ProjError
 from shapely import MultiPolygon, Point
 
-from ...schemas.values import ImageFacts
-from ..geometry.crs import Grid, grown, metres_per_degree
+from ...schemas.values import ImageMetadata
+from ..geometry.crs import ProjectedCrs, buffer_m, metres_per_degree
 from ..geometry.polygons import as_multipolygon
-from .types import NO_POINTS, Scale, Spot, View
+from .types import NO_POINTS, Footprint, Location, Scale
 
 _ERROR_M = 1.0  # A file does not say how well it was georeferenced.
 _SCALE_ERROR = 0.02
 
 
 @dataclass(frozen=True)
-class Mosaic:
-    grid: Grid
+class OrthomosaicPlacement:
+    grid: ProjectedCrs
     affine: np.ndarray
     middle: Point
 
     @classmethod
-    def of(cls, facts: ImageFacts) -> "Mosaic | None":
+    def of(cls, metadata: ImageMetadata) -> "OrthomosaicPlacement | None":
         """None when the CRS is missing or local, or the coordinates cannot be in it."""
-        if facts.georeference is None:
+        if metadata.georeference is None:
             return None
-        size = np.array([facts.width_px, facts.height_px])
-        affine = np.reshape(facts.georeference.transform, (2, 3))
-        mosaic = cls(Grid(facts.georeference.crs_wkt), affine, Point(size / 2))
+        size = np.array([metadata.width_px, metadata.height_px])
+        affine = np.reshape(metadata.georeference.transform, (2, 3))
+        mosaic = cls(ProjectedCrs(metadata.georeference.crs_wkt), affine, Point(size / 2))
         try:
             corners = mosaic.degrees(size * np.array([[0, 0], [0, 1], [1, 0], [1, 1]]))
         except ProjError:
@@ -43,12 +43,12 @@ class Mosaic:
         shifted = self.grid.coordinates(degrees) - self.affine[:, 2]
         return np.linalg.solve(self.affine[:, :2], shifted.T).T
 
-    def spot(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Spot:
+    def locate(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Location:
         at = shapely.get_coordinates(shape_px.centroid)
         lonlat = self.degrees(at + np.array([[0, 0], [8, 0], [0, 8]]))
         steps_mm = (lonlat[1:] - lonlat[0]) * metres_per_degree(lonlat[0, 1]) * 1000 / 8
         scale = Scale(steps_mm, _SCALE_ERROR)
-        spot = Spot(
+        spot = Location(
             "georeferenced", max(_ERROR_M, scale.gsd_mm / 500), Point(lonlat[0]), None, scale
         )
         if isinstance(shape_px, Point):
@@ -61,7 +61,7 @@ class Mosaic:
         placed = shapely.transform(outline_px.segmentize(256), self.degrees)
         return as_multipolygon(shapely.make_valid(placed))
 
-    def view(self, valid_px: MultiPolygon) -> View:
-        middle, footprint = self.spot(self.middle), self._on_map(valid_px) or None
-        reach = grown(np.array([footprint]), middle.error_m or 0)[0] if footprint else None
-        return View(middle, footprint, reach, from_above=True)
+    def view(self, valid_px: MultiPolygon) -> Footprint:
+        middle, footprint = self.locate(self.middle), self._on_map(valid_px) or None
+        reach = buffer_m(np.array([footprint]), middle.error_m or 0)[0] if footprint else None
+        return Footprint(middle, footprint, reach, from_above=True)

@@ -8,12 +8,12 @@ import shapely
 from shapely import MultiPolygon, Point
 from shapely.geometry.base import BaseGeometry
 
-from ..geometry.crs import Frame, grown
+from ..geometry.crs import LocalFrame, buffer_m
 from ..geometry.polygons import as_multipolygon
 from .camera import Camera
-from .camera_only import Uncast
+from .camera_only import CameraOnlyPlacement
 from .surfaces.plane import Target
-from .types import NO_POINTS, Scale, Spot, View
+from .types import NO_POINTS, Footprint, Location, Scale
 
 _LEAST_COSINE = 0.2  # Of the angle from a surface's normal; flatter views are held at this.
 _THINNEST_M = 0.005  # On the map, a finding on a pier's face would be a line.
@@ -22,19 +22,19 @@ _GRID = 13  # Rays along each side, for the footprint.
 
 
 @dataclass(frozen=True)
-class Cast:
+class RaycastPlacement:
     camera: Camera
     targets: Sequence[Target]  # The best first.
     position_error_m: float
     angle_error: float  # In radians.
-    otherwise: Uncast
+    otherwise: CameraOnlyPlacement
     stated_scale: Scale | None = None  # Stands in for that of a stated range.
 
     @property
-    def _frame(self) -> Frame:
-        return Frame(self.camera.pose.lon, self.camera.pose.lat)
+    def _frame(self) -> LocalFrame:
+        return LocalFrame(self.camera.pose.lon, self.camera.pose.lat)
 
-    def spot(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Spot:
+    def locate(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Location:
         outline = shape_px.segmentize(128)  # Long edges bend under a lens.
         inside = shapely.get_coordinates(shape_px.point_on_surface())
         points = np.vstack([inside, points_px, shapely.get_coordinates(outline)])
@@ -48,7 +48,7 @@ class Cast:
             if np.isfinite(lengths).mean() >= 0.5:
                 break
         else:
-            return self.otherwise.spot(shape_px)
+            return self.otherwise.locate(shape_px)
 
         # At a structure's edge some rays fly past, to the ground far behind.
         typical = np.sort(lengths)[(np.isfinite(lengths).sum() - 1) // 2]
@@ -83,7 +83,7 @@ class Cast:
 
     def _at(
         self, point_px: np.ndarray, length_m: float, normal: np.ndarray, target: Target
-    ) -> Spot:
+    ) -> Location:
         camera, pose = self.camera, self.camera.pose
         ray, *beside = camera.rays(point_px + np.array([[0, 0], [1, 0], [0, 1]]))
         cosine = max(float(-ray @ normal), _LEAST_COSINE)
@@ -111,7 +111,7 @@ class Cast:
             scale_error = lens_error + range_error + target.tilt_error * stretch
         scale = Scale(mm_per_px, scale_error if scale_error and scale_error < 1 else None)
         position = Point(self._frame.degrees(ray[:2] * length_m))
-        return Spot(
+        return Location(
             f"{'poses' if pose.solved else 'tags'}_{target.name}",
             error_m,
             position,
@@ -120,11 +120,11 @@ class Cast:
             sight=self._sight(position) if target.guessed else None,
         )
 
-    def view(self, valid_px: MultiPolygon) -> View:
+    def view(self, valid_px: MultiPolygon) -> Footprint:
         (width, height), steps = self.camera.size, np.linspace(0, 1, _GRID)
         points = np.dstack(np.meshgrid(steps * width, steps * height)).reshape(-1, 2)
         rays = self.camera.rays(points)
-        middle = self.spot(Point(width / 2, height / 2))
+        middle = self.locate(Point(width / 2, height / 2))
         casts = ((each, each.surface.cast(self.camera.pose, rays)[0]) for each in self.targets)
         target, lengths = next((c for c in casts if np.isfinite(c[1]).mean() > 0.1), (None, None))
         if target is None or lengths is None:
@@ -132,7 +132,7 @@ class Cast:
 
         if middle.method == "camera_position":  # The middle looks past everything.
             nearest = np.where(np.isfinite(lengths), np.hypot(*(points - points.mean(0)).T), np.inf)
-            middle = self.spot(Point(points[nearest.argmin()]))
+            middle = self.locate(Point(points[nearest.argmin()]))
         first = np.arange(_GRID**2).reshape(_GRID, _GRID)[:-1, :-1].ravel()
         cells = first[:, None] + (0, 1, _GRID + 1, _GRID)
         # A cell that spans a jump in range holds ground that the camera did not see.
@@ -145,9 +145,9 @@ class Cast:
         footprint = as_multipolygon(shapely.transform(united, self._frame.degrees)) or None
 
         near = shapely.MultiPoint(self._frame.degrees(plan[np.isfinite(lengths)])).convex_hull
-        reach = grown(
+        reach = buffer_m(
             np.array([self._sight(near) if target.guessed else near]), middle.error_m or 0
         )[0]
         if target.guessed and np.isnan(lengths).any():  # What stands above the horizon.
             reach = shapely.union(reach, self.otherwise.view(valid_px).reach).convex_hull
-        return View(middle, footprint, reach, bool(self.camera.rotation[2, 2] <= -_FROM_ABOVE))
+        return Footprint(middle, footprint, reach, bool(self.camera.rotation[2, 2] <= -_FROM_ABOVE))

@@ -10,26 +10,25 @@ import shapely
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import distinct_on, insert
 
-from ...config.errors import PassingFaultError, describe
+from ...config.errors import TransientError, describe
 from ...config.progress import Progress
 from ...infra.storage import Source
 from ...schemas import bulk
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import documents, files, findings, images
-from ...schemas.values import Outcome
+from ...schemas.values import Outcome, SourceFile
 from ..ingest import ledger
-from ..ingest.discovery import SourceFile
 from ..publish.formatting import plural
 from ..store import images as store
-from .ancillary.catalog import Decode, Library
-from .ancillary.identify import Document, identify, unreadable
-from .ancillary.resolver import Context
-from .ancillary.search import documents_near
-from .geolocation_grid import grid_of
-from .types import Spot, View
+from .ancillary.catalog import Catalog, Decode
+from .ancillary.identify import AncillaryFile, identify, unreadable
+from .ancillary.resolver import Resolver
+from .ancillary.search import ancillary_files_near
+from .geolocation_grid import geolocation_grid
+from .types import Footprint, Location
 
 
-def situate_images(
+def georeference_images(
     engine: sa.Engine,
     source: Source,
     listed: Sequence[SourceFile],
@@ -40,9 +39,11 @@ def situate_images(
 ) -> list[str]:
     """Those that are new, or whose options or documents are. Returns the assets that it created."""
     progress.stage("Reading poses and notes")
-    candidates = list({file.uri: file for file in (*documents_near(source), *listed)}.values())
+    candidates = list(
+        {file.uri: file for file in (*ancillary_files_near(source), *listed)}.values()
+    )
     known, unreachable, changed = _identify(engine, source, candidates, scratch)
-    library = Library(source, known, scratch, decode)
+    library = Catalog(source, known, scratch, decode)
     library.unreachable |= unreachable
 
     def namesakes(stem: str) -> list[str]:
@@ -50,7 +51,7 @@ def situate_images(
             query = sa.select(files.c.uri).filter_by(stem=stem, outcome=Outcome.DONE)
             return list(connection.scalars(query))
 
-    context, is_new = Context(library, namesakes), dict[str, bool]()
+    context, is_new = Resolver(library, namesakes), dict[str, bool]()
     with engine.begin() as connection:
         hold(connection, Lock.ASSESS)
         store.retire_images(connection, source.uri)
@@ -70,7 +71,7 @@ def situate_images(
 
 def _identify(
     engine: sa.Engine, source: Source, candidates: Sequence[SourceFile], scratch: Path
-) -> tuple[list[Document], set[str], bool]:
+) -> tuple[list[AncillaryFile], set[str], bool]:
     """The documents, those that could not be fetched, and whether any is new to the images."""
     known, unreachable, changed = [], set(), False
     with engine.connect() as connection:
@@ -83,12 +84,12 @@ def _identify(
         }
     for file in candidates:
         if (row := rows.get(file.uri)) and row.version == file.version:
-            document = Document(file, row.kind, row.about, tuple(row.names), row.problem)
+            document = AncillaryFile(file, row.kind, row.about, tuple(row.names), row.problem)
             changed |= not row.applied
         else:
             try:
                 document = identify(source, file, scratch)
-            except (PassingFaultError, OSError) as error:
+            except (TransientError, OSError) as error:
                 known.append(unreadable(file, error))
                 unreachable.add(file.uri)
                 continue
@@ -111,7 +112,7 @@ def _identify(
 
 
 def _due(
-    connection: sa.Connection, source: Source, context: Context, changed: bool
+    connection: sa.Connection, source: Source, context: Resolver, changed: bool
 ) -> list[tuple[int, str]]:
     """Each image with the URI to place it by, folder by folder.
 
@@ -136,25 +137,27 @@ def _due(
 
 
 def _situate(
-    connection: sa.Connection, context: Context, image: int, uri: str, run: int
+    connection: sa.Connection, context: Resolver, image: int, uri: str, run: int
 ) -> str | None:
     """Returns the asset that the user named for it."""
     row = connection.execute(sa.select(images).where(images.c.id == image)).one()
     found = connection.execute(
         sa.select(*findings.c["id", "outline_px", "line_px", "samples_px"]).filter_by(image=image)
     ).all()
-    facts, stated = store.facts_from(row)
-    situated = context.situate(uri, facts, stated)
-    notes, remarks, versions = situated.notes, situated.remarks, context.versions(uri)
+    metadata, stated = store.metadata_from(row)
+    georeferenced = context.georeference(uri, metadata, stated)
+    notes, remarks, versions = georeferenced.notes, georeferenced.remarks, context.versions(uri)
     grid = None
     try:
-        grid = grid_of(situated.placement, (facts.width_px, facts.height_px))
-        view = situated.placement.view(row.valid_px)
-        spots = [situated.placement.spot(each.outline_px, points_to_place(each)) for each in found]
+        grid = geolocation_grid(georeferenced.placement, (metadata.width_px, metadata.height_px))
+        view = georeferenced.placement.view(row.valid_px)
+        spots = [
+            georeferenced.placement.locate(each.outline_px, points_to_place(each)) for each in found
+        ]
     except Exception as error:  # noqa: BLE001 - One photo's absurd tags must not stop the rest.
         view, spots, remarks = (
-            View(),
-            [Spot()] * len(found),
+            Footprint(),
+            [Location()] * len(found),
             [f"Cannot place it: {describe(error)}"],
         )
 
@@ -170,18 +173,18 @@ def _situate(
             placed=not versions.keys() & context.library.unreachable,
             placed_in=run,
             placed_with=versions,
-            used=situated.used,
+            used=georeferenced.used,
             named_asset_id=notes.asset,
             named_date=notes.date,
             named_element=notes.element,
             named_material=notes.material,
-            unread_notes=situated.unread_notes,
+            unread_notes=georeferenced.unread_notes,
             method=middle.method,
             remark=". ".join(remarks) or None,
             error_m=middle.error_m,
             gsd_mm=middle.scale and middle.scale.gsd_mm,
             scale_error=middle.scale and middle.scale.error,
-            focal_px=facts.focal_px,
+            focal_px=metadata.focal_px,
             from_above=view.from_above,
             grid=grid,
             footprint=view.footprint,
@@ -198,7 +201,7 @@ def points_to_place(finding: sa.Row[Any]) -> np.ndarray:
     return np.vstack([shapely.get_coordinates(finding.line_px), samples])
 
 
-def spot_columns(finding: sa.Row[Any], spot: Spot) -> dict[str, Any]:
+def spot_columns(finding: sa.Row[Any], spot: Location) -> dict[str, Any]:
     line = samples = None
     if spot.points is not None:
         corners, points = np.split(spot.points, [shapely.get_num_coordinates(finding.line_px)])
@@ -216,7 +219,7 @@ def spot_columns(finding: sa.Row[Any], spot: Spot) -> dict[str, Any]:
 
 
 def _record_outcomes(
-    connection: sa.Connection, known: Sequence[Document], library: Library, run: int
+    connection: sa.Connection, known: Sequence[AncillaryFile], library: Catalog, run: int
 ) -> None:
     """Says of each document what it was used for, or why it was not."""
     used = sa.select(sa.func.unnest(images.c.used).label("uri")).subquery()

@@ -1,15 +1,15 @@
-"""Chooses how to place an image, from its own facts and what is known around it."""
+"""Chooses how to place an image, from its own metadata and what is known around it."""
 
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...schemas.values import CameraTags, ImageFacts
+from ...schemas.values import CameraTags, ImageMetadata
 from .camera import Camera, Pose, sensor_orientation
-from .camera_only import Uncast
-from .orthomosaic import Mosaic
-from .raycast import Cast
+from .camera_only import CameraOnlyPlacement
+from .orthomosaic import OrthomosaicPlacement
+from .raycast import RaycastPlacement
 from .surfaces.plane import UP, Plane, Target
 from .types import Placement, Scale
 
@@ -27,8 +27,8 @@ _STATED_GSD_ERROR, _STATED_DISTANCE_ERROR, _LASER_ERROR = 0.05, 0.10, 0.02
 
 
 @dataclass(frozen=True)
-class Surroundings:
-    """What is known of an image besides its own facts."""
+class PlacementInputs:
+    """What is known of an image besides its own metadata."""
 
     gsd_mm: float | None = None
     distance_m: float | None = None
@@ -47,37 +47,37 @@ class Placed:
     uses_dsm: bool = False
 
 
-def place(facts: ImageFacts, around: Surroundings) -> Placed:
-    if mosaic := Mosaic.of(facts):
+def choose_placement(metadata: ImageMetadata, around: PlacementInputs) -> Placed:
+    if mosaic := OrthomosaicPlacement.of(metadata):
         return Placed(mosaic)
-    remarks = ["Its CRS is missing or is not tied to the Earth"] if facts.georeference else []
-    tags, pose = facts.camera, around.pose or Pose.from_tags(facts.camera)
+    remarks = ["Its CRS is missing or is not tied to the Earth"] if metadata.georeference else []
+    tags, pose = metadata.camera, around.pose or Pose.from_tags(metadata.camera)
     lens = pose.lens if pose else tags.lens
-    focal_px = lens and lens.fx * max(facts.width_px, facts.height_px)
+    focal_px = lens and lens.fx * max(metadata.width_px, metadata.height_px)
     scale, range_m = _stated_scale(around, focal_px, tags.laser_m)
     solved = pose is not None and pose.solved
     position_error_m = _RTK_ERROR_M if tags.rtk else _SOLVED_ERROR_M if solved else _GPS_ERROR_M
-    uncast = Uncast(pose, position_error_m, tags.laser_m or range_m, scale)
+    uncast = CameraOnlyPlacement(pose, position_error_m, tags.laser_m or range_m, scale)
     if pose is None:
         return Placed(uncast, remarks)
     if pose.rotation is None or lens is None:
         missing = "camera angles" if pose.rotation is None else "usable focal length or calibration"
         return Placed(uncast, [*remarks, f"It has no {missing}"])
-    if (orientation := sensor_orientation(facts, lens)) is None:
+    if (orientation := sensor_orientation(metadata, lens)) is None:
         return Placed(uncast, [*remarks, "It was cropped or turned after its lens was calibrated"])
 
-    camera = Camera(pose, pose.rotation, lens, (facts.width_px, facts.height_px), orientation)
+    camera = Camera(pose, pose.rotation, lens, (metadata.width_px, metadata.height_px), orientation)
     targets = _targets(camera, tags, around, range_m, remarks)
     if not targets:
         return Placed(uncast, [*remarks, "Nothing gives its range: state a distance or a height"])
     angle_error = _SOLVED_ANGLE_ERROR if solved else _LOGGED_ANGLE_ERROR
     stated = scale if around.gsd_mm else None
-    cast = Cast(camera, targets, position_error_m, angle_error, uncast, stated)
+    cast = RaycastPlacement(camera, targets, position_error_m, angle_error, uncast, stated)
     return Placed(cast, remarks, any(target.name == "dsm" for target in targets))
 
 
 def _stated_scale(
-    around: Surroundings, focal_px: float | None, laser_m: float | None
+    around: PlacementInputs, focal_px: float | None, laser_m: float | None
 ) -> tuple[Scale | None, float | None]:
     """The scale of a surface that faces the camera, and the range that the user stated."""
     if around.gsd_mm:
@@ -91,7 +91,7 @@ def _stated_scale(
 def _targets(
     camera: Camera,
     tags: CameraTags,
-    around: Surroundings,
+    around: PlacementInputs,
     range_m: float | None,
     remarks: list[str],
 ) -> list[Target]:

@@ -23,7 +23,7 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Spot:
+class Location:
     """Geometries are in degrees."""
 
     method: str = "none"
@@ -51,10 +51,10 @@ class Spot:
 
 
 @dataclass(frozen=True)
-class View:
+class Footprint:
     """A whole image. Geometries are in degrees."""
 
-    middle: Spot = Spot()
+    middle: Location = Location()
     footprint: MultiPolygon | None = None
     reach: BaseGeometry | None = None  # All the ground that it may show.
     from_above: bool = False
@@ -63,6 +63,8 @@ class View:
 class Placement(Protocol):
     """Pixel shapes are of the upright image, with (0, 0) at its top-left corner."""
 
-    def spot(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Spot: ...
+    def locate(
+        self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS
+    ) -> Location: ...
 
-    def view(self, valid_px: MultiPolygon) -> View: ...
+    def view(self, valid_px: MultiPolygon) -> Footprint: ...

@@ -1,14 +1,12 @@
 """Sorts a source's files into images, their sidecars, and the rest."""
 
-import datetime
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from ...infra.storage import Entry, Source, sidecar_names
-from ...schemas.values import Outcome
+from ...schemas.values import Outcome, SourceFile
 
 MAX_FILE_BYTES = 500 * 10**9
 DSM_NAME = re.compile(r"(?<![a-z])(dsm|dem|elevation)(?![a-z])", re.IGNORECASE)
@@ -31,17 +29,6 @@ _NOT_TO_SCAN = {
         r"|/odm_orthophoto[._](original|render|cut|feathered|png)[^/]*$|_(mask|preview|map_kd)\.\w+$"
     ),
 }
-
-
-@dataclass(frozen=True)
-class SourceFile:
-    uri: str
-    version: str
-    modified_on: datetime.date
-    outcome: Outcome  # Pending for an image.
-    reason: str | None = None
-    sidecars: tuple[str, ...] = ()
-    size: int = 0
 
 
 def _family(entry: Entry) -> tuple[str, str]:
@@ -100,7 +87,7 @@ def current_version(source: Source, file: SourceFile) -> str | None:
     return own and "+".join([own, *map(str, beside)])
 
 
-def stage(source: Source, file: SourceFile, folder: Path) -> Path:
+def download(source: Source, file: SourceFile, folder: Path) -> Path:
     """Put an image and its sidecars, and nothing else, into an empty folder under plain names."""
     stem_length = file.uri.rindex(".")
     paths = [folder / f"image{uri[stem_length:].lower()}" for uri in (file.uri, *file.sidecars)]

@@ -11,10 +11,9 @@ from sqlalchemy.dialects.postgresql import insert
 
 from ...schemas import bulk
 from ...schemas.tables import assets, files, images
-from ...schemas.values import Options, Outcome
-from ..georeference.ancillary.identify import may_be_document
+from ...schemas.values import Outcome, RunOptions, SourceFile
+from ..georeference.ancillary.identify import may_be_ancillary
 from ..georeference.poses.types import stem_of
-from .discovery import SourceFile
 
 MOST_CRASHES = 3
 GONE = "It left the source before it was read"
@@ -37,7 +36,9 @@ def add_asset(connection: sa.Connection, asset_id: str) -> bool:
     return connection.scalar(create.returning(assets.c.id)) is not None
 
 
-def enter(engine: sa.Engine, run: int, found: Iterable[SourceFile], options: Options) -> Listing:
+def register_files(
+    engine: sa.Engine, run: int, found: Iterable[SourceFile], options: RunOptions
+) -> Listing:
     """Give this run the files that are new, changed or left over from an earlier one."""
     counts, source, documents = Counter[str](), iter(found), []
     upsert = insert(files)
@@ -68,13 +69,13 @@ def enter(engine: sa.Engine, run: int, found: Iterable[SourceFile], options: Opt
             if new := [file for file in page if file.uri not in same]:
                 connection.execute(upsert, [_row(file, run) for file in new])
             taken = [row.image for row in known.values() if row.image]
-            restated, kept = restate(connection, taken, options)
+            restated, kept = apply_overrides(connection, taken, options)
         counts["pending"] += sum(file.outcome == Outcome.PENDING for file in new)
         counts["unchanged"] += len(same)
         counts["failed_before"] += sum(row.outcome == Outcome.FAILED for row in same.values())
         counts["restated"] += restated
         counts["stated_otherwise"] += kept
-        documents += filter(may_be_document, page)
+        documents += filter(may_be_ancillary, page)
     return Listing(**counts, documents=tuple(documents))
 
 
@@ -109,7 +110,9 @@ def _row(file: SourceFile, run: int) -> dict[str, object]:
     return kept | {"stem": stem_of(file.uri), "sidecars": list(file.sidecars), "run": run}
 
 
-def restate(connection: sa.Connection, ids: list[int], options: Options) -> tuple[int, int]:
+def apply_overrides(
+    connection: sa.Connection, ids: list[int], options: RunOptions
+) -> tuple[int, int]:
     """Apply a run's options to images taken earlier. How many changed, and how many still differ.
 
     Unless `update`, only gaps are filled: a new visit often lands in the last one's folder.

@@ -22,7 +22,7 @@ class Run:
     def __init__(self, engine: sa.Engine) -> None:
         self._engine, self._guard = engine, None
 
-    def keep_turn(self) -> None:
+    def ensure_lock(self) -> None:
         """Wait for any other run, unless the lock is still held. A database restart frees it."""
         if self._guard is not None:
             try:
@@ -49,7 +49,7 @@ def recorded_run(
 ) -> Iterator[Run]:
     """Wait for any other run, then record this one and how it ends."""
     run, error = Run(engine), "Interrupted"
-    run.keep_turn()
+    run.ensure_lock()
     try:
         with engine.begin() as connection:
             left = runs.update().where(runs.c.finished_at.is_(None), runs.c.error.is_(None))

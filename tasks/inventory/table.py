@@ -14,7 +14,7 @@ from pyproj.exceptions import ProjError
 from shapely.geometry.base import BaseGeometry
 
 from ...config.errors import BadInputError
-from ..geometry.crs import Grid
+from ..geometry.crs import ProjectedCrs
 
 ROWS_BEFORE_HEADER = 30
 # The largest real inventory, the whole NBI, has 620,000 rows in 0.3 GB.
@@ -114,6 +114,6 @@ def under_header(
 
 def in_degrees(geometries: np.ndarray, crs: str) -> np.ndarray:
     try:
-        return shapely.transform(geometries, Grid(crs).degrees)
+        return shapely.transform(geometries, ProjectedCrs(crs).degrees)
     except ProjError as error:
         raise BadInputError(f"'{crs[:40]}' is not a CRS that is tied to the Earth") from error

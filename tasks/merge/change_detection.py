@@ -11,7 +11,7 @@ import numpy as np
 from ...schemas.bulk import Row
 from ..assess.quantities import units_taken
 from .deduplicate import Merged
-from .point_set import Evidence
+from .point_set import PointSet
 
 _WHOLLY = 0.9  # Of a defect: its very ends may be cut off.
 _A_PART = 0.1
@@ -61,7 +61,7 @@ class Defect:
 
 
 class Tracker:
-    def __init__(self, evidence: Evidence, merged: Merged) -> None:
+    def __init__(self, evidence: PointSet, merged: Merged) -> None:
         self._evidence, self._merged, self._rows = evidence, merged, evidence.rows
         self._surveys, self._own = evidence.surveys, merged.own_share.tolist()
         whole, free = units_taken(self._rows, evidence.pictures)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from .point_set import Evidence
+from .point_set import PointSet
 
 _CELL_M = 0.04
 _FINDINGS, _POINTS_EACH, _LEAST_POINTS = 16, 12, 8
@@ -13,7 +13,7 @@ _CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
 
 
 def find_shift(
-    evidence: Evidence, ours: slice, theirs: slice, within_m: float
+    evidence: PointSet, ours: slice, theirs: slice, within_m: float
 ) -> np.ndarray | None:
     """Metres east and north to add to ours. None unless it puts some defect on its like.
 

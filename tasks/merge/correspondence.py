@@ -12,8 +12,8 @@ from ...models.inference.devices import core_count
 from ..geometry.polygons import near_pairs
 from .coregistration import find_shift
 from .pair_selection import slack_px
-from .point_set import Evidence, Picture
-from .tie_points import Ties
+from .point_set import Picture, PointSet
+from .tie_points import TiePoints
 
 # How far from the nearest tie a point is still trusted, as shares of the image's long side.
 _MATCHED_WITHIN, _SHOWN_WITHIN = 0.35, 0.15
@@ -34,7 +34,9 @@ class Comparison:
     shown: np.ndarray  # and surely so, in pixels fine enough to show it.
 
 
-def comparisons(evidence: Evidence, ties: Mapping[tuple[int, int], Ties]) -> Iterator[Comparison]:
+def comparisons(
+    evidence: PointSet, ties: Mapping[tuple[int, int], TiePoints]
+) -> Iterator[Comparison]:
     for (first, second), shared in ties.items():
         a, b = evidence.pictures[first], evidence.pictures[second]
         for here, there, way in ((a, b, shared), (b, a, shared.reversed())):
@@ -47,7 +49,7 @@ def comparisons(evidence: Evidence, ties: Mapping[tuple[int, int], Ties]) -> Ite
 
 
 def _twins(
-    evidence: Evidence,
+    evidence: PointSet,
     here: Picture,
     there: Picture,
     places: tuple[np.ndarray, np.ndarray],
@@ -68,8 +70,8 @@ def _twins(
     return twin
 
 
-def _by_content(evidence: Evidence, here: Picture, there: Picture, ties: Ties) -> Comparison:
-    placed, ratios, away_px = ties.carry(evidence.px[here.points])
+def _by_content(evidence: PointSet, here: Picture, there: Picture, ties: TiePoints) -> Comparison:
+    placed, ratios, away_px = ties.warp(evidence.px[here.points])
     away = away_px / max(here.row.width_px, here.row.height_px)
     inside = shapely.contains_xy(there.row.valid_px, *placed.T) & (away <= _MATCHED_WITHIN)
     placed[~inside] = np.nan
@@ -81,7 +83,7 @@ def _by_content(evidence: Evidence, here: Picture, there: Picture, ties: Ties) -
 
 
 def _fine_enough(
-    evidence: Evidence, here: Picture, there: Picture, ratios: np.ndarray
+    evidence: PointSet, here: Picture, there: Picture, ratios: np.ndarray
 ) -> np.ndarray:
     counted = (there.row.gsd_mm or 0) <= evidence.max_gsd_mm[here.points]
     return counted & (ratios >= evidence.needed_ratio[here.points])
@@ -92,7 +94,7 @@ def _is_solved(picture: Picture) -> bool:
 
 
 def _pairs_on_the_map(
-    evidence: Evidence, ties: Mapping[tuple[int, int], Ties]
+    evidence: PointSet, ties: Mapping[tuple[int, int], TiePoints]
 ) -> Iterator[tuple[Picture, Picture]]:
     """For each image: its nearest in each survey, unless its content has tied it to that survey."""
     pictures = evidence.pictures
@@ -121,7 +123,7 @@ def _pairs_on_the_map(
     return ((pictures[a], pictures[b]) for a, b in sorted(chosen))
 
 
-def _by_map(evidence: Evidence, a: Picture, b: Picture) -> Iterator[Comparison]:
+def _by_map(evidence: PointSet, a: Picture, b: Picture) -> Iterator[Comparison]:
     from_above = a.row.from_above and b.row.from_above
     if not from_above and "georeferenced" in (a.row.method, b.row.method):
         return  # On the map, a soffit lies under its deck.

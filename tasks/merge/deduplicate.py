@@ -8,7 +8,7 @@ import numpy as np
 from ..geometry.polygons import linked_groups
 from ..inventory.materials import CONCRETES, is_outside_concrete
 from .correspondence import Comparison
-from .point_set import Evidence
+from .point_set import PointSet
 
 _SHARED = 0.3  # Of the part of a finding that is in the other image.
 _LEAST_POINTS = 3
@@ -27,7 +27,7 @@ class Merged:
     doubted_share: np.ndarray  # The share that it found only in doubt, which is in neither.
 
 
-def merge(evidence: Evidence, comparisons: Iterable[Comparison]) -> Merged:
+def merge(evidence: PointSet, comparisons: Iterable[Comparison]) -> Merged:
     """Group an asset's findings into defects, and work out what each survey shows of each."""
     owner, count, doubtful = evidence.owner, len(evidence.rows), evidence.doubtful[evidence.owner]
     shown, found, doubted = np.zeros((3, len(evidence.surveys), len(owner)), bool)
@@ -65,7 +65,7 @@ def merge(evidence: Evidence, comparisons: Iterable[Comparison]) -> Merged:
     )
 
 
-def _groups(evidence: Evidence, links: np.ndarray) -> list[list[int]]:
+def _groups(evidence: PointSet, links: np.ndarray) -> list[list[int]]:
     """Join linked findings. A doubtful one joins one sure finding at most, so it bridges none."""
     count, doubtful = len(evidence.rows), evidence.doubtful
     order = sorted(range(count), key=lambda index: _merit(evidence, index, False), reverse=True)
@@ -79,7 +79,7 @@ def _groups(evidence: Evidence, links: np.ndarray) -> list[list[int]]:
     return [[order[place] for place in group.tolist()] for group in linked_groups(count, kept)]
 
 
-def _best_first(evidence: Evidence, group: list[int]) -> list[int]:
+def _best_first(evidence: PointSet, group: list[int]) -> list[int]:
     """Keep a pothole from being graded as concrete by the one photo that left its surface open."""
     sure = [evidence.rows[index] for index in group if not evidence.doubtful[index]]
     if any(row.material in CONCRETES for row in sure) or not any(
@@ -91,7 +91,7 @@ def _best_first(evidence: Evidence, group: list[int]) -> list[int]:
     )
 
 
-def _own_shares(evidence: Evidence, groups: list[list[int]], twins: np.ndarray) -> np.ndarray:
+def _own_shares(evidence: PointSet, groups: list[list[int]], twins: np.ndarray) -> np.ndarray:
     """Return the share of each finding that no better one of its defect and survey shows."""
     owner, doubtful = evidence.owner, evidence.doubtful
     rank = np.argsort([index for group in groups for index in group])
@@ -104,7 +104,7 @@ def _own_shares(evidence: Evidence, groups: list[list[int]], twins: np.ndarray) 
     return evidence.share(best == rank[owner])
 
 
-def _of_one_defect(evidence: Evidence, comparison: Comparison, pairs: np.ndarray) -> np.ndarray:
+def _of_one_defect(evidence: PointSet, comparison: Comparison, pairs: np.ndarray) -> np.ndarray:
     """Which pairs of points are more than a chance meeting of their findings."""
     owners, count = evidence.owner[comparison.here.points], len(evidence.rows)
     keys = (count, 1) @ evidence.owner[pairs]
@@ -115,7 +115,7 @@ def _of_one_defect(evidence: Evidence, comparison: Comparison, pairs: np.ndarray
     return shared[which] >= np.maximum(_SHARED * in_view, least)
 
 
-def _merit(evidence: Evidence, index: int, misgraded: bool) -> tuple[object, ...]:
+def _merit(evidence: PointSet, index: int, misgraded: bool) -> tuple[object, ...]:
     """Rank a finding: a reviewer's word, no doubt, the worst sure state, then the best view."""
     row = evidence.rows[index]
     pixels = evidence.counts[index] * row.sample_spacing_px ** (1 if row.line_px else 2)

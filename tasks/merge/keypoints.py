@@ -1,11 +1,10 @@
 """An image's distinctive spots. They are stored, so that matching it later needs no pixels."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 
 from ...models.inference.sliding_window import Size, resize
+from ...schemas.values import Keypoints
 
 _SIDE_PX = 600  # Of the copy that they are found in. A smaller one ties fewer close-ups.
 _MAX_SIDE_PX = 12_000  # In a larger mosaic they would be too coarse to tell two cracks apart.
@@ -15,16 +14,7 @@ _WORDS_EACH, _WORD_BITS = 4, 22
 _PLANES = np.random.RandomState(0).standard_normal((128, _WORDS_EACH * _WORD_BITS))
 
 
-@dataclass(frozen=True)
-class Landmarks:
-    """Named as the columns of `landmarks`."""
-
-    points: bytes  # (x, y) in the image's own pixels, as float32.
-    descriptors: bytes  # RootSIFT, 128 bytes each.
-    words: bytes  # Hashes of the descriptors as uint32: images that overlap share many.
-
-
-def find_landmarks(size: Size, rgb: np.ndarray, valid: np.ndarray | None) -> Landmarks | None:
+def find_keypoints(size: Size, rgb: np.ndarray, valid: np.ndarray | None) -> Keypoints | None:
     """From a reduced copy of an image of `size`."""
     if max(size) > _MAX_SIDE_PX or min(size) < 64:
         return None
@@ -46,7 +36,7 @@ def find_landmarks(size: Size, rgb: np.ndarray, valid: np.ndarray | None) -> Lan
     roots = np.sqrt(described / np.maximum(described.sum(axis=1, keepdims=True), 1))
     sides = ((roots - roots.mean(axis=0)) @ _PLANES > 0).reshape(-1, _WORDS_EACH, _WORD_BITS)
     words = sides @ (1 << np.arange(_WORD_BITS)) + (np.arange(_WORDS_EACH) << _WORD_BITS)
-    return Landmarks(
+    return Keypoints(
         points.astype("<f4").tobytes(),
         cv2.convertScaleAbs(roots, alpha=512).tobytes(),
         np.unique(words).astype("<u4").tobytes(),

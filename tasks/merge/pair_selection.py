@@ -13,8 +13,8 @@ from ...models.inference.devices import core_count
 from ...schemas import bulk
 from ...schemas.bulk import Row
 from ...schemas.tables import landmarks, ties
-from .keypoints import Landmarks
-from .tie_points import Ties, find_ties
+from ...schemas.values import Keypoints
+from .tie_points import TiePoints, find_tie_points
 
 _TRIED_PER_SURVEY = 8
 _LEAST_SHARED_WORDS = 6  # Among many images. Unrelated ones share about three.
@@ -34,7 +34,7 @@ def tie_images(
     images: Sequence[Row],
     surveys: Mapping[int, int],
     progress: Progress,
-) -> dict[tuple[int, int], Ties]:
+) -> dict[tuple[int, int], TiePoints]:
     """All the ties between `images`, by their ids. `surveys` gives each one's survey."""
     by_id = {image.id: image for image in images}
     among = sa.any_(sa.literal(list(by_id), sa.ARRAY(sa.Integer)))
@@ -53,7 +53,7 @@ def tie_images(
         done = sa.func.array_append(landmarks.c.tied_for, asset)
         connection.execute(landmarks.update().where(waiting).values(tied_for=done))
     stored = connection.execute(sa.select(ties).where(known).order_by(*ties.c["image", "other"]))
-    return {(row.image, row.other): Ties.from_bytes(row.points) for row in stored}
+    return {(row.image, row.other): TiePoints.from_bytes(row.points) for row in stored}
 
 
 def _candidates(
@@ -82,11 +82,11 @@ def _try(
 ) -> None:
     query = sa.select(landmarks).where(landmarks.c.image.in_({i for pair in pairs for i in pair}))
     marks = {
-        r.image: Landmarks(r.points, r.descriptors, r.words) for r in connection.execute(query)
+        r.image: Keypoints(r.points, r.descriptors, r.words) for r in connection.execute(query)
     }
 
-    def attempt(pair: tuple[int, int]) -> Ties | None:
-        return find_ties(marks[pair[0]], marks[pair[1]], slack_px(images[pair[1]]))
+    def attempt(pair: tuple[int, int]) -> TiePoints | None:
+        return find_tie_points(marks[pair[0]], marks[pair[1]], slack_px(images[pair[1]]))
 
     with ThreadPoolExecutor(core_count()) as pool:
         found = zip(pairs, pool.map(attempt, pairs), strict=True)

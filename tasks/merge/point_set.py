@@ -22,7 +22,7 @@ class Picture:
     points: slice
 
 
-class Evidence:
+class PointSet:
     """`rows` are in the order of their images' ids. The arrays have an entry for each point."""
 
     def __init__(self, surveys: Sequence[Survey], rows: Sequence[Row], profile: Profile) -> None:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from .keypoints import Landmarks
+from ...schemas.values import Keypoints
 
 _CLEARLY_NEAREST = 0.8
 _LEAST_TIES, _MOST_TIES, _MOST_PLANES = 15, 200, 3
@@ -14,23 +14,23 @@ _NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
-class Ties:
+class TiePoints:
     here: np.ndarray
     there: np.ndarray
     planes: np.ndarray  # Which flat face each lies on.
 
     @classmethod
-    def from_bytes(cls, stored: bytes) -> "Ties":
+    def from_bytes(cls, stored: bytes) -> "TiePoints":
         table = np.frombuffer(stored, "<f4").reshape(-1, 5).astype(float)
         return cls(table[:, :2], table[:, 2:4], table[:, 4])
 
     def to_bytes(self) -> bytes:
         return np.column_stack([self.here, self.there, self.planes]).astype("<f4").tobytes()
 
-    def reversed(self) -> "Ties":
-        return Ties(self.there, self.here, self.planes)
+    def reversed(self) -> "TiePoints":
+        return TiePoints(self.there, self.here, self.planes)
 
-    def carry(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def warp(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each point's place there, the pixels there to one here, and how far its nearest tie is.
 
         It goes by the face of its nearest tie, and is nudged as that tie's neighbours are, which
@@ -58,7 +58,7 @@ def _through(matrix: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.nda
     return moved[:, :2] / depth[:, None], np.sqrt(np.maximum(np.linalg.det(matrix) / depth**3, 0))
 
 
-def find_ties(a: Landmarks, b: Landmarks, slack_px: float) -> Ties | None:
+def find_tie_points(a: Keypoints, b: Keypoints, slack_px: float) -> TiePoints | None:
     """`slack_px` is in the pixels of `b`."""
     ours, theirs = (
         np.frombuffer(each.descriptors, np.uint8).reshape(-1, 128).astype(np.float32)
@@ -91,4 +91,4 @@ def find_ties(a: Landmarks, b: Landmarks, slack_px: float) -> Ties | None:
         return None
     faces = [kept[planes[kept] == plane] for plane in np.unique(planes[kept])]
     kept = np.concatenate([face[:: -(-len(face) // _MOST_TIES)] for face in faces])
-    return Ties(here[kept], there[kept], planes[kept])
+    return TiePoints(here[kept], there[kept], planes[kept])

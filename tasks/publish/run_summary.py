@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from ...config.text import WIDE, counts, some, table_lines
-from ..store import run_queries as status
-from . import formatting as wording
+from ...config.text import WIDE, counts_text, first_lines, table_lines
+from ..store import run_queries
+from . import formatting
 from .formatting import Record, plural
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Summary:
+class RunSummary:
     source: str
     listing: "Listing"
     created_assets: list[str]
@@ -29,23 +29,24 @@ class Summary:
     @classmethod
     def of(
         cls, connection: sa.Connection, run: int, source: str, listing: "Listing", new: list[str]
-    ) -> "Summary":
+    ) -> "RunSummary":
         return cls(
             source,
             listing,
             new,
-            status.outcomes(connection, run),
-            status.failures(connection, run),
-            status.unassigned(connection, run),
-            status.placing(connection, run),
-            status.surveys_of_run(connection, run),
+            run_queries.outcomes(connection, run),
+            run_queries.failures(connection, run),
+            run_queries.unassigned(connection, run),
+            run_queries.placing(connection, run),
+            run_queries.surveys_of_run(connection, run),
         )
 
     def lines(self, width: int = WIDE) -> Iterator[str]:
         for asset_id in self.created_assets:
             yield f"Created the asset '{asset_id}', which the inventory lacks"
         listing, (methods, remarks) = self.listing, self.placing
-        yield f"Files in {self.source}: {counts(self.outcomes | {'unchanged': listing.unchanged})}"
+        outcomes = self.outcomes | {"unchanged": listing.unchanged}
+        yield f"Files in {self.source}: {counts_text(outcomes)}"
         yield from failure_lines(self.failures)
         if count := self.outcomes["pending"]:
             yield f"{plural(count, 'file')} changed while being read, and will be taken next time"
@@ -56,9 +57,9 @@ class Summary:
         if count := listing.stated_otherwise:
             yield f"{plural(count, 'earlier image')} kept other options: --update applies these"
         if methods:
-            yield f"Images placed by: {counts(methods)}"
+            yield f"Images placed by: {counts_text(methods)}"
             said = [f"{plural(count, 'image')}: {remark}" for remark, count in remarks.items()]
-            yield from some(said, "see the remark column of the images layer")
+            yield from first_lines(said, "see the remark column of the images layer")
         yield from unassigned_lines(self.unassigned)
         if self.surveys:
             yield from _survey_lines(self.surveys, width)
@@ -66,7 +67,7 @@ class Summary:
 
 def failure_lines(failures: list[Record]) -> list[str]:
     said = [f"failed: {each['uri']}: {each['reason']}" for each in failures]
-    return some(said, "`soffit status --json`")
+    return first_lines(said, "`soffit status --json`")
 
 
 def unassigned_lines(unassigned: list[Record]) -> Iterator[str]:
@@ -74,7 +75,7 @@ def unassigned_lines(unassigned: list[Record]) -> Iterator[str]:
         count = plural(len(unassigned), "image")
         yield f"{count} with no asset. Import an inventory, or: soffit assign ASSET PATH"
         said = [f"{each['uri']}: {each['reason']}" for each in unassigned]
-        yield from some(said, "`soffit status --json`")
+        yield from first_lines(said, "`soffit status --json`")
 
 
 def _survey_lines(surveys: list[Record], width: int) -> Iterator[str]:
@@ -84,11 +85,11 @@ def _survey_lines(surveys: list[Record], width: int) -> Iterator[str]:
         (
             (
                 s["asset_id"],
-                wording.date(s),
+                formatting.date(s),
                 s["image_count"],
-                wording.percent(s["coverage"]),
-                wording.state(s),
-                counts(s["classes"]),
+                formatting.percent(s["coverage"]),
+                formatting.state(s),
+                counts_text(s["classes"]),
             )
             for s in surveys
         ),
@@ -100,4 +101,4 @@ def _survey_lines(surveys: list[Record], width: int) -> Iterator[str]:
         yield f"The pixels leave some cracks' grades open: next time, fly at {min(distances):g} m"
     suspected = sum(survey["suspected_count"] for survey in surveys)
     uncounted = sum(survey["uncounted_count"] for survey in surveys)
-    yield from wording.uncounted_lines(suspected, "defect", uncounted, "the findings layer")
+    yield from formatting.uncounted_lines(suspected, "defect", uncounted, "the findings layer")

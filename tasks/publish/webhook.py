@@ -8,9 +8,9 @@ from typing import Any
 import httpx
 import sqlalchemy as sa
 
-from ...config.errors import PassingFaultError, SoffitError
+from ...config.errors import SoffitError, TransientError
 from ...config.settings import Settings
-from ...config.text import printable, some
+from ...config.text import first_lines, printable
 from ...infra.database import open_database
 from ...schemas import bulk
 from ...schemas.locks import Lock, hold
@@ -32,7 +32,7 @@ _SEVERE = sa.text(
 logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs each address, and this is a secret.
 
 
-def report(settings: Settings, failure: Record | None) -> None:
+def notify(settings: Settings, failure: Record | None) -> None:
     """Whatever it has not been told. A `failure` may have come before its run was recorded."""
     with ExitStack() as stack:
         try:
@@ -66,7 +66,10 @@ def _send(
         lines += [f"{plural(len(failures), 'file')} failed", *failure_lines(failures)]
     if severe:
         said = [f"{each['asset_id']}: {each['class']}, {size(each)}" for each in severe]
-        lines += [plural(len(severe), "new severe defect"), *some(said, "see the review queue")]
+        lines += [
+            plural(len(severe), "new severe defect"),
+            *first_lines(said, "see the review queue"),
+        ]
     body: dict[str, Any] = {
         # Chat services read <...> as a link, or as a call to the whole channel.
         "text": html.escape("\n".join(map(printable, ["Soffit", *lines])), quote=False),
@@ -79,6 +82,6 @@ def _send(
     try:
         answer = httpx.post(settings.webhook_url.get_secret_value(), json=body, timeout=15)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise PassingFaultError(f"The webhook cannot be reached: {type(error).__name__}") from None
+        raise TransientError(f"The webhook cannot be reached: {type(error).__name__}") from None
     if not answer.is_success:
-        raise PassingFaultError(f"The webhook answered {answer.status_code}")
+        raise TransientError(f"The webhook answered {answer.status_code}")

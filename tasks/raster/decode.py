@@ -20,7 +20,7 @@ _COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 
 
-class FileLayer:
+class FileLevel:
     """The pixels as the file has them."""
 
     def __init__(self, dataset: DatasetReader) -> None:

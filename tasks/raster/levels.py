@@ -19,7 +19,7 @@ _SPARE_DISK_BYTES = 256 * 2**20
 _SAMPLE_BYTES = 4096
 
 
-class Layer(Protocol):
+class Level(Protocol):
     @property
     def size(self) -> Size: ...
 
@@ -79,7 +79,7 @@ def grid_over(box: Box, cell: Size, size: Size) -> Iterator[Box]:
             yield Box(left, top, left + x, top + y).within(*size)
 
 
-class ScratchLayer:
+class ScratchLevel:
     """Keeps pixels in a nameless file, as a grid of pieces. One with nothing valid is left out."""
 
     def __init__(self, folder: Path, size: Size, piece: Size, dtype: np.dtype) -> None:

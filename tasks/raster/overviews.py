@@ -9,8 +9,8 @@ import numpy as np
 
 from ...models.inference.sliding_window import Size
 from ...models.inference.tiling import Box
-from .decode import FileLayer, OnAlive
-from .levels import Layer, Patch, ScratchLayer, cells_under, grid_over
+from .decode import FileLevel, OnAlive
+from .levels import Level, Patch, ScratchLevel, cells_under, grid_over
 
 CHUNK_PIXELS = 4_000_000
 SAMPLES_ACROSS = 1024
@@ -20,7 +20,7 @@ _CHUNK_PX, _PIECE_PX, _LEAST_ROWS = 1024, 256, 16
 
 @dataclass(frozen=True)
 class Pyramid:
-    layers: dict[int, Layer]  # By how many times each is reduced.
+    layers: dict[int, Level]  # By how many times each is reduced.
     samples: np.ndarray  # The colours of every `step_px`-th pixel.
     step_px: int
     brightest: int
@@ -43,18 +43,18 @@ def _reduced(patch: Patch) -> Iterator[tuple[int, Patch]]:
 
 
 def in_memory(whole: Patch) -> Pyramid:
-    layers: dict[int, Layer] = {1: whole, **dict(_reduced(whole))}
+    layers: dict[int, Level] = {1: whole, **dict(_reduced(whole))}
     step_px = _step_px(whole.size)
     return Pyramid(layers, whole.colours[::step_px, ::step_px], step_px, _brightest(whole, step_px))
 
 
-def _rows_at_once(file: FileLayer) -> int:
+def _rows_at_once(file: FileLevel) -> int:
     if file.block[0] < file.size[0]:
         return _CHUNK_PX
     return min(max(CHUNK_PIXELS // file.size[0] // _LEAST_ROWS, 1) * _LEAST_ROWS, _PIECE_PX)
 
 
-def chunks_of(file: FileLayer) -> list[Box]:
+def chunks_of(file: FileLevel) -> list[Box]:
     """What is decoded at a time: no less than a block, and nothing where the file has none."""
     unit = (_CHUNK_PX, _rows_at_once(file))
     units = cells_under(Box(0, 0, *file.block), unit)
@@ -63,14 +63,14 @@ def chunks_of(file: FileLayer) -> list[Box]:
 
 
 def on_disk(
-    file: FileLayer, chunks: list[Box], folder: Path, stack: ExitStack, on_alive: OnAlive
+    file: FileLevel, chunks: list[Box], folder: Path, stack: ExitStack, on_alive: OnAlive
 ) -> Pyramid:
     """In one pass over the file. The copies last until `stack` closes."""
 
-    def scratch(factor: int) -> ScratchLayer:
+    def scratch(factor: int) -> ScratchLevel:
         size = (-(-file.size[0] // factor), -(-file.size[1] // factor))
         piece = (_PIECE_PX, min(_rows_at_once(file) // factor, _PIECE_PX))
-        return stack.enter_context(closing(ScratchLayer(folder, size, piece, file.dtype)))
+        return stack.enter_context(closing(ScratchLevel(folder, size, piece, file.dtype)))
 
     # Strips, JPEG, PNG and very large tiles would be decoded over again for every window.
     copy = scratch(1) if file.block[0] >= file.size[0] or max(file.block) > _CHUNK_PX else None

@@ -1,26 +1,14 @@
 """Cuts an image's preview and each finding's crop."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 from shapely import MultiPolygon
 
 from ...models.inference.sliding_window import Pixels, Size
 from ...models.inference.tiling import Box
+from ...schemas.values import Crop
 
 PREVIEW_PX, _CROP_PX, _LEAST_PX = 2000, 1024, 480
-
-
-@dataclass(frozen=True)
-class Crop:
-    """Named as the columns of `crops`. Boxes are left, top, right and bottom in the image."""
-
-    jpeg: bytes
-    box: list[int]
-    # If that had to be reduced, a part of it at full resolution.
-    detail: bytes | None = None
-    detail_box: list[int] | None = None
 
 
 def encode(rgb: np.ndarray, quality: int = 85) -> bytes:

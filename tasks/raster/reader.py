@@ -1,4 +1,4 @@
-"""Opens a JPEG, PNG or TIFF: its facts at once, its pixels by the window."""
+"""Opens a JPEG, PNG or TIFF: its metadata at once, its pixels by the window."""
 
 import logging
 import math
@@ -18,9 +18,9 @@ from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
 from ...config.errors import BadInputError, first_line
-from ...schemas.values import Georeference, ImageFacts
+from ...schemas.values import Georeference, ImageMetadata
 from ..ingest.discovery import DSM_NAME
-from .decode import FileLayer, OnAlive
+from .decode import FileLevel, OnAlive
 from .exif import camera_tags, capture_date, is_thermal, read_xmp
 from .limits import check_layout, check_work
 from .overviews import chunks_of, in_memory, on_disk
@@ -43,7 +43,7 @@ class NotImageryError(BadInputError):
 
 @dataclass(frozen=True)
 class Image:
-    facts: ImageFacts
+    metadata: ImageMetadata
     pixels: RasterPixels
 
 
@@ -61,18 +61,20 @@ def open_image(path: Path, name: str, on_alive: OnAlive | None = None) -> Iterat
         except RasterioError as error:
             raise BadInputError(_why_not_opened(path, error)) from error
         try:
-            facts = _read_facts(dataset, path)
-            _check_picture(dataset, facts, name)
-            orientation = facts.camera.orientation
+            metadata = _read_facts(dataset, path)
+            _check_picture(dataset, metadata, name)
+            orientation = metadata.camera.orientation
             check_layout(dataset, orientation)
-            file, on_alive = FileLayer(dataset), on_alive or (lambda: None)
+            file, on_alive = FileLevel(dataset), on_alive or (lambda: None)
             if dataset.width * dataset.height <= MAX_WHOLE_PIXELS or orientation != 1:
                 pyramid = in_memory(file.whole(orientation))
             else:
                 file.find_absent_blocks(on_alive)
                 check_work(chunks := chunks_of(file), path.stat().st_size)
                 pyramid = on_disk(file, chunks, path.parent, stack, on_alive)
-            yield Image(facts, RasterPixels(pyramid, facts.georeference is not None, on_alive))
+            yield Image(
+                metadata, RasterPixels(pyramid, metadata.georeference is not None, on_alive)
+            )
         except (RasterioError, CPLE_BaseError) as error:
             raise BadInputError(f"The file is cut short or damaged: {_cause(error)}") from error
 
@@ -99,7 +101,7 @@ def _why_not_opened(path: Path, error: RasterioError) -> str:
     return f"The file is cut short or damaged: {_cause(error)}"
 
 
-def read_facts(path: Path) -> ImageFacts:
+def read_metadata(path: Path) -> ImageMetadata:
     """Of a staged file, without its pixels, and whether or not it is a picture to scan."""
     try:
         with gdal_options(), open_raster(path) as dataset:
@@ -113,17 +115,17 @@ def _tags(dataset: DatasetReader) -> tuple[dict[str, str], dict[str, str]]:
     return dataset.tags(ns="EXIF") | dataset.tags(), xmp
 
 
-def _read_facts(dataset: DatasetReader, path: Path) -> ImageFacts:
+def _read_facts(dataset: DatasetReader, path: Path) -> ImageMetadata:
     (exif, xmp), size = _tags(dataset), (dataset.width, dataset.height)
     georeference, camera = georeference_of(dataset, path), camera_tags(exif, xmp, size)
     if georeference:  # Its transform is of the pixels as stored.
         camera = replace(camera, orientation=1)
     width, height = size[::-1] if camera.orientation > 4 else size
-    return ImageFacts(width, height, capture_date(exif, xmp), georeference, camera)
+    return ImageMetadata(width, height, capture_date(exif, xmp), georeference, camera)
 
 
-def _check_picture(dataset: DatasetReader, facts: ImageFacts, name: str) -> None:
-    is_picture, is_map = dataset.dtypes[0] in ("uint8", "uint16"), facts.georeference is not None
+def _check_picture(dataset: DatasetReader, metadata: ImageMetadata, name: str) -> None:
+    is_picture, is_map = dataset.dtypes[0] in ("uint8", "uint16"), metadata.georeference is not None
     if is_thermal(*_tags(dataset), name):
         raise NotImageryError("A thermal photo; the models are trained on visible light")
     if dataset.count < 3 and (not is_picture or (is_map and _ELEVATION_NAME.search(name))):

@@ -14,7 +14,7 @@ from ...schemas.bulk import Row
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import defects, findings, images, observations, reviews, sightings, surveys
 from ..assess.grading import SEVERITIES
-from ..assess.stage import publish
+from ..assess.stage import update_records
 from ..merge.point_set import is_doubtful
 from .manual_findings import add_finding
 
@@ -100,7 +100,7 @@ class Reviewer:
     def _finish(self, finding: int, touched: set[int], action: str, value: str, note: str) -> int:
         connection = self.connection
         connection.execute(images.update().where(images.c.id.in_(touched)).values(stale=True))
-        publish(connection, self.rules, Progress())
+        update_records(connection, self.rules, Progress())
         row = connection.execute(sa.select(findings).filter_by(id=finding)).one()
         if row.defect is None:
             raise BadInputError(f"It would not be counted. {row.uncounted_because}")

@@ -12,13 +12,13 @@ from ...config.settings import Settings
 from ...schemas import bulk
 from ...schemas.bulk import Row
 from ...schemas.tables import crops, findings, images
-from ...schemas.values import CrackSize, Finding
+from ...schemas.values import CrackSize, Crop, Finding
 from ..geometry.polygons import as_multipolygon
-from ..georeference.geolocation_grid import remembered_spot
+from ..georeference.geolocation_grid import locate_by_grid
 from ..georeference.stage import points_to_place, spot_columns
 from ..measure.crack import measure_crack
 from ..publish.evidence.source_pixels import Preview, best_pixels
-from ..raster.previews import Crop, crop_of
+from ..raster.previews import crop_of
 from ..store import images as store
 
 
@@ -58,7 +58,7 @@ def add_finding(
             finding = replace(finding, crack=size)
     (key,) = store.add_findings(connection, image_id, [finding], [crop])
     row = connection.execute(sa.select(findings).filter_by(id=key)).one()
-    spot = remembered_spot(image, outline_px, points_to_place(row))
+    spot = locate_by_grid(image, outline_px, points_to_place(row))
     model_class = like and (like.model_class or (None if like.added else like.defect_class))
     origin = {"added": True, "model_class": model_class}
     bulk.update(connection, findings, [spot_columns(row, spot) | origin])

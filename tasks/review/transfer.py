@@ -11,7 +11,7 @@ _SAME_WORDS = 0.5
 _SAME_PLACE, _SLACK_PX = 0.5, 12
 
 
-def carry_reviews(connection: sa.Connection, old: int, new: int) -> None:
+def transfer_reviews(connection: sa.Connection, old: int, new: int) -> None:
     """They take the place of what the new scan found there. Other findings hand on their ids."""
     shapes = sa.select(
         *findings.c["id", "defect_class", "outline_px", "review", "added", "asset", "defect"]

@@ -10,17 +10,17 @@ from pathlib import Path, PurePosixPath
 
 import sqlalchemy as sa
 
-from ...config.errors import BadInputError, PassingFaultError, describe
+from ...config.errors import BadInputError, TransientError, describe
 from ...infra.database import is_lost
 from ...infra.storage import RefusedError, Source
 from ...schemas.locks import Lock, hold, holding
-from ...schemas.values import Options, Outcome
+from ...schemas.values import Outcome, RunOptions, SourceFile
 from ..ingest import ledger
-from ..ingest.discovery import SourceFile, current_version, stage
+from ..ingest.discovery import current_version, download
 from ..raster.reader import NotImageryError
 from ..store import images as store
 from .findings import OnProgress
-from .scan_file import Scanned
+from .scan_file import ScanResult
 from .worker_pool import CannotScanError
 
 log = logging.getLogger(__name__)
@@ -31,12 +31,12 @@ class _ChangedError(Exception):
 
 
 @dataclass(frozen=True)
-class Taker:
+class FileProcessor:
     engine: sa.Engine
     source: Source
-    scan: Callable[[Path, str, OnProgress], Scanned]  # Of a staged file, and its own name.
+    scan: Callable[[Path, str, OnProgress], ScanResult]  # Of a staged file, and its own name.
     bundle: str
-    options: Options
+    options: RunOptions
     scratch: Path
 
     def take(self, file_id: int, on_progress: OnProgress = lambda _: None) -> bool:
@@ -45,7 +45,7 @@ class Taker:
             return False
         try:
             with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-                self._take(file_id, file, stage(self.source, file, Path(folder)), on_progress)
+                self._take(file_id, file, download(self.source, file, Path(folder)), on_progress)
         except Exception as error:
             if is_lost(error) or isinstance(error, CannotScanError):
                 raise
@@ -67,14 +67,16 @@ class Taker:
             with connection.begin():
                 hold(connection, Lock.ASSESS)
                 if scanned:
-                    stated = store.stated_before(connection, file_id, scanned.facts, options.stated)
+                    stated = store.stated_before(
+                        connection, file_id, scanned.metadata, options.stated
+                    )
                     image = store.add_image(
                         connection, (sha256, self.bundle), file, stated, scanned
                     )
                 assert image
                 store.link_file(connection, file_id, image)
                 if not scanned:
-                    ledger.restate(connection, [image], options)
+                    ledger.apply_overrides(connection, [image], options)
 
     def _record(self, file_id: int, file: SourceFile, error: Exception) -> None:
         def record(outcome: Outcome, reason: str, again: bool = False) -> None:
@@ -95,8 +97,8 @@ class Taker:
         elif isinstance(error, OSError) and error.errno in (errno.EACCES, errno.ENOSPC):
             record(Outcome.FAILED, f"Cannot read it: {error.strerror}", again=True)
         elif isinstance(error, OSError):
-            raise PassingFaultError(f"Cannot read it: {error.strerror or error}") from error
-        elif isinstance(error, PassingFaultError):
+            raise TransientError(f"Cannot read it: {error.strerror or error}") from error
+        elif isinstance(error, TransientError):
             raise error
         else:
             log.debug("%s failed", file.uri, exc_info=error)

@@ -7,24 +7,24 @@ from pathlib import Path
 
 from shapely import MultiPolygon
 
-from ...infra.worker_process import report
+from ...infra.worker_process import heartbeat
 from ...models.inference.runtime import Runtime
-from ...schemas.values import Finding, ImageFacts
-from ..merge.keypoints import Landmarks, find_landmarks
-from ..raster.previews import Crop, crop_of, encode, preview_of
+from ...schemas.values import Crop, Finding, ImageMetadata, Keypoints
+from ..merge.keypoints import find_keypoints
+from ..raster.previews import crop_of, encode, preview_of
 from ..raster.reader import open_image
-from .findings import examine
+from .findings import detect_and_measure
 
 _PIXELS_PER_WAIT = 200_000_000  # Tracing a large mosaic has no steps to report.
 
 
 @dataclass(frozen=True)
-class Scanned:
-    facts: ImageFacts
+class ScanResult:
+    metadata: ImageMetadata
     valid_px: MultiPolygon
     found: list[Finding]
     preview: bytes
-    landmarks: Landmarks | None
+    landmarks: Keypoints | None
     crop_file: Path  # A mosaic's crops would not fit in memory.
 
     def crops(self) -> Iterator[Crop]:
@@ -33,14 +33,16 @@ class Scanned:
                 yield pickle.load(stream)
 
 
-def scan_file(runtime: Runtime, path: Path, name: str) -> Scanned:
-    with open_image(path, name, report) as image:
+def scan_file(runtime: Runtime, path: Path, name: str) -> ScanResult:
+    with open_image(path, name, heartbeat) as image:
         pixels = image.pixels
-        report(slowness=1 + pixels.size[0] * pixels.size[1] / _PIXELS_PER_WAIT)
-        found = examine(pixels, runtime, report)
+        heartbeat(slowness=1 + pixels.size[0] * pixels.size[1] / _PIXELS_PER_WAIT)
+        found = detect_and_measure(pixels, runtime, heartbeat)
         with (crop_file := path.with_name("crops")).open("wb") as stream:
             for each in found:
                 pickle.dump(crop_of(each.outline, pixels), stream)
         rgb, valid = preview_of(pixels)
-        marks = find_landmarks(pixels.size, rgb, valid)
-        return Scanned(image.facts, pixels.valid_region(), found, encode(rgb, 75), marks, crop_file)
+        marks = find_keypoints(pixels.size, rgb, valid)
+        return ScanResult(
+            image.metadata, pixels.valid_region(), found, encode(rgb, 75), marks, crop_file
+        )

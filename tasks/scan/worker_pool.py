@@ -12,11 +12,11 @@ from pathlib import Path
 
 from ...config.errors import BadInputError, SoffitError
 from ...config.settings import Settings
-from ...infra.worker_process import Child, CrashError
+from ...infra.worker_process import CrashError, WorkerProcess
 from ...models.bundles.bundle import Bundle
 from ...models.inference.devices import core_count, files_at_once, gpu_count, may_have_gpu
 from ...models.inference.runtime import Runtime, open_runtime
-from .scan_file import Scanned, scan_file
+from .scan_file import ScanResult, scan_file
 
 Model = tuple[Bundle, str, Path, int, bool]  # The arguments of `open_runtime`.
 _CORES_EACH = 4  # About as many as one Python process can keep busy.
@@ -33,7 +33,7 @@ def _load(*model: *Model) -> str:
     return runtime.name
 
 
-def _scan(path: Path, name: str) -> Scanned:
+def _scan(path: Path, name: str) -> ScanResult:
     return scan_file(_runtimes[0], path, name)
 
 
@@ -63,14 +63,14 @@ def plan_workers(settings: Settings, count: int | None = None) -> list[tuple[dic
     return [(own.as_variables() | each, slots(own)) for each in chosen]
 
 
-class Scanners:
+class WorkerPool:
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
         self.bundle, self._hang_s = bundle, settings.hang_s
         self._most, cores = _share_out(settings)
         # With others beside it, each may use more than its share: one mosaic may be all there is.
         threads = cores if self._most == 1 else min(2 * cores, settings.cores or core_count())
         self._model: Model = (bundle, settings.device, settings.cache, threads, settings.exact)
-        self._children: list[Child] = []
+        self._children: list[WorkerProcess] = []
         self._lock, self._one_suspect, self._closed = threading.Lock(), threading.Lock(), False
         self._name = ""
 
@@ -79,8 +79,8 @@ class Scanners:
         self._least_busy(grow=False)
         return self._name
 
-    def scan(self, path: Path, name: str, on_progress: Callable[[float], None]) -> Scanned:
-        def attempt(child: Child) -> Scanned:
+    def scan(self, path: Path, name: str, on_progress: Callable[[float], None]) -> ScanResult:
+        def attempt(child: WorkerProcess) -> ScanResult:
             return child.call(_scan, path, name, hang_s=self._hang_s, on_progress=on_progress)
 
         shared = self._least_busy()
@@ -97,7 +97,7 @@ class Scanners:
         for child in self._children:
             child.close()
 
-    def _least_busy(self, grow: bool = True) -> Child:
+    def _least_busy(self, grow: bool = True) -> WorkerProcess:
         with self._lock:
             self._children = [child for child in self._children if not child.ended]
             idle = any(not child.busy for child in self._children)
@@ -105,10 +105,10 @@ class Scanners:
                 self._children.append(self._start())
             return min(self._children, key=lambda child: child.busy)
 
-    def _start(self) -> Child:
+    def _start(self) -> WorkerProcess:
         if self._closed:
             raise CannotScanError("The run was stopped")
-        child = Child()
+        child = WorkerProcess()
         try:
             self._name = child.call(_load, *self._model, hang_s=_LOAD_S)
         except (SoffitError, OSError) as error:

@@ -7,16 +7,16 @@ from pathlib import Path
 from shapely import Point
 
 from ...config.errors import BadInputError
-from ...schemas.values import Stated
-from ..georeference.ancillary.local import local_context, local_file
-from ..georeference.types import Spot
-from ..ingest.discovery import stage
-from ..raster.reader import read_facts
+from ...schemas.values import Overrides
+from ..georeference.ancillary.local import local_file, local_resolver
+from ..georeference.types import Location
+from ..ingest.discovery import download
+from ..raster.reader import read_metadata
 
 
 @dataclass(frozen=True)
 class Located:
-    spot: Spot
+    spot: Location
     remarks: list[str]
     used: list[str]
 
@@ -24,7 +24,7 @@ class Located:
 def locate(
     image: Path,
     pixel: tuple[float, float],
-    stated: Stated,
+    stated: Overrides,
     poses: Path | None,
     surface: Path | None,
     height_m: float | None,
@@ -33,23 +33,25 @@ def locate(
     source, file = local_file(image)
     try:
         with tempfile.TemporaryDirectory(prefix="soffit-") as scratch:
-            facts = read_facts(stage(source, file, Path(scratch)))
+            metadata = read_metadata(download(source, file, Path(scratch)))
     except BadInputError as error:
         raise BadInputError(f"{image}: {error}") from error
     x, y = pixel[0] + 0.5, pixel[1] + 0.5
-    if not (0 <= x <= facts.width_px and 0 <= y <= facts.height_px):
+    if not (0 <= x <= metadata.width_px and 0 <= y <= metadata.height_px):
         raise BadInputError(
-            f"That pixel is outside the image, which is {facts.width_px} x {facts.height_px}"
+            f"That pixel is outside the image, which is {metadata.width_px} x {metadata.height_px}"
         )
 
-    with local_context([source], [file], poses, surface, height_m) as context:
-        situated = context.situate(file.uri, facts, stated)
-    if situated.unread_notes:
-        raise BadInputError(situated.unread_notes)
+    with local_resolver([source], [file], poses, surface, height_m) as context:
+        georeferenced = context.georeference(file.uri, metadata, stated)
+    if georeferenced.unread_notes:
+        raise BadInputError(georeferenced.unread_notes)
     # To answer from something else than the file that the user named would mislead.
     for path in filter(None, (poses, surface)):
         if refusal := next(
-            (r for r in situated.remarks if r.startswith(f"{path.name} was not")), None
+            (r for r in georeferenced.remarks if r.startswith(f"{path.name} was not")), None
         ):
             raise BadInputError(refusal)
-    return Located(situated.placement.spot(Point(x, y)), situated.remarks, situated.used)
+    return Located(
+        georeferenced.placement.locate(Point(x, y)), georeferenced.remarks, georeferenced.used
+    )

@@ -13,21 +13,21 @@ from typing import Any
 from ...config.errors import BadInputError, describe
 from ...config.grading import Profile
 from ...config.progress import FileProgress, Progress
-from ...config.text import counts
+from ...config.text import counts_text
 from ...infra.storage import Folder
 from ...models.inference.devices import core_count, files_at_once
 from ...models.inference.runtime import Runtime
-from ...schemas.values import Outcome, Stated
+from ...schemas.values import Outcome, Overrides, SourceFile
 from ..assess.image_grading import PlacedFinding, grade_image
-from ..georeference.ancillary.local import local_context
-from ..georeference.ancillary.resolver import Context
-from ..ingest.discovery import SourceFile, discover, stage
+from ..georeference.ancillary.local import local_resolver
+from ..georeference.ancillary.resolver import Resolver
+from ..ingest.discovery import discover, download
 from ..inventory.materials import Material
 from ..publish.evidence.overlay import reduced_copy, write_overlay
 from ..publish.export import coco
 from ..publish.formatting import uncounted_lines
 from ..raster.reader import NotImageryError, open_image
-from ..scan.findings import examine
+from ..scan.findings import detect_and_measure
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def list_inputs(paths: Sequence[Path], out: Path) -> list[Input]:
 class Predictor:
     runtime: Runtime
     profile: Profile
-    stated: Stated
+    stated: Overrides
     out: Path
     overlays: bool
 
@@ -78,7 +78,7 @@ class Predictor:
         progress.stage(f"Scanning with {self.runtime.name}", count)
         folders = list(dict.fromkeys(each.folder for each in inputs))
         with (
-            local_context(folders, [each.file for each in inputs]) as context,
+            local_resolver(folders, [each.file for each in inputs]) as context,
             ThreadPoolExecutor(files_at_once(core_count())) as pool,
         ):
             results = list(
@@ -89,7 +89,7 @@ class Predictor:
         draft.replace(draft.with_suffix(""))
         return results
 
-    def _attempt(self, source: Input, context: Context, progress: FileProgress) -> Prediction:
+    def _attempt(self, source: Input, context: Resolver, progress: FileProgress) -> Prediction:
         if source.file.outcome != Outcome.PENDING:
             return Prediction(source.name, source.file.outcome, source.file.reason)
         try:
@@ -101,27 +101,27 @@ class Predictor:
         finally:
             progress.finish()
 
-    def _scan(self, source: Input, context: Context, progress: FileProgress) -> Prediction:
+    def _scan(self, source: Input, context: Resolver, progress: FileProgress) -> Prediction:
         with (
             tempfile.TemporaryDirectory(prefix=".soffit-", dir=self.out) as scratch,
             open_image(
-                stage(source.folder, source.file, Path(scratch)), Path(source.name).name
+                download(source.folder, source.file, Path(scratch)), Path(source.name).name
             ) as image,
         ):
-            found = examine(image.pixels, self.runtime, progress)
+            found = detect_and_measure(image.pixels, self.runtime, progress)
             picture = reduced_copy(image.pixels) if self.overlays else None
         with context.lock:
-            situated = context.situate(source.file.uri, image.facts, self.stated)
-            spots = [situated.placement.spot(each.outline) for each in found]
-        if situated.unread_notes:
-            raise BadInputError(situated.unread_notes)
-        notes = situated.notes
+            georeferenced = context.georeference(source.file.uri, image.metadata, self.stated)
+            spots = [georeferenced.placement.locate(each.outline) for each in found]
+        if georeferenced.unread_notes:
+            raise BadInputError(georeferenced.unread_notes)
+        notes = georeferenced.notes
         material = Material(notes.material, "user") if notes.material else None
         placed = [
             PlacedFinding(each, spot.scale, material)
             for each, spot in zip(found, spots, strict=True)
         ]
-        grades = grade_image(placed, self.profile, image.facts.focal_px)
+        grades = grade_image(placed, self.profile, image.metadata.focal_px)
         if picture is not None:
             path = self.out / "overlays" / f"{source.name}.jpg"
             write_overlay(picture, image.pixels.size, found, grades, path)
@@ -159,7 +159,7 @@ def finding_lines(results: Sequence[Prediction]) -> Iterator[str]:
     found = [annotation for each in results for annotation in each.annotations]
     counted = Counter(name for name, fields in found if fields["counted"])
     uncounted = sum(bool(fields["uncounted_because"]) for _, fields in found)
-    yield f"Findings: {counts(dict(counted.most_common()))}"
+    yield f"Findings: {counts_text(dict(counted.most_common()))}"
     yield from uncounted_lines(
         len(found) - counted.total() - uncounted, "finding", uncounted, "findings.json"
     )

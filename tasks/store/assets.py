@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from ...schemas import bulk
 from ...schemas.tables import assets as stored
 from ...schemas.wkb import as_hex
-from ..geometry.crs import grown
+from ..geometry.crs import buffer_m
 from ..inventory.assets import Asset
 from ..inventory.entries import BETWEEN_CELLS, packing_order
 
@@ -56,7 +56,7 @@ def _reaches(assets: list[Asset], geoms: np.ndarray) -> np.ndarray:
     # A point is anywhere on the bridge, often at one end.
     margins_m = np.where(dimensions == 0, np.hypot(lengths_m, half_widths_m), half_widths_m)
     if (thin := (dimensions == 0) | (dimensions == 1)).any():
-        reaches[thin] = grown(geoms[thin], margins_m[thin])
+        reaches[thin] = buffer_m(geoms[thin], margins_m[thin])
     return reaches
 
 

@@ -11,7 +11,7 @@ from ...schemas.tables import defects, findings, observations
 from ..assess.condition import Record
 from ..assess.worklist import consequence, repair_of
 from ..merge.change_detection import Defect, Observation
-from ..merge.point_set import Evidence
+from ..merge.point_set import PointSet
 
 
 def replace_rows(
@@ -30,7 +30,7 @@ def replace_rows(
 def write_defects(
     connection: sa.Connection,
     asset: Row,
-    evidence: Evidence,
+    evidence: PointSet,
     tracked: Sequence[Defect],
     costs: Costs,
 ) -> None:

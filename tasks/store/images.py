@@ -11,17 +11,23 @@ from sqlalchemy.dialects.postgresql import insert
 
 from ...schemas import bulk
 from ...schemas.tables import assets, crops, files, findings, images, landmarks, previews, sightings
-from ...schemas.values import CrackSize, Finding, ImageFacts, Outcome, Stated
-from ..ingest.discovery import SourceFile
+from ...schemas.values import (
+    CrackSize,
+    Crop,
+    Finding,
+    ImageMetadata,
+    Outcome,
+    Overrides,
+    SourceFile,
+)
 from ..ingest.ledger import in_source
 from ..merge.sample_points import samples_of
-from ..raster.previews import Crop
-from ..review.transfer import carry_reviews
-from ..scan.scan_file import Scanned
+from ..review.transfer import transfer_reviews
+from ..scan.scan_file import ScanResult
 from .history import keep_history
 
 _CROPS_AT_ONCE = 100
-_FACTS = TypeAdapter(ImageFacts)
+_FACTS = TypeAdapter(ImageMetadata)
 _CRACK_COLUMNS = [field.name for field in fields(CrackSize)]
 
 
@@ -35,14 +41,14 @@ def add_image(
     connection: sa.Connection,
     key: tuple[str, str],
     file: SourceFile,
-    stated: Stated,
-    scanned: Scanned,
+    stated: Overrides,
+    scanned: ScanResult,
 ) -> int:
     """Store an image under its (content hash, bundle), unless a twin got there first."""
     row = {f"stated_{name}": value for name, value in asdict(stated).items()} | {
         "sha256": key[0],
         "bundle": key[1],
-        "facts": _FACTS.dump_python(scanned.facts, mode="json"),
+        "facts": _FACTS.dump_python(scanned.metadata, mode="json"),
         "valid_px": scanned.valid_px,
         "file_date": file.modified_on,
     }
@@ -106,20 +112,20 @@ def finding_from(row: sa.Row[Any]) -> Finding:
     )
 
 
-def facts_from(row: sa.Row[Any]) -> tuple[ImageFacts, Stated]:
-    stated = Stated(*(getattr(row, f"stated_{field.name}") for field in fields(Stated)))
+def metadata_from(row: sa.Row[Any]) -> tuple[ImageMetadata, Overrides]:
+    stated = Overrides(*(getattr(row, f"stated_{field.name}") for field in fields(Overrides)))
     return _FACTS.validate_python(row.facts), stated
 
 
 def stated_before(
-    connection: sa.Connection, file_id: int, facts: ImageFacts, now: Stated
-) -> Stated:
+    connection: sa.Connection, file_id: int, metadata: ImageMetadata, now: Overrides
+) -> Overrides:
     """`now`, filled out with what was said of the file's last version, if the same shot."""
     row = connection.execute(sa.select(images).join(files).where(files.c.id == file_id)).first()
     if row is None:
         return now
-    earlier, stated = facts_from(row)
-    if (earlier.captured_on, earlier.camera) != (facts.captured_on, facts.camera):
+    earlier, stated = metadata_from(row)
+    if (earlier.captured_on, earlier.camera) != (metadata.captured_on, metadata.camera):
         return now
     if now.distance_m:
         stated = replace(stated, gsd_mm=None)
@@ -183,7 +189,7 @@ def retire_images(connection: sa.Connection, source: str) -> None:
         for old, new in rows:
             mark_assets_stale(connection, old)
             keep_history(connection, old, new)
-            carry_reviews(connection, old, new)
+            transfer_reviews(connection, old, new)
             connection.execute(images.update().filter_by(successor=old).values(successor=new))
             connection.execute(images.delete().filter_by(id=old))
 

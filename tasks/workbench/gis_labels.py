@@ -18,7 +18,7 @@ from ...models.datasets.labelled import UNKNOWN, Annotated, LabelledImage, Regio
 from ...models.datasets.patches import CUT_PX
 from ...models.inference.tiling import Box
 from ..georeference.ancillary.local import local_file
-from ..ingest.discovery import stage
+from ..ingest.discovery import download
 from ..inventory.readers import read_table
 from ..inventory.table import Hints
 from ..raster.reader import Image, open_image
@@ -37,7 +37,7 @@ def open_drawn(
     source, file = local_file(ortho)
     with (
         tempfile.TemporaryDirectory(prefix="soffit-") as scratch,
-        open_image(stage(source, file, Path(scratch)), ortho.name) as image,
+        open_image(download(source, file, Path(scratch)), ortho.name) as image,
     ):
         shapes, side, lock = (
             _in_pixels(shapes, image),
@@ -86,7 +86,7 @@ def _read_layer(layer: Path, class_column: str | None) -> tuple[list[str], np.nd
 
 
 def _in_pixels(shapes: np.ndarray, image: Image) -> np.ndarray:
-    place = image.facts.georeference
+    place = image.metadata.georeference
     if place is None or not place.crs_wkt:
         raise BadInputError("The orthomosaic has no CRS, so the shapes cannot be laid on it")
     to_map = pyproj.Transformer.from_crs(4326, place.crs_wkt, always_xy=True).transform

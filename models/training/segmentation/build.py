@@ -16,7 +16,7 @@ from ...inference.runtime import open_runtime
 from ..checkpoint import keyed_file
 from ..precision import reduced_precision
 from ..recipe import BundleRecipe, Round
-from ..trainer import Lesson, fit
+from ..trainer import TrainingTask, fit
 from .calibrate import calibrate, save_ranges
 from .crops import Crops
 from .labels import Example, Examples
@@ -136,7 +136,9 @@ def train_network(
     shares = (stage.shares.get(name, about.share) for name, about in recipe.sets.items())
     sets = [replace(s, about=replace(s.about, share=x)) for s, x in zip(sets, shares, strict=True)]
     crops = Crops(recipe.bundle, sets, recipe.batch, plan.seed)
-    lesson = Lesson(model, crops, losses, None, frozen, {backbone: recipe.backbone_rate_share})
+    lesson = TrainingTask(
+        model, crops, losses, None, frozen, {backbone: recipe.backbone_rate_share}
+    )
     names = [[image.name for image in each.images] for each in sets]
     file = keyed_file(work, recipe, stage, start and start.id, names)
     fit(lesson, plan, file, progress)

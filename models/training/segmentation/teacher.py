@@ -25,7 +25,7 @@ from ...bundles.manifest import HeadSpec, Role
 from ..checkpoint import keyed_file
 from ..precision import reduced_precision
 from ..recipe import Teacher
-from ..trainer import Lesson, fit
+from ..trainer import TrainingTask, fit
 from . import labels
 from .labels import Example, Examples
 from .losses import head_loss
@@ -133,7 +133,7 @@ def fit_reader(
             name: head_loss(spec, logits[name], examples) for name, spec in reader.specs.items()
         }
 
-    lesson = Lesson(reader, _Batches(teacher, sets, files), losses, slow_batches=False)
+    lesson = TrainingTask(reader, _Batches(teacher, sets, files), losses, slow_batches=False)
     file = keyed_file(work, teacher, specs, [each.about for each in sets], files)
     fit(lesson, teacher.plan, file, progress, "Training the teacher")
     return reader

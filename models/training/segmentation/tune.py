@@ -28,13 +28,13 @@ from ...inference.sliding_window import resize
 from ...inference.tiling import plan_windows
 from ..checkpoint import keyed_file
 from ..recipe import LabelledSet
-from ..trainer import Lesson, Plan, fit
+from ..trainer import Schedule, TrainingTask, fit
 from . import labels
 from .crops import Crops
 from .labels import Example, Examples
 from .losses import head_loss, marks_of
 
-PLAN = Plan(steps=300, learning_rate=0.001, check_steps=100)
+PLAN = Schedule(steps=300, learning_rate=0.001, check_steps=100)
 _BATCH, _TILE_PX, _MOST_TILES = 16, 320, 1000
 _HOLDING = 4  # The weight of the head's earlier answers: that of a label.
 _DARKEST_SHARE = 0.35  # Of a line that a reviewer drew around a crack.
@@ -51,7 +51,7 @@ class _Tiles(Examples):
 
 
 def tune_head(
-    base: Bundle, name: str, folder: Path, plan: Plan, work: Path, progress: Progress
+    base: Bundle, name: str, folder: Path, plan: Schedule, work: Path, progress: Progress
 ) -> tuple[Network, Manifest]:
     """Return a network of `base`'s trunk and the tuned head, and its manifest."""
     spec = _mask_head(base, name)
@@ -78,7 +78,9 @@ def tune_head(
 
     about = LabelledSet("", "", 1, (0.75, 1.3), close_up=True)
     examples = _Tiles(folder, about, manifest, images[:1] * len(tiles), tiles=tiles)
-    lesson = Lesson(head, Crops(manifest, [examples], _BATCH, plan.seed), losses, None, [head])
+    lesson = TrainingTask(
+        head, Crops(manifest, [examples], _BATCH, plan.seed), losses, None, [head]
+    )
     key = [(tile.rgb.sum(), [each.sum() for each in tile.marks.values()]) for tile in tiles]
     fit(lesson, plan, keyed_file(work, base.id, name, plan, key), progress)
     return network.cpu(), manifest

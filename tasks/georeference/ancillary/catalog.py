@@ -8,11 +8,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ....config.errors import BadInputError, PassingFaultError, describe
+from ....config.errors import BadInputError, TransientError, describe
 from ....infra.storage import Source
-from ...geometry.crs import Grid
-from ...ingest.discovery import stage
-from .identify import MAX_MESH_BYTES, Document, read_content
+from ...geometry.crs import ProjectedCrs
+from ...ingest.discovery import download
+from .identify import MAX_MESH_BYTES, AncillaryFile, read_content
 
 if TYPE_CHECKING:
     from ..surfaces.dsm import Dsm
@@ -32,20 +32,20 @@ def nearness(a: str, b: str) -> int:
     return next((n for n, (x, y) in enumerate(pairs) if x != y), min(a.count("/"), b.count("/")))
 
 
-class Library:
+class Catalog:
     def __init__(
         self,
         source: Source,
-        documents: Iterable[Document],
+        documents: Iterable[AncillaryFile],
         scratch: Path,
         decode: Decode = operator.call,
     ) -> None:
         self._source, self._scratch, self._decode = source, scratch, decode
         self.problems: dict[str, str] = {}  # By URI: why a document could not be used.
         self.unreachable: set[str] = set()  # Those of them that are worth another try.
-        self._in_folder: dict[tuple[str | None, str], list[Document]] = defaultdict(list)
-        self._of_kind: dict[str | None, list[Document]] = defaultdict(list)
-        self._listing: dict[str, list[Document]] = defaultdict(list)
+        self._in_folder: dict[tuple[str | None, str], list[AncillaryFile]] = defaultdict(list)
+        self._of_kind: dict[str | None, list[AncillaryFile]] = defaultdict(list)
+        self._listing: dict[str, list[AncillaryFile]] = defaultdict(list)
         for each in documents:
             self._in_folder[each.kind, folder_of(each.uri)].append(each)
             self._of_kind[each.kind].append(each)
@@ -57,44 +57,44 @@ class Library:
         self._content = lru_cache(32)(lambda d: read_content(source, d.file, scratch))
         self._dsm, self._mesh = lru_cache(3)(self._read_dsm), lru_cache(2)(self._read_mesh)
 
-    def in_folder(self, kind: str, folder: str) -> list[Document]:
+    def in_folder(self, kind: str, folder: str) -> list[AncillaryFile]:
         return self._in_folder.get((kind, folder), [])
 
-    def of_kind(self, kind: str) -> list[Document]:
+    def of_kind(self, kind: str) -> list[AncillaryFile]:
         return self._of_kind.get(kind, [])
 
-    def listing(self, stem: str) -> list[Document]:
+    def listing(self, stem: str) -> list[AncillaryFile]:
         return self._listing.get(stem, [])
 
-    def content(self, document: Document, kind: type[T]) -> T | None:
+    def content(self, document: AncillaryFile, kind: type[T]) -> T | None:
         read = self._attempt(document, lambda: self._content(document))
         return read if isinstance(read, kind) else None
 
-    def dsm(self, document: Document) -> "Dsm | None":
+    def dsm(self, document: AncillaryFile) -> "Dsm | None":
         return self._attempt(document, lambda: self._dsm(document))
 
-    def mesh(self, document: Document, grid: Grid) -> "Mesh | None":
+    def mesh(self, document: AncillaryFile, grid: ProjectedCrs) -> "Mesh | None":
         return self._attempt(document, lambda: self._mesh(document, grid))
 
-    def _attempt(self, document: Document, read: Callable[[], T]) -> T | None:
+    def _attempt(self, document: AncillaryFile, read: Callable[[], T]) -> T | None:
         if document.uri in self.problems:
             return None
         try:
             return read()
         except BadInputError as error:
             self.problems[document.uri] = str(error)
-        except (PassingFaultError, OSError) as error:
+        except (TransientError, OSError) as error:
             self.problems[document.uri] = describe(error)
             self.unreachable.add(document.uri)
         return None
 
-    def _read_dsm(self, document: Document) -> "Dsm":
+    def _read_dsm(self, document: AncillaryFile) -> "Dsm":
         from ..surfaces.dsm import Dsm
 
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            return self._decode(Dsm, stage(self._source, document.file, Path(folder)))
+            return self._decode(Dsm, download(self._source, document.file, Path(folder)))
 
-    def _read_mesh(self, document: Document, grid: Grid) -> "Mesh":
+    def _read_mesh(self, document: AncillaryFile, grid: ProjectedCrs) -> "Mesh":
         from ..surfaces.mesh import Mesh
 
         if document.file.size > MAX_MESH_BYTES:
@@ -102,4 +102,4 @@ class Library:
                 f"It is past the limit of {MAX_MESH_BYTES // 2**30} GB: decimate it"
             )
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            return self._decode(Mesh, stage(self._source, document.file, Path(folder)), grid)
+            return self._decode(Mesh, download(self._source, document.file, Path(folder)), grid)

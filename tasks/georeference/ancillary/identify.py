@@ -12,9 +12,9 @@ from pyproj.exceptions import ProjError
 
 from ....config.errors import BadInputError, describe, first_line
 from ....infra.storage import Source
-from ...ingest.discovery import DSM_NAME, SourceFile, stage
-from ..poses import metashape, odm, pix4d
-from ..poses import opk_table as pose_table
+from ....schemas.values import SourceFile
+from ...ingest.discovery import DSM_NAME, download
+from ..poses import metashape, odm, opk_table, pix4d
 from ..poses.types import Lenses, Origin, PoseFile
 from . import survey_toml as notes
 from .survey_toml import Notes
@@ -29,7 +29,7 @@ _EXPECTED = re.compile(
 
 
 @dataclass(frozen=True)
-class Document:
+class AncillaryFile:
     file: SourceFile
     kind: str | None  # notes, poses, lenses, origin, dsm or mesh; None for any other file.
     about: str | None = None
@@ -52,7 +52,7 @@ def _kind_by_name(file: SourceFile) -> str | None:
     return "mesh" if name.endswith((".obj", ".ply")) else "notes" if name == notes.NAME else None
 
 
-def may_be_document(file: SourceFile) -> bool:
+def may_be_ancillary(file: SourceFile) -> bool:
     name = _name(file)
     if name.startswith("._") or file.version.endswith("+sidecar"):
         return False
@@ -61,33 +61,35 @@ def may_be_document(file: SourceFile) -> bool:
     return bool(_kind_by_name(file) or is_text)
 
 
-def identify(source: Source, file: SourceFile, scratch: Path) -> Document:
+def identify(source: Source, file: SourceFile, scratch: Path) -> AncillaryFile:
     kind = _kind_by_name(file)
     if kind == "dsm":
-        return Document(file, kind, "An elevation model")
+        return AncillaryFile(file, kind, "An elevation model")
     if kind == "mesh":
-        return Document(file, kind, "A mesh")
+        return AncillaryFile(file, kind, "A mesh")
     try:
         content = read_content(source, file, scratch)
     except BadInputError as error:
-        return Document(file, kind, problem=str(error))
+        return AncillaryFile(file, kind, problem=str(error))
     match content:
         case Notes():
-            return Document(file, "notes", "Notes on the survey")
+            return AncillaryFile(file, "notes", "Notes on the survey")
         case PoseFile():
             about = (
                 f"Poses of {sum(map(len, content.shots.values())):,} photos, from {content.maker}"
             )
-            return Document(file, "poses", about, tuple(content.shots))
+            return AncillaryFile(file, "poses", about, tuple(content.shots))
         case Lenses():
-            return Document(file, "lenses", "A calibration, for poses in its folder")
+            return AncillaryFile(file, "lenses", "A calibration, for poses in its folder")
         case Origin():
-            return Document(file, "origin", "A CRS or an offset, for poses or a mesh in its folder")
-    return Document(file, None)
+            return AncillaryFile(
+                file, "origin", "A CRS or an offset, for poses or a mesh in its folder"
+            )
+    return AncillaryFile(file, None)
 
 
-def unreadable(file: SourceFile, error: Exception) -> Document:
-    return Document(file, _kind_by_name(file), problem=describe(error))
+def unreadable(file: SourceFile, error: Exception) -> AncillaryFile:
+    return AncillaryFile(file, _kind_by_name(file), problem=describe(error))
 
 
 def read_content(source: Source, file: SourceFile, scratch: Path) -> Content | None:
@@ -96,7 +98,7 @@ def read_content(source: Source, file: SourceFile, scratch: Path) -> Content | N
     name = _name(file)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         try:
-            text = stage(source, file, Path(folder)).read_text("utf-8-sig")
+            text = download(source, file, Path(folder)).read_text("utf-8-sig")
             parsed = _parsed(name, text)
         except (ValueError, ElementTree.ParseError, RecursionError) as error:
             if not _EXPECTED.search(name):
@@ -136,7 +138,7 @@ def _interpreted(name: str, text: str, parsed: object) -> Content | None:
         return pix4d.read_offset(text) if name.endswith("offset.xyz") else None
     if name.endswith(".prj"):
         try:
-            return Origin(pose_table.read_crs(text))
+            return Origin(opk_table.read_crs(text))
         except BadInputError:
             return None
-    return odm.read_coords(text) or pix4d.read_cameras(text) or pose_table.read_table(text)
+    return odm.read_coords(text) or pix4d.read_cameras(text) or opk_table.read_table(text)

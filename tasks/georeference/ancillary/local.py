@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ....config.errors import BadInputError
 from ....infra.storage import Folder
-from ....schemas.values import Outcome
-from ...ingest.discovery import SourceFile, discover
+from ....schemas.values import Outcome, SourceFile
+from ...ingest.discovery import discover
 from ..poses.types import PoseFile, stem_of
-from .catalog import Library, folder_of
-from .identify import Document, identify, may_be_document, read_content, unreadable
-from .resolver import Context, Named
-from .search import documents_in, documents_near
+from .catalog import Catalog, folder_of
+from .identify import AncillaryFile, identify, may_be_ancillary, read_content, unreadable
+from .resolver import Named, Resolver
+from .search import ancillary_files_in, ancillary_files_near
 
 
 def local_file(path: Path) -> tuple[Folder, SourceFile]:
@@ -25,13 +25,13 @@ def local_file(path: Path) -> tuple[Folder, SourceFile]:
 
 
 @contextmanager
-def local_context(
+def local_resolver(
     sources: Sequence[Folder],
     listed: Sequence[SourceFile],
     poses: Path | None = None,
     surface: Path | None = None,
     height_m: float | None = None,
-) -> Iterator[Context]:
+) -> Iterator[Resolver]:
     """The last three outrank what is found."""
     disk, namesakes = sources[0], defaultdict(list)
     for file in (file for file in listed if file.outcome == Outcome.PENDING):
@@ -39,38 +39,40 @@ def local_context(
     named = [local_file(path) for path in (poses, surface) if path]
     # Files of one folder have the same surroundings, and a shell may hand over thousands.
     distinct = {folder_of(s.uri) if s.is_file() else f"{s.uri}/": s for s in sources}
-    near = [file for source in distinct.values() for file in documents_near(source)]
+    near = [file for source in distinct.values() for file in ancillary_files_near(source)]
     for folder in (folder_of(file.uri) for _, file in named):
         starts = (
             f"{folder}/",
             f"{folder_of(folder)}/cameras.json",
             f"{folder_of(folder)}/odm_georeferencing/",
         )
-        near += [file for start in starts for file in documents_in(disk, start)]
+        near += [file for start in starts for file in ancillary_files_in(disk, start)]
 
     with tempfile.TemporaryDirectory(prefix="soffit-") as name:
         scratch, documents = Path(name), []
-        for file in {file.uri: file for file in (*filter(may_be_document, listed), *near)}.values():
+        for file in {
+            file.uri: file for file in (*filter(may_be_ancillary, listed), *near)
+        }.values():
             try:
                 documents.append(identify(disk, file, scratch))
             except OSError as error:
                 documents.append(unreadable(file, error))
         given = Named(poses and _poses(poses, scratch), surface and _surface(surface), height_m)
-        yield Context(Library(disk, documents, scratch), lambda stem: namesakes[stem], given)
+        yield Resolver(Catalog(disk, documents, scratch), lambda stem: namesakes[stem], given)
 
 
-def _poses(path: Path, scratch: Path) -> Document:
+def _poses(path: Path, scratch: Path) -> AncillaryFile:
     source, file = local_file(path)
     try:
         if not isinstance(content := read_content(source, file, scratch), PoseFile):
             raise BadInputError("It holds no poses from OpenDroneMap, Metashape or Pix4D")
     except BadInputError as error:
         raise BadInputError(f"{path}: {error}") from error
-    return Document(file, "poses", names=tuple(content.shots))
+    return AncillaryFile(file, "poses", names=tuple(content.shots))
 
 
-def _surface(path: Path) -> Document:
+def _surface(path: Path) -> AncillaryFile:
     kinds = {".tif": "dsm", ".tiff": "dsm", ".obj": "mesh", ".ply": "mesh"}
     if path.suffix.lower() not in kinds:
         raise BadInputError(f"{path} is not a GeoTIFF DSM, nor an OBJ or PLY mesh")
-    return Document(local_file(path)[1], kinds[path.suffix.lower()])
+    return AncillaryFile(local_file(path)[1], kinds[path.suffix.lower()])

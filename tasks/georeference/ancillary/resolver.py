@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from ....schemas.values import ImageFacts, Stated
-from ...geometry.crs import Grid
+from ....schemas.values import ImageMetadata, Overrides
+from ...geometry.crs import ProjectedCrs
 from ..camera import Pose
-from ..orthomosaic import Mosaic
+from ..orthomosaic import OrthomosaicPlacement
 from ..poses.match import Match, Matcher, companions, stated_origin
 from ..poses.types import stem_of
-from ..strategy import Surroundings, place
+from ..strategy import PlacementInputs, choose_placement
 from ..types import Placement
-from .catalog import Library, folder_of, nearness
-from .identify import Document
+from .catalog import Catalog, folder_of, nearness
+from .identify import AncillaryFile
 from .survey_toml import Notes
 
 if TYPE_CHECKING:
@@ -29,13 +29,13 @@ _DSM_REACH_M = 200  # From its edge, for a camera that looks in from outside.
 class Named:
     """What the user gave in place of what would be found."""
 
-    poses: Document | None = None
-    surface: Document | None = None
+    poses: AncillaryFile | None = None
+    surface: AncillaryFile | None = None
     height_m: float | None = None
 
 
 @dataclass(frozen=True)
-class Situated:
+class Georeferenced:
     placement: Placement
     notes: Notes  # With the user's options over them.
     remarks: list[str]
@@ -43,12 +43,12 @@ class Situated:
     unread_notes: str | None  # Why it may have another asset, date or scale than it seems.
 
 
-class Context:
+class Resolver:
     """`namesakes` gives the URIs of all known images with a stem."""
 
     def __init__(
         self,
-        library: Library,
+        library: Catalog,
         namesakes: Callable[[str], Sequence[str]],
         named: Named | None = None,
     ) -> None:
@@ -62,13 +62,13 @@ class Context:
         beside = [each for document in main for each in companions(self.library, document)]
         return {each.uri: each.file.version for each in (*self._notes(uri), *main, *beside)}
 
-    def _notes(self, uri: str) -> list[Document]:
+    def _notes(self, uri: str) -> list[AncillaryFile]:
         """The outermost first."""
         parts = uri.split("/")
         folders = ("/".join(parts[:count]) for count in range(1, len(parts)))
         return [each for folder in folders for each in self.library.in_folder("notes", folder)]
 
-    def _surfaces(self, kind: str, uri: str, poses: Sequence[Document]) -> list[Document]:
+    def _surfaces(self, kind: str, uri: str, poses: Sequence[AncillaryFile]) -> list[AncillaryFile]:
         """Those above the photo, in folders beside it, or in its poses' project. Nearest first."""
         if self._named.surface or self._named.height_m is not None:
             return [each for each in [self._named.surface] if each and each.kind == kind]
@@ -84,14 +84,14 @@ class Context:
                 for p in poses
             )
 
-        def order(document: Document) -> tuple[int, bool, int, str]:
+        def order(document: AncillaryFile) -> tuple[int, bool, int, str]:
             near = max(nearness(document.uri, other) for other in (uri, *(p.uri for p in poses)))
             # ODM's "25d" meshes have no soffits.
             return -near, "25d" in document.uri, -document.file.size, document.uri
 
         return sorted((each for each in self.library.of_kind(kind) if belongs(each.uri)), key=order)
 
-    def situate(self, uri: str, facts: ImageFacts, stated: Stated) -> Situated:
+    def georeference(self, uri: str, metadata: ImageMetadata, stated: Overrides) -> Georeferenced:
         notes, unread, used, remarks = Notes(), None, [], []
         for document in self._notes(uri):
             if (read := self.library.content(document, Notes)) is None:
@@ -108,15 +108,15 @@ class Context:
         notes = notes.under(said)
 
         match = mesh = dsm = None
-        if Mosaic.of(facts) is None:
-            match = self._match(uri, facts, notes, remarks)
+        if OrthomosaicPlacement.of(metadata) is None:
+            match = self._match(uri, metadata, notes, remarks)
             used += match.used if match else []
             if (
-                pose := match.pose if match else Pose.from_tags(facts.camera)
+                pose := match.pose if match else Pose.from_tags(metadata.camera)
             ) and pose.rotation is not None:
                 mesh = self._mesh(uri, pose, match, notes, used, remarks)
                 dsm = self._dsm(uri, pose, match, used, remarks)
-        around = Surroundings(
+        around = PlacementInputs(
             notes.gsd_mm,
             notes.distance_m,
             notes.deck_height_m,
@@ -126,23 +126,30 @@ class Context:
             notes.dsm_offset_m,
             self._named.height_m is not None or self._named.surface is not None,
         )
-        placed = place(facts, around)
+        placed = choose_placement(metadata, around)
         uris = [each.uri for each in used if each.kind != "dsm" or placed.uses_dsm]
-        return Situated(placed.placement, notes, remarks + placed.remarks, uris, unread)
+        return Georeferenced(placed.placement, notes, remarks + placed.remarks, uris, unread)
 
-    def _match(self, uri: str, facts: ImageFacts, notes: Notes, remarks: list[str]) -> Match | None:
+    def _match(
+        self, uri: str, metadata: ImageMetadata, notes: Notes, remarks: list[str]
+    ) -> Match | None:
         named = self._named.poses
         if not (documents := [named] if named else self.library.listing(stem_of(uri))):
             return None
         others = [] if named else [each for each in self._namesakes(stem_of(uri)) if each != uri]
-        return Matcher(self.library, uri, facts, notes.crs, others).best(documents, remarks)
+        return Matcher(self.library, uri, metadata, notes.crs, others).best(documents, remarks)
 
-    def _refused(self, document: Document, otherwise: str) -> str:
+    def _refused(self, document: AncillaryFile, otherwise: str) -> str:
         why = self.library.problems.get(document.uri, otherwise)
         return f"{PurePosixPath(document.uri).name} was not used: {why}"
 
     def _dsm(
-        self, uri: str, pose: Pose, match: Match | None, used: list[Document], remarks: list[str]
+        self,
+        uri: str,
+        pose: Pose,
+        match: Match | None,
+        used: list[AncillaryFile],
+        remarks: list[str],
     ) -> "Dsm | None":
         documents = self._surfaces("dsm", uri, match.used[:1] if match else [])
         for reach_m in (0, _DSM_REACH_M):
@@ -160,7 +167,7 @@ class Context:
         pose: Pose,
         match: Match | None,
         notes: Notes,
-        used: list[Document],
+        used: list[AncillaryFile],
         remarks: list[str],
     ) -> "Mesh | None":
         # With tags alone a camera is metres off, and its rays would hit the wrong members.
@@ -171,8 +178,10 @@ class Context:
             odm = f"{folder_of(folder_of(document.uri))}/odm_georeferencing"
             beside = companions(self.library, document) + self.library.in_folder("origin", odm)
             origin, stating = stated_origin(self.library, beside)
-            project = match.mesh_grid if match else Grid.utm(pose.lon, pose.lat)
-            grid = Grid(origin.crs or notes.crs or project.crs, origin.offset or project.offset)
+            project = match.mesh_grid if match else ProjectedCrs.utm(pose.lon, pose.lat)
+            grid = ProjectedCrs(
+                origin.crs or notes.crs or project.crs, origin.offset or project.offset
+            )
             if (mesh := self.library.mesh(document, grid)) and mesh.is_near(pose):
                 used += [document, *stating]
                 return mesh

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from ....infra.storage import Source
-from ...ingest.discovery import SourceFile, discover
+from ....schemas.values import SourceFile
+from ...ingest.discovery import discover
 from . import survey_toml as notes
 from .catalog import folder_of
-from .identify import may_be_document
+from .identify import may_be_ancillary
 
 _PHOTO_FOLDER = re.compile(r"/(images?|imgs?|photos?|jpe?gs?)$", re.IGNORECASE)
 _PROJECT_FOLDERS = (
@@ -16,15 +17,15 @@ _PROJECT_FOLDERS = (
 )
 
 
-def documents_in(source: Source, start: str) -> Iterator[SourceFile]:
-    return filter(may_be_document, discover(source.beside(start)))
+def ancillary_files_in(source: Source, start: str) -> Iterator[SourceFile]:
+    return filter(may_be_ancillary, discover(source.list_siblings(start)))
 
 
-def documents_near(source: Source) -> list[SourceFile]:
+def ancillary_files_near(source: Source) -> list[SourceFile]:
     folder = folder_of(source.uri) if source.is_file() else source.uri
     projects = [folder] if source.is_file() else []
     projects += [folder_of(folder)] if _PHOTO_FOLDER.search(folder) else []
     starts = [f"{project}/{name}" for project in projects for name in _PROJECT_FOLDERS]
     while (folder := folder_of(folder)) not in ("", "s3:/"):
         starts.append(f"{folder}/{notes.NAME}")
-    return list({f.uri: f for start in starts for f in documents_in(source, start)}.values())
+    return list({f.uri: f for start in starts for f in ancillary_files_in(source, start)}.values())

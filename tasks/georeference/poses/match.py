@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 import numpy as np
 from pyproj.exceptions import ProjError
 
-from ....schemas.values import ImageFacts, Lens
-from ...geometry.crs import Grid, metres_per_degree
-from ..ancillary.catalog import Library, folder_of, nearness
-from ..ancillary.identify import Document
+from ....schemas.values import ImageMetadata, Lens
+from ...geometry.crs import ProjectedCrs, metres_per_degree
+from ..ancillary.catalog import Catalog, folder_of, nearness
+from ..ancillary.identify import AncillaryFile
 from ..camera import Pose, sensor_orientation
 from .types import Lenses, Origin, PoseFile, Shot, stem_of
 
@@ -20,12 +20,12 @@ _SAME_PLACE_M = 25.0  # Between a photo's GPS tags and its solved position.
 @dataclass(frozen=True)
 class Match:
     pose: Pose
-    used: list[Document]  # The pose file first.
-    mesh_grid: Grid
+    used: list[AncillaryFile]  # The pose file first.
+    mesh_grid: ProjectedCrs
     rank: tuple[object, ...]
 
 
-def companions(library: Library, document: Document) -> list[Document]:
+def companions(library: Catalog, document: AncillaryFile) -> list[AncillaryFile]:
     """Origins and calibrations in its folder, those named like it first; and ODM's one above."""
     folder = folder_of(document.uri)
     beside = library.in_folder("origin", folder) + library.in_folder("lenses", folder)
@@ -35,7 +35,9 @@ def companions(library: Library, document: Document) -> list[Document]:
     return beside + [each for each in above if each.uri.endswith("/cameras.json")]
 
 
-def stated_origin(library: Library, documents: Sequence[Document]) -> tuple[Origin, list[Document]]:
+def stated_origin(
+    library: Catalog, documents: Sequence[AncillaryFile]
+) -> tuple[Origin, list[AncillaryFile]]:
     crs, offset, used = None, None, []
     for document in (each for each in documents if each.kind == "origin"):
         if (origin := library.content(document, Origin)) is None:
@@ -48,13 +50,13 @@ def stated_origin(library: Library, documents: Sequence[Document]) -> tuple[Orig
 
 @dataclass(frozen=True)
 class Matcher:
-    library: Library
+    library: Catalog
     uri: str
-    facts: ImageFacts
+    metadata: ImageMetadata
     crs: str | None  # From survey.toml.
     namesakes: Sequence[str]  # Other images with this one's stem.
 
-    def best(self, documents: Sequence[Document], remarks: list[str]) -> Match | None:
+    def best(self, documents: Sequence[AncillaryFile], remarks: list[str]) -> Match | None:
         results = [self._match(document) for document in documents]
         matches = [each for each in results if isinstance(each, Match)]
         if not matches:
@@ -64,7 +66,7 @@ class Matcher:
             ]
         return max(matches, key=lambda match: match.rank, default=None)
 
-    def _match(self, document: Document) -> Match | str | None:
+    def _match(self, document: AncillaryFile) -> Match | str | None:
         """Or the reason, if the file might have been meant for this photo."""
         near = nearness(document.uri, self.uri)
         rivals = [nearness(document.uri, other) for other in self.namesakes]
@@ -72,15 +74,19 @@ class Matcher:
             return None
         if (poses := self.library.content(document, PoseFile)) is None:
             return self.library.problems.get(document.uri)
-        beside, tags = companions(self.library, document), self.facts.camera
+        beside, tags = companions(self.library, document), self.metadata.camera
         origin, used = stated_origin(self.library, beside) if poses.grid is None else (Origin(), [])
         if poses.needs_offset and origin.offset is None:
             return "its offset.xyz is not beside it"
         # A guess of the zone is safe, since the position has to agree with the GPS tags.
-        zone = None if tags.lon is None or tags.lat is None else Grid.utm(tags.lon, tags.lat).crs
+        zone = (
+            None
+            if tags.lon is None or tags.lat is None
+            else ProjectedCrs.utm(tags.lon, tags.lat).crs
+        )
         if not (crs := (poses.grid and poses.grid.crs) or self.crs or origin.crs or zone):
             return "it names no CRS. Put a .prj beside it, or crs in survey.toml"
-        grid = poses.grid or Grid(crs, (poses.needs_offset and origin.offset) or (0, 0, 0))
+        grid = poses.grid or ProjectedCrs(crs, (poses.needs_offset and origin.offset) or (0, 0, 0))
 
         shot = self._shot(poses.shots.get(stem_of(self.uri), []), grid, near in rivals)
         if not isinstance(shot, Shot):
@@ -98,11 +104,11 @@ class Matcher:
             bool(shot.lens and shot.lens.calibrated),
             document.uri,
         )
-        mesh_grid = poses.mesh_grid or Grid(grid.crs, origin.offset or grid.offset)
+        mesh_grid = poses.mesh_grid or ProjectedCrs(grid.crs, origin.offset or grid.offset)
         return Match(pose, [document, *used, *calibration], mesh_grid, rank)
 
-    def _shot(self, shots: list[Shot], grid: Grid, contested: bool) -> Shot | str:
-        tags, taken_on = self.facts.camera, self.facts.captured_on
+    def _shot(self, shots: list[Shot], grid: ProjectedCrs, contested: bool) -> Shot | str:
+        tags, taken_on = self.metadata.camera, self.metadata.captured_on
         if not shots:
             return "it has no pose for this photo"
         folder = PurePosixPath(self.uri).parent.name.casefold()
@@ -132,7 +138,9 @@ class Matcher:
             return "its photo of this name is from another place, or its CRS is wrong"
         return shots[int(apart_m.argmin())]
 
-    def _lens(self, shot: Shot, beside: list[Document]) -> tuple[Lens | None, list[Document]]:
+    def _lens(
+        self, shot: Shot, beside: list[AncillaryFile]
+    ) -> tuple[Lens | None, list[AncillaryFile]]:
         if shot.lens and shot.lens.calibrated:
             return shot.lens, []
         fitting = [
@@ -140,11 +148,11 @@ class Matcher:
             for document in beside
             if document.kind == "lenses" and (lenses := self.library.content(document, Lenses))
             for name, lens in lenses.by_name.items()
-            if sensor_orientation(self.facts, lens) is not None
+            if sensor_orientation(self.metadata, lens) is not None
         ]
         named = [each for each in fitting if shot.camera and each[0] == shot.camera]
         if len(named or fitting) != 1:
-            own = self.facts.camera.lens
+            own = self.metadata.camera.lens
             return own if own and own.calibrated else shot.lens or own, []
         ((_, lens, document),) = named or fitting
         if shot.lens and not named:  # The focal length belongs with the pose it was solved with.

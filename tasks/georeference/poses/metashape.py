@@ -7,7 +7,7 @@ import pyproj
 
 from ....config.errors import BadInputError
 from ....schemas.values import Lens
-from ...geometry.crs import Grid
+from ...geometry.crs import ProjectedCrs
 from .types import DEGREES, Lenses, Origin, PoseFile, Shot, by_stem, numbers
 
 
@@ -91,5 +91,5 @@ def _cameras(chunk: Element) -> PoseFile:
             Shot(camera.attrib["label"], position, rotation, lenses[camera.get("sensor_id")])
         )
     geodetic = pyproj.CRS(crs).geodetic_crs
-    grid = Grid(geodetic.to_2d().to_wkt()) if geodetic else DEGREES
-    return PoseFile("Metashape", by_stem(shots), grid, mesh_grid=Grid(crs))
+    grid = ProjectedCrs(geodetic.to_2d().to_wkt()) if geodetic else DEGREES
+    return PoseFile("Metashape", by_stem(shots), grid, mesh_grid=ProjectedCrs(crs))

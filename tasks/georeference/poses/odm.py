@@ -9,7 +9,7 @@ import numpy as np
 
 from ....config.errors import BadInputError
 from ....schemas.values import Lens
-from ...geometry.crs import Grid
+from ...geometry.crs import ProjectedCrs
 from .types import DEGREES, Lenses, Origin, PoseFile, Shot, by_stem
 
 Fields = dict[str, Any]
@@ -82,14 +82,14 @@ def _reconstruction(parts: list[Fields], name: str) -> PoseFile:
 
     # Newer versions write UTM less an offset, older ones metres east and north. Nothing says which,
     # but the GPS positions are always the latter.
-    utm = Grid.utm(lon, lat)
+    utm = ProjectedCrs.utm(lon, lat)
     east, north = utm.coordinates(np.array([[lon, lat]]))[0].tolist()
-    shifted = Grid(utm.crs, (east, north, height))
-    local = Grid(f"+proj=tmerc +lon_0={lon} +lat_0={lat} +datum=WGS84", (0, 0, height))
+    shifted = ProjectedCrs(utm.crs, (east, north, height))
+    local = ProjectedCrs(f"+proj=tmerc +lon_0={lon} +lat_0={lat} +datum=WGS84", (0, 0, height))
     solved, gps = np.array([shot.position for shot in shots]), np.array(logged, float)
     known = gps.any(axis=1)
 
-    def misfit(grid: Grid) -> float:
+    def misfit(grid: ProjectedCrs) -> float:
         return float((local.coordinates(grid.degrees(solved[known])) - gps[known, :2]).var(0).sum())
 
     is_local = "topocentric" in name or (known.sum() > 2 and misfit(local) < 0.7 * misfit(shifted))
@@ -97,7 +97,7 @@ def _reconstruction(parts: list[Fields], name: str) -> PoseFile:
 
 
 def _shots(features: list[Fields]) -> PoseFile:
-    shots, utm = [], Grid.utm(*features[0]["geometry"]["coordinates"][:2])
+    shots, utm = [], ProjectedCrs.utm(*features[0]["geometry"]["coordinates"][:2])
     for feature in features:
         about, position = feature["properties"], np.array(feature["geometry"]["coordinates"], float)
         rotation = _to_world(about)

@@ -8,7 +8,7 @@ import pyproj
 from pyproj.exceptions import CRSError
 
 from ....config.errors import BadInputError
-from ...geometry.crs import Grid
+from ...geometry.crs import ProjectedCrs
 from ...inventory.number_parsing import read_number
 from ..camera import from_omega_phi_kappa, from_yaw_pitch_roll
 from .odm import camera_name
@@ -77,7 +77,7 @@ def read_table(text: str) -> PoseFile | None:
         return None
     (columns, solved, by_yaw), number = found, lines.index(header)
     stated = re.search(r"CoordinateSystem:(.*)", "\n".join(lines[:number]))
-    grid = Grid(read_crs(stated[1])) if stated else DEGREES if "lon" in roles else None
+    grid = ProjectedCrs(read_crs(stated[1])) if stated else DEGREES if "lon" in roles else None
 
     shots = []
     for line in lines[number + 1 :]:

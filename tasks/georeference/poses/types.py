@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ....schemas.values import Lens
-from ...geometry.crs import Grid
+from ...geometry.crs import ProjectedCrs
 
-DEGREES = Grid("EPSG:4326")
+DEGREES = ProjectedCrs("EPSG:4326")
 
 
 def stem_of(name: str) -> str:
@@ -35,11 +35,11 @@ class Shot:
 class PoseFile:
     maker: str
     shots: dict[str, list[Shot]]  # By stem.
-    grid: Grid | None  # None if the file does not say.
+    grid: ProjectedCrs | None  # None if the file does not say.
     needs_offset: bool = False  # From a file beside it.
     solved: bool = True
     true_north: bool = False  # Its angles are from true north, not from that of its grid.
-    mesh_grid: Grid | None = None  # That of the project's mesh, if it is another.
+    mesh_grid: ProjectedCrs | None = None  # That of the project's mesh, if it is another.
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from rasterio.errors import RasterioError
 from scipy.ndimage import map_coordinates
 
 from ....config.errors import BadInputError, first_line
-from ...geometry.crs import Frame, Grid
+from ...geometry.crs import LocalFrame, ProjectedCrs
 from ...raster.reader import gdal_options, georeference_of, open_raster
 from ..camera import Pose
 from .plane import Hits
@@ -37,7 +37,7 @@ class Dsm:
                 thinned = [[shape[1] / dataset.width], [shape[0] / dataset.height]]
                 self._to_cells = np.reshape(tuple(~dataset.transform)[:6], (2, 3)) * thinned
                 scale, offset, unit = dataset.scales[0], dataset.offsets[0], dataset.units[0]
-            self._grid = Grid(place.crs_wkt)
+            self._grid = ProjectedCrs(place.crs_wkt)
             unit_m = {"m": 1.0, "f": 0.3048}.get((unit or " ")[0].lower(), self._grid.height_unit_m)
         except (RasterioError, CPLE_BaseError, ProjError) as error:
             raise BadInputError(f"It cannot be read as a DSM: {first_line(error)}") from error
@@ -51,7 +51,7 @@ class Dsm:
 
     def _around(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         """The camera's (column, row), and the matrix that takes metres east and north to cells."""
-        corners = Frame(pose.lon, pose.lat).degrees(np.array([[0, 0], [10, 0], [0, 10]]))
+        corners = LocalFrame(pose.lon, pose.lat).degrees(np.array([[0, 0], [10, 0], [0, 10]]))
         cells = self._grid.coordinates(corners) @ self._to_cells[:, :2].T + self._to_cells[:, 2]
         return cells[0], (cells[1:] - cells[0]) / 10
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....config.errors import BadInputError, first_line
-from ...geometry.crs import Grid, metres_per_degree
+from ...geometry.crs import ProjectedCrs, metres_per_degree
 from ..camera import Pose
 from .plane import Hits
 
@@ -17,7 +17,7 @@ _NEAR_M = 500
 class Mesh:
     """In metres east, north and up of its first vertex, since rays are cast in single precision."""
 
-    def __init__(self, path: Path, grid: Grid) -> None:
+    def __init__(self, path: Path, grid: ProjectedCrs) -> None:
         import trimesh
 
         try:
@@ -30,7 +30,7 @@ class Mesh:
         if not len(faces):
             raise BadInputError("It has no faces: a point cloud is not a surface")
         if np.abs(vertices[0, :2]).max() > _LOCAL_M:
-            grid = Grid(grid.crs)
+            grid = ProjectedCrs(grid.crs)
         world = grid.world(vertices)
         if not (np.abs(world[:, :2]) <= (180, 90)).all() or faces.max() >= len(vertices):
             raise BadInputError("Its vertices are damaged, or are not in the CRS of the poses")

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from ....config.settings import Settings
 from ....models.inference.tiling import Box
 from ....schemas.bulk import Row
-from ...georeference.orthomosaic import Mosaic
+from ...georeference.orthomosaic import OrthomosaicPlacement
 from ...store import images as store
 from .source_pixels import best_pixels
 
@@ -21,14 +21,14 @@ def paint_mosaic(
     canvas: np.ndarray,
 ) -> None:
     """Into RGBA `canvas`, where that is still clear. Its `corners` are degrees, from top left."""
-    facts = store.facts_from(image)[0]
-    if (mosaic := Mosaic.of(facts)) is None:
+    metadata = store.metadata_from(image)[0]
+    if (mosaic := OrthomosaicPlacement.of(metadata)) is None:
         return
     height, width = canvas.shape[:2]
     ours = np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float32)
     theirs = mosaic.pixels(corners)
     edges = [*np.floor(theirs.min(0) - 1).astype(int), *np.ceil(theirs.max(0) + 1).astype(int)]
-    box = Box(*map(int, edges)).within(facts.width_px, facts.height_px)
+    box = Box(*map(int, edges)).within(metadata.width_px, metadata.height_px)
     if min(box.width, box.height) <= 0:
         return
     reduction = max(float(np.hypot(*(theirs[1] - theirs[0]))) / width, 1)

@@ -22,7 +22,7 @@ from ....models.inference.tiling import Box
 from ....schemas.bulk import Row
 from ....schemas.tables import files, previews
 from ....schemas.values import Outcome
-from ...ingest.discovery import discover, stage
+from ...ingest.discovery import discover, download
 from ...raster.previews import decode
 from ...raster.reader import MAX_WHOLE_PIXELS, gdal_options, open_image, open_raster
 from ...store import images as store
@@ -101,14 +101,14 @@ def _original(
     ).first()
     if row is None:
         return None
-    source, facts = open_source(row.uri, settings), store.facts_from(image)[0]
-    listed = discover(source.beside(row.uri.rpartition(".")[0]))
+    source, metadata = open_source(row.uri, settings), store.metadata_from(image)[0]
+    listed = discover(source.list_siblings(row.uri.rpartition(".")[0]))
     if not (
         file := next((f for f in listed if (f.uri, f.version) == (row.uri, row.version)), None)
     ):
         return None  # It is gone, or another picture has its name.
-    size = (facts.width_px, facts.height_px)
-    if facts.georeference and facts.camera.orientation == 1:
+    size = (metadata.width_px, metadata.height_px)
+    if metadata.georeference and metadata.camera.orientation == 1:
         stack.enter_context(gdal_options(**_BY_RANGES))
         dataset = stack.enter_context(open_raster(source.for_gdal(file.uri), overviews=True))
         if dataset.count >= 3 and dataset.dtypes[0] == "uint8":
@@ -116,4 +116,4 @@ def _original(
     if size[0] * size[1] > MAX_WHOLE_PIXELS:
         return None
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="soffit-")))
-    return stack.enter_context(open_image(stage(source, file, folder), file.uri)).pixels
+    return stack.enter_context(open_image(download(source, file, folder), file.uri)).pixels

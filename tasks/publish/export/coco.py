@@ -7,7 +7,7 @@ import shapely
 from ....schemas.values import Finding
 from ...assess.grading import Grade
 from ...geometry.polygons import without_holes
-from ...georeference.types import Spot
+from ...georeference.types import Location
 
 _CRACK_SIZES = (
     *("width_mm", "width_low_mm", "width_high_mm"),
@@ -21,7 +21,7 @@ def _flat(shape: shapely.Geometry) -> list[float]:
     return shapely.get_coordinates(shape).round(1).ravel().tolist()
 
 
-def annotation(finding: Finding, spot: Spot, grade: Grade) -> dict[str, Any]:
+def annotation(finding: Finding, spot: Location, grade: Grade) -> dict[str, Any]:
     """Return a finding's COCO annotation, all but its ids."""
     left, top, right, bottom = finding.outline.bounds
     pieces = (piece for polygon in finding.outline.geoms for piece in without_holes(polygon))

@@ -13,7 +13,7 @@ from ....config.progress import Progress
 from ....schemas.layers import PUBLISHED
 from ....schemas.tables import assets, source_columns
 from ...assess.budget import within_budget
-from ...store import run_queries as status
+from ...store import run_queries
 from .formats import FORMATS, Layer
 from .spool import schema_of, spooled
 
@@ -51,7 +51,7 @@ def export(
         wanted = sa.true()
         if budget is not None:
             wanted = table.c.id.in_(
-                r["id"] for r in within_budget(status.worklist(connection), budget)
+                r["id"] for r in within_budget(run_queries.worklist(connection), budget)
             )
         counting = sa.select(sa.func.count()).select_from(table).where(wanted)
         count = connection.execute(counting).scalar_one()

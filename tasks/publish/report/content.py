@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from ....config.errors import BadInputError
 from ....config.settings import Settings
 from ....schemas.styles import STATE_COLOURS
-from ...store import queries as browse
+from ...store import queries
 from ...store.queries import Record
 from .. import formatting as w
 from ..evidence.annotate import marked_crop
@@ -29,12 +29,12 @@ def report_content(
     connection: sa.Connection, key: int, settings: Settings
 ) -> tuple[Record, dict[str, bytes]]:
     """Its text, and the JPEG pictures that it names."""
-    asset = browse.asset(connection, key)
+    asset = queries.asset(connection, key)
     if (plan := asset["plan"]) is None:
         raise BadInputError(
             f"'{asset['asset_id']}' has not been surveyed, so there is nothing to report"
         )
-    worst = browse.defects_of(connection, key, 0, WORST, standing=True)
+    worst = queries.defects_of(connection, key, 0, WORST, standing=True)
     pictures = {f"{d['id']}.jpg": marked_crop(connection, d["finding"], 700) for d in worst}
     if from_above := plan_view(connection, key, [each["id"] for each in worst], settings):
         pictures["map.jpg"] = from_above
@@ -159,7 +159,7 @@ def _method(connection: sa.Connection, asset: Record) -> list[str]:
     query = """SELECT string_agg(DISTINCT i.bundle, ', ') AS bundles, max(i.error_m) AS error_m
         FROM soffit_store.images i JOIN soffit_store.sightings s ON s.image = i.id
             WHERE s.survey = :k"""
-    (used,) = browse.records(connection, query, k=last["id"])
+    (used,) = queries.records(connection, query, k=last["id"])
     scale = f"at about {last['gsd_mm']:.1f} mm a pixel" if last["gsd_mm"] else "with no scale"
     placed = f"placed to within {used['error_m']:.0f} m" if used["error_m"] else "with no position"
     count = w.plural(last["image_count"], "image")

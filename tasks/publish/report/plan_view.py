@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from ....config.settings import Settings
 from ....schemas.styles import STATE_COLOURS
 from ....schemas.tables import assets, defects, findings, images, sightings
-from ...geometry.crs import Frame
+from ...geometry.crs import LocalFrame
 from ...raster.previews import encode
-from .. import formatting as wording
+from .. import formatting
 from ..evidence.overlay import draw_scale_bar
 from ..evidence.raster_tiles import paint_mosaic
 
@@ -34,7 +34,7 @@ def plan_view(
         return None
 
     # Turned so that its long side lies across the page.
-    frame = Frame.around(shapes[0])
+    frame = LocalFrame.around(shapes[0])
     hull = frame.metres(shapely.GeometryCollection(shapes).convex_hull).buffer(0.3, 2)
     a, b, c = shapely.get_coordinates(shapely.oriented_envelope(hull))[:3] @ (1, 1j)
     along, across = sorted((b - a, c - b), key=abs, reverse=True)
@@ -66,7 +66,7 @@ def plan_view(
     if outline and outline.length:
         draw(outline, _INK, 2)
     colours = {
-        row.id: tuple(bytes.fromhex(STATE_COLOURS[wording.colour_state(row._asdict())][1:]))
+        row.id: tuple(bytes.fromhex(STATE_COLOURS[formatting.colour_state(row._asdict())][1:]))
         for row in found
     }
     for row in reversed(found):

@@ -14,14 +14,14 @@ from ....infra.storage import Folder
 from ....models.inference.devices import core_count, files_at_once
 from ....models.inference.runtime import Runtime
 from ....models.inference.sliding_window import ArrayPixels, Pixels
-from ....schemas.values import Finding, ImageFacts, Outcome, Stated
+from ....schemas.values import Finding, ImageMetadata, Outcome, Overrides, SourceFile
 from ...assess.image_grading import PlacedFinding, grade_image
-from ...georeference.ancillary.local import local_context
-from ...georeference.ancillary.resolver import Context
-from ...ingest.discovery import SourceFile, discover, stage
+from ...georeference.ancillary.local import local_resolver
+from ...georeference.ancillary.resolver import Resolver
+from ...ingest.discovery import discover, download
 from ...inventory.materials import Material
 from ...raster.reader import open_image
-from ...scan.findings import examine
+from ...scan.findings import detect_and_measure
 from .counting import count_elements
 from .elements import element_map
 from .figures import Figures, Tally
@@ -61,7 +61,7 @@ class _Files:
 
     folder: Folder
     by_uri: dict[str, SourceFile]
-    context: Context
+    context: Resolver
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Evaluator:
         folder, workers = Folder(images.folder), files_at_once(core_count())
         listed = {file.uri: file for file in discover(folder.entries())}
         with (
-            local_context([folder], list(listed.values())) as context,
+            local_resolver([folder], list(listed.values())) as context,
             ThreadPoolExecutor(workers) as pool,
         ):
             files, running = _Files(folder, listed, context), []
@@ -128,8 +128,10 @@ class Evaluator:
         self, case: Case, images: ImageSet, files: _Files, progress: FileProgress
     ) -> tuple[Scored, list[Picture]]:
         labels, uri = case.labels(), str(files.folder.path / case.name)
-        with _opened(case, labels, files.folder, files.by_uri.get(uri)) as (pixels, facts):
-            graded = self._grade(examine(pixels, self.runtime, progress), uri, facts, files.context)
+        with _opened(case, labels, files.folder, files.by_uri.get(uri)) as (pixels, metadata):
+            graded = self._grade(
+                detect_and_measure(pixels, self.runtime, progress), uri, metadata, files.context
+            )
             score = score_image(labels, graded)
             if images.elements:
                 names = self.runtime.bundle.manifest.role_classes("elements")
@@ -141,26 +143,26 @@ class Evaluator:
         return Scored(case, labels, graded, score), pictures
 
     def _grade(
-        self, found: list[Finding], uri: str, facts: ImageFacts, context: Context
+        self, found: list[Finding], uri: str, metadata: ImageMetadata, context: Resolver
     ) -> list[Graded]:
         with context.lock:
-            situated = context.situate(uri, facts, Stated(gsd_mm=self.gsd_mm))
-            spots = [situated.placement.spot(each.outline) for each in found]
-        if situated.unread_notes:
-            raise BadInputError(situated.unread_notes)
-        name = self.material or situated.notes.material
+            georeferenced = context.georeference(uri, metadata, Overrides(gsd_mm=self.gsd_mm))
+            spots = [georeferenced.placement.locate(each.outline) for each in found]
+        if georeferenced.unread_notes:
+            raise BadInputError(georeferenced.unread_notes)
+        name = self.material or georeferenced.notes.material
         material = Material(name, "user") if name else None
         placed = [
             PlacedFinding(each, spot.scale, material)
             for each, spot in zip(found, spots, strict=True)
         ]
-        return list(map(Graded, found, grade_image(placed, self.profile, facts.focal_px)))
+        return list(map(Graded, found, grade_image(placed, self.profile, metadata.focal_px)))
 
 
 @contextmanager
 def _opened(
     case: Case, labels: Labels, folder: Folder, file: SourceFile | None
-) -> Iterator[tuple[Pixels, ImageFacts]]:
+) -> Iterator[tuple[Pixels, ImageMetadata]]:
     """As `soffit predict` reads it. Failing that, as its labels were drawn.
 
     A set may hold WebP or BMP files, or labels that were drawn on a photo lying on its side.
@@ -168,10 +170,10 @@ def _opened(
     if file and file.outcome == Outcome.PENDING:
         with (
             tempfile.TemporaryDirectory(prefix="soffit-") as scratch,
-            open_image(stage(folder, file, Path(scratch)), Path(case.name).name) as image,
+            open_image(download(folder, file, Path(scratch)), Path(case.name).name) as image,
         ):
             if labels.size in ((0, 0), image.pixels.size):
-                yield image.pixels, image.facts
+                yield image.pixels, image.metadata
                 return
     pixels = ArrayPixels(case.load().rgb)
-    yield pixels, ImageFacts(*pixels.size)
+    yield pixels, ImageMetadata(*pixels.size)

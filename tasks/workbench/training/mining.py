@@ -20,7 +20,7 @@ from ....models.training.segmentation import labels
 from ....models.training.segmentation.crops import Crops
 from ....models.training.segmentation.labels import Example, Examples
 from ...detect.second_look import evidence_of
-from ...detect.vectorize import Proposal, trace
+from ...detect.vectorize import Proposal, vectorize
 from ...detect.views import cover_of, features_of, views_of
 from ...geometry.polygons import as_multipolygon
 
@@ -96,7 +96,7 @@ def _varied(rng: Generator, sets: Sequence[Examples], number: int) -> _Picture:
 def _mine(runtime: Runtime, picture: _Picture, rng: Generator | None) -> Iterator[Mined]:
     """With `rng`, only a few proposals, and at times a place that the scan did not propose."""
     pixels = ArrayPixels(picture.example.rgb)
-    proposals = trace(scan(pixels, runtime), runtime.bundle.manifest, pixels)
+    proposals = vectorize(scan(pixels, runtime), runtime.bundle.manifest, pixels)
     strongest = {each.finding.defect_class: each for each in reversed(proposals)}
     places: list[tuple[MultiPolygon, bool, Proposal | None]] = [
         (each.finding.outline, each.finding.defect_class == "crack", each) for each in proposals
