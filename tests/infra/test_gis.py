@@ -57,7 +57,7 @@ def test_every_column_has_a_comment_and_a_place_in_the_docs(engine):
             col_description(format('soffit.%I', table_name)::regclass, ordinal_position)
         FROM information_schema.columns WHERE table_schema = 'soffit'""",
     )
-    docs = (Path(__file__).parents[1] / "docs/layers.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs/layers.md").read_text()
     assert {name for name, comment in columns if not comment or f"`{name}`" not in docs} == set()
 
 

@@ -16,7 +16,7 @@ from support import Command, rows
 from soffit.tasks.geometry.crs import LocalFrame
 from soffit.tasks.services.demo import survey
 
-CHECKOUT = Path(__file__).parents[1]
+CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")

@@ -281,7 +281,7 @@ def test_a_report_in_both_formats_keeps_a_name_as_text(site, command, tmp_path):
 
 
 def test_the_recipes_in_the_docs_run(site, engine):
-    text = (Path(__file__).parents[1] / "docs/gis.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/gis.md").read_text()
     answers = []
     with engine.begin() as connection:
         connection.exec_driver_sql(
