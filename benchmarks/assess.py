@@ -15,8 +15,8 @@ import numpy as np
 import shapely
 import sqlalchemy as sa
 
+from soffit.config.grading import Rules
 from soffit.config.progress import Progress
-from soffit.config.rules import Rules
 from soffit.config.settings import Settings
 from soffit.infra.database import open_database
 from soffit.infra.postgres import EmbeddedPostgres

@@ -4,15 +4,15 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..config.errors import BadInputError
-from ..config.rules import Rules
+from ..config.grading import Rules
 from ..config.settings import Settings
+from ..config.text import plural
 from ..infra.database import open_database
 from ..infra.storage import Folder
 from ..schemas.locks import Lock, hold
 from ..tasks.assess.stage import update_records
 from ..tasks.assign.stage import name_asset
 from ..tasks.ingest.ledger import add_asset
-from ..tasks.publish.formatting import plural
 from .terminal import say, show_progress
 
 

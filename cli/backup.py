@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from ..config.settings import Settings
+from ..config.text import plural
 from ..infra.backup.archive import Manifest
 from ..infra.backup.restore import restore_backup
 from ..infra.backup.save import save_backup
-from ..tasks.publish.formatting import plural
 from .terminal import say, show_progress
 
 

@@ -9,12 +9,11 @@ from pathlib import Path, PurePosixPath
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..config.text import first_lines
+from ..config.text import first_lines, plural
 from ..models.datasets.build import SUMMARY_FILE, Options, Summary, build_dataset
 from ..models.datasets.formats import read_labelled
 from ..models.datasets.labelled import SPLITS, LabelledImage, class_name
 from ..models.datasets.reviews import is_reviews
-from ..tasks.publish.formatting import plural
 from .terminal import say, say_all, show_progress, table
 
 _FEW_PHOTOS = 10

@@ -4,11 +4,10 @@ from argparse import Namespace
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
-from ..config.text import first_lines
+from ..config.text import first_lines, plural
 from ..infra.database import open_database
 from ..tasks.publish.export import layer
 from ..tasks.publish.export.nbi_xml import export_federal
-from ..tasks.publish.formatting import plural
 from .terminal import say, say_all, show_progress
 from .worklist import warn_of_other_rules
 

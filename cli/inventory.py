@@ -6,17 +6,16 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from ..config.grading import Rules
 from ..config.progress import Progress
-from ..config.rules import Rules
 from ..config.settings import Settings
-from ..config.text import counts_text, first_lines
+from ..config.text import counts_text, first_lines, plural
 from ..infra.database import open_database
 from ..tasks.assess.stage import update_records
 from ..tasks.inventory.assets import NO_POSITION
 from ..tasks.inventory.elements import Element, load_elements, read_element_xml, read_outlines
 from ..tasks.inventory.load import Inventory, Loaded, load_inventory, read_inventory
 from ..tasks.inventory.table import Hints
-from ..tasks.publish.formatting import plural
 from .terminal import say, say_all, show_progress
 
 

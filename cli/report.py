@@ -5,7 +5,7 @@ from argparse import Namespace
 from ..config.errors import BadInputError
 from ..config.settings import Settings
 from ..infra.database import open_database
-from ..tasks.publish.export.layer import replacing
+from ..infra.scratch import replacing
 from ..tasks.publish.report.render import FORMATS, render_report
 from ..tasks.store.queries import asset_named
 from .terminal import say, show_progress

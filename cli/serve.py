@@ -10,10 +10,10 @@ import uvicorn
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
+from ..config.text import plural
 from ..infra.database import open_database
 from ..infra.prefect_server import password_file
 from ..infra.supervisor import scheduler, when
-from ..tasks.publish.formatting import plural
 from ..web.accounts import all_users
 from ..web.app import create_app
 from ..web.auth import needs_sign_in

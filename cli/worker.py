@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from ..config.errors import BadInputError
 from ..config.settings import Settings
+from ..config.text import plural
 from ..flows.context import open_context
 from ..infra.dask_cluster import join_cluster
-from ..tasks.publish.formatting import plural
 from ..tasks.scan.worker_pool import plan_workers
 from .terminal import say
 

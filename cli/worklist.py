@@ -5,11 +5,11 @@ from argparse import Namespace
 
 import sqlalchemy as sa
 
-from ..config.rules import Rules
+from ..config.grading import Rules
 from ..config.settings import Settings
+from ..config.text import plural
 from ..infra.database import open_database
 from ..tasks.assess.budget import within_budget
-from ..tasks.publish.formatting import plural
 from ..tasks.store import run_queries
 from .summary import say_worklist
 from .terminal import say, show_progress

@@ -1,10 +1,13 @@
 """A grading profile: one agency's limits between condition states."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, PositiveFloat
 
+from .costs import Costs, load_costs
+from .settings import Settings
 from .toml_model import TomlModel
 
 DEFAULT_PROFILE = Path(__file__).parent / "profiles" / "aashto.toml"
@@ -58,3 +61,18 @@ class Profile(TomlModel):
 
 def load_profile(path: Path | None = None) -> Profile:
     return Profile.read(path or DEFAULT_PROFILE)
+
+
+@dataclass(frozen=True)
+class Rules:
+    profile: Profile
+    costs: Costs
+    survey_days: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Rules":
+        return cls(load_profile(settings.profile), load_costs(settings.costs), settings.survey_days)
+
+    @property
+    def label(self) -> str:
+        return f"{self.profile.label}, costs {self.costs.digest}, {self.survey_days} days"

@@ -33,3 +33,7 @@ def table_lines(headings: Sequence[str], rows: Iterable[Sequence[object]], width
     with console.capture() as text:
         console.print(drawn)
     return [line.rstrip() for line in text.get().splitlines()]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from ..config.grading import Rules
 from ..config.progress import Progress
-from ..config.rules import Rules
 from ..config.settings import Settings, load_settings
 from ..infra.database import open_database
 from ..infra.scratch import scratch_folder

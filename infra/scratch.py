@@ -1,6 +1,7 @@
 """Room for the files in work. What a killed process left is removed by the next."""
 
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,3 +28,12 @@ def scratch_folder(home: Path) -> Iterator[Path]:
 def _remove(lock: Path) -> None:
     shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
     lock.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft, which takes the file's place only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".soffit-", dir=path.parent) as folder:
+        yield (draft := Path(folder) / path.name)
+        draft.replace(path)

@@ -43,7 +43,8 @@ def data():
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("SOFFIT_TEST_DATA", default)).resolve()
     if not folder.is_dir():
-        pytest.skip(f"needs the real test data: {folder} is absent; set SOFFIT_TEST_DATA")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"needs the real test data: {folder} is absent; set SOFFIT_TEST_DATA")
     return folder
 
 
@@ -55,11 +56,18 @@ def _in_memory():
 
 
 @pytest.fixture(scope="session")
-def open_folder():
+def downloads(pytestconfig):
+    """Soffit's cache of packages, weights and compiled models. It lasts from run to run."""
+    folder = pytestconfig.cache.mkdir("soffit").resolve()
+    os.environ["SOFFIT_CACHE_DIR"] = str(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def open_folder(downloads):
     """A folder that `nobody` can enter, which pytest's own are not."""
     folder = Path(tempfile.mkdtemp(prefix="soffit-test-", dir=_in_memory()))
     folder.chmod(0o755)
-    os.environ["SOFFIT_CACHE_DIR"] = str(folder / "cache")
     yield folder
     _remove(folder)
 
@@ -91,20 +99,28 @@ def _administer(server, *statements):
 
 
 @pytest.fixture(scope="session")
-def server(open_folder):
-    postgres = EmbeddedPostgres(
-        Settings(home=open_folder / "shared", cache_dir=open_folder / "cache")
-    )
+def server(open_folder, downloads):
+    postgres = EmbeddedPostgres(Settings(home=open_folder / "shared", cache_dir=downloads))
     postgres.start()
     _administer(postgres, "ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")  # For speed.
     return postgres
 
 
+@pytest.fixture(scope="session")
+def migrated(server):
+    """The name of a database with Soffit's tables and no rows, to copy from."""
+    _administer(server, "CREATE DATABASE migrated")
+    with open_database(Settings(database_url=server.url("migrated"))):
+        return "migrated"
+
+
 @pytest.fixture
-def database_url(server):
-    """An empty database, as a user would bring one."""
+def database_url(server, request):
+    """An empty database, as a user would bring one. Beside `engine`, it is migrated already."""
     name = f"test_{uuid.uuid4().hex}"
-    _administer(server, f"CREATE DATABASE {name}")
+    ready = "engine" in request.fixturenames
+    template = request.getfixturevalue("migrated") if ready else "template1"
+    _administer(server, f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
     yield server.url(name)
     _administer(server, f"DROP DATABASE {name} WITH (FORCE)")
 
@@ -122,10 +138,10 @@ def command(home, database_url):
 
 
 @pytest.fixture(scope="session")
-def cache(open_folder):
+def cache(downloads):
     """With the second look's weights, so that no test sees them being downloaded."""
-    weights_file(open_bundle().manifest.second_look, open_folder / "cache")
-    return open_folder / "cache"
+    weights_file(open_bundle().manifest.second_look, downloads)
+    return downloads
 
 
 @pytest.fixture(scope="session")
@@ -134,9 +150,9 @@ def runtime(cache):
 
 
 @pytest.fixture(scope="session")
-def minio(open_folder):
+def minio(open_folder, downloads):
     """The endpoint's URL."""
-    with minio_server(open_folder / "minio", open_folder / "cache") as url:
+    with minio_server(open_folder / "minio", downloads) as url:
         yield url
 
 

@@ -15,8 +15,8 @@ import sqlalchemy as sa
 import trimesh
 from servers import SOFFIT
 
+from soffit.config.grading import Rules
 from soffit.config.progress import Progress
-from soffit.config.rules import Rules
 from soffit.config.settings import Settings
 from soffit.infra.storage import Folder
 from soffit.models.bundles.bundle import Bundle, open_bundle

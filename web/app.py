@@ -12,7 +12,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from ..config.errors import BadInputError
-from ..config.rules import Rules
+from ..config.grading import Rules
 from ..config.settings import Settings
 from ..tasks.store.queries import MissingError
 from . import auth, pages, pictures, review, tiles

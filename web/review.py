@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field
 
 from ..config.errors import BadInputError
-from ..config.rules import Rules
+from ..config.grading import Rules
 from ..tasks.review.decisions import Action, Reviewer
 from ..tasks.review.manual_findings import outline_of
 from ..tasks.store import run_queries

@@ -11,10 +11,10 @@ from ...models.bundles.registry import ModelRegistry
 from ...schemas.layers import PUBLISHED
 from ...schemas.migrate import HEAD
 from ...schemas.tables import STORE, metadata
-from ...tasks.publish.export.layer import replacing
 from ..database import open_database
 from ..pg_tools import PgTools
 from ..postgres import EmbeddedPostgres
+from ..scratch import replacing
 from . import archive, gis
 from .archive import Manifest
 from .script import postgis_schema

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 import sqlalchemy as sa
 
+from ...config.grading import Rules
 from ...config.progress import Progress
-from ...config.rules import Rules
 from ...schemas import bulk
 from ...schemas.bulk import Row
 from ...schemas.tables import (

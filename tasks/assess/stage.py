@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ...config.grading import Rules
 from ...config.progress import Progress
-from ...config.rules import Rules
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import assets, defects, images, observations, plans, sightings, surveys
 from ..assign.stage import relate_image

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ...config.costs import Costs, Repair
+from ...config.text import plural
 from ...schemas.bulk import Row
 from ..inventory.materials import is_outside_concrete
 from ..merge.change_detection import Observation
-from ..publish.formatting import plural, unit
+from ..publish.formatting import unit
 from .condition import Record
 
 # With no scale these share a state with stains, though they are lost concrete. The worst is last.

@@ -12,13 +12,13 @@ from sqlalchemy.dialects.postgresql import distinct_on, insert
 
 from ...config.errors import TransientError, describe
 from ...config.progress import Progress
+from ...config.text import plural
 from ...infra.storage import Source
 from ...schemas import bulk
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import documents, files, findings, images
 from ...schemas.values import Outcome, SourceFile
 from ..ingest import ledger
-from ..publish.formatting import plural
 from ..store import images as store
 from .ancillary.catalog import Catalog, Decode
 from .ancillary.identify import AncillaryFile, identify, unreadable

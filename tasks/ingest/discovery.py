@@ -94,3 +94,10 @@ def download(source: Source, file: SourceFile, folder: Path) -> Path:
     for uri, path in zip((file.uri, *file.sidecars), paths, strict=True):
         source.fetch(uri, path)
     return paths[0]
+
+
+def stem_of(name: str) -> str:
+    """How photos are matched to poses: files drop the folder and the extension, or change case."""
+    return re.sub(
+        r"(\.(jpe?g|png|tiff?|dng))+$", "", re.split(r"[/\\]", name.strip().casefold())[-1]
+    )

@@ -13,7 +13,7 @@ from ...schemas import bulk
 from ...schemas.tables import assets, files, images
 from ...schemas.values import Outcome, RunOptions, SourceFile
 from ..georeference.ancillary.identify import may_be_ancillary
-from ..georeference.poses.types import stem_of
+from .discovery import stem_of
 
 MOST_CRASHES = 3
 GONE = "It left the source before it was read"

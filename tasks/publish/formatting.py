@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ...config.text import plural
+
 Record = dict[str, Any]
 _UNITS = {"ft2": "ft²", "m2": "m²"}
 METHODS = {
@@ -25,10 +27,6 @@ def words(name: str | None) -> str:
 
 def number(value: float | None, places: int = 0) -> str:
     return "\N{EN DASH}" if value is None else f"{value:,.{places}f}"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float | None) -> str:

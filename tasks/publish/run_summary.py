@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from ...config.text import WIDE, counts_text, first_lines, table_lines
+from ...config.text import WIDE, counts_text, first_lines, plural, table_lines
 from ..store import run_queries
 from . import formatting
-from .formatting import Record, plural
+from .formatting import Record
 
 if TYPE_CHECKING:
     from ..ingest.ledger import Listing

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from ...config.errors import SoffitError, TransientError
 from ...config.settings import Settings
-from ...config.text import first_lines, printable
+from ...config.text import first_lines, plural, printable
 from ...infra.database import open_database
 from ...schemas import bulk
 from ...schemas.locks import Lock, hold
@@ -18,7 +18,7 @@ from ...schemas.tables import alerts, files, runs
 from ...schemas.values import Outcome
 from ..ingest.runs import record_refusal
 from ..store.run_queries import records
-from .formatting import Record, plural, size
+from .formatting import Record, size
 from .run_summary import failure_lines
 
 _LISTED = 100

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from shapely import MultiPolygon
 
 from ...config.errors import BadInputError
+from ...config.grading import Rules
 from ...config.progress import Progress
-from ...config.rules import Rules
 from ...config.settings import Settings
 from ...schemas.bulk import Row
 from ...schemas.locks import Lock, hold

@@ -44,9 +44,9 @@ def contents(engine):
 
 
 @pytest.fixture(scope="module")
-def site(open_folder, tmp_path_factory):
+def site(open_folder, downloads, tmp_path_factory):
     """A home in use: its backup, and what its tables and its shelf held."""
-    settings = Settings(home=open_folder / "backed-up", cache_dir=open_folder / "cache")
+    settings = Settings(home=open_folder / "backed-up", cache_dir=downloads)
     folder, shelf = tmp_path_factory.mktemp("site"), ModelRegistry(settings.home)
     save_mosaic(folder / "in/a.tif", plain(500, 400, [((x, 50), (x, 350)) for x in (100, 300)]))
     with open_database(settings) as engine:

@@ -78,9 +78,9 @@ def test_root_is_told_when_the_server_could_not_enter_its_home(soffit, home):
 
 
 @pytest.mark.skipif(not is_root(), reason="every other test already runs as an ordinary user")
-def test_an_ordinary_user_gets_a_database(home, server, open_folder):
+def test_an_ordinary_user_gets_a_database(home, server, downloads):
     user = pwd.getpwnam("daemon").pw_uid
-    shutil.copytree(open_folder / "cache" / "conda", home / "cache" / "conda", symlinks=True)
+    shutil.copytree(downloads / "conda", home / "cache" / "conda", symlinks=True)
     subprocess.run(["chown", "-hR", f"{user}:{user}", home], check=True)
     # Python itself may lie where only root can read, so a first call as root loads the code.
     script = f"""

@@ -14,14 +14,14 @@ from soffit.infra import conda
 from soffit.schemas.layers import LAYERS
 
 
-def test_gdal_reads_the_layers_as_a_role_that_can_do_nothing_else(soffit, open_folder, tmp_path):
+def test_gdal_reads_the_layers_as_a_role_that_can_do_nothing_else(
+    soffit, open_folder, downloads, tmp_path
+):
     printed = soffit("db", "gis", "--port", free_port()).stdout.splitlines()[-1]
     save_mosaic(tmp_path / "in/a.tif", plain(500, 400, [((100, 50), (100, 350))]))
     take_folder(soffit.engine(), tmp_path / "in", asset_id="A")
 
-    conda.install(
-        Path(__file__).with_name("gdal.lock"), prefix := open_folder / "gdal", open_folder / "cache"
-    )
+    conda.install(Path(__file__).with_name("gdal.lock"), prefix := open_folder / "gdal", downloads)
     variables = {"PROJ_DATA": prefix / "share/proj", "GDAL_DRIVER_PATH": prefix / "lib/gdalplugins"}
     command = [prefix / "bin/ogrinfo", "-ro", "-al", "-geom=SUMMARY", f"PG:{printed}"]
     listing = subprocess.check_output(command, env=variables, text=True)

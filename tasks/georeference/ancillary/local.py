@@ -9,8 +9,8 @@ from pathlib import Path
 from ....config.errors import BadInputError
 from ....infra.storage import Folder
 from ....schemas.values import Outcome, SourceFile
-from ...ingest.discovery import discover
-from ..poses.types import PoseFile, stem_of
+from ...ingest.discovery import discover, stem_of
+from ..poses.types import PoseFile
 from .catalog import Catalog, folder_of
 from .identify import AncillaryFile, identify, may_be_ancillary, read_content, unreadable
 from .resolver import Named, Resolver

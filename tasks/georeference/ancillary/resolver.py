@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from ....schemas.values import ImageMetadata, Overrides
 from ...geometry.crs import ProjectedCrs
+from ...ingest.discovery import stem_of
 from ..camera import Pose
 from ..orthomosaic import OrthomosaicPlacement
 from ..poses.match import Match, Matcher, companions, stated_origin
-from ..poses.types import stem_of
 from ..strategy import PlacementInputs, choose_placement
 from ..types import Placement
 from .catalog import Catalog, folder_of, nearness

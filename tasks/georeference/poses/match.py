@@ -9,10 +9,11 @@ from pyproj.exceptions import ProjError
 
 from ....schemas.values import ImageMetadata, Lens
 from ...geometry.crs import ProjectedCrs, metres_per_degree
+from ...ingest.discovery import stem_of
 from ..ancillary.catalog import Catalog, folder_of, nearness
 from ..ancillary.identify import AncillaryFile
 from ..camera import Pose, sensor_orientation
-from .types import Lenses, Origin, PoseFile, Shot, stem_of
+from .types import Lenses, Origin, PoseFile, Shot
 
 _SAME_PLACE_M = 25.0  # Between a photo's GPS tags and its solved position.
 

@@ -1,7 +1,6 @@
 """Poses as a file gives them, in its own coordinates."""
 
 import datetime
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,15 +9,9 @@ import numpy as np
 
 from ....schemas.values import Lens
 from ...geometry.crs import ProjectedCrs
+from ...ingest.discovery import stem_of
 
 DEGREES = ProjectedCrs("EPSG:4326")
-
-
-def stem_of(name: str) -> str:
-    """How photos are matched to poses: files drop the folder and the extension, or change case."""
-    return re.sub(
-        r"(\.(jpe?g|png|tiff?|dng))+$", "", re.split(r"[/\\]", name.strip().casefold())[-1]
-    )
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,5 @@
 """Writes a published layer to a file, a page at a time, from one snapshot of the database."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -10,6 +7,7 @@ import sqlalchemy as sa
 
 from ....config.errors import BadInputError
 from ....config.progress import Progress
+from ....infra.scratch import replacing
 from ....schemas.layers import PUBLISHED
 from ....schemas.tables import assets, source_columns
 from ...assess.budget import within_budget
@@ -23,15 +21,6 @@ def check_destination(path: Path) -> None:
         raise BadInputError(
             f"Cannot tell a format from '{path.name}': end it in {', '.join(FORMATS)}"
         )
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft, which takes the file's place only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".soffit-", dir=path.parent) as folder:
-        yield (draft := Path(folder) / path.name)
-        draft.replace(path)
 
 
 def export(

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import sqlalchemy as sa
 
-from .layer import replacing
+from ....infra.scratch import replacing
 
 LEAST_COVERAGE = 0.95
 _QUERY = sa.text(

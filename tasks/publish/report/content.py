@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from ....config.errors import BadInputError
 from ....config.settings import Settings
+from ....config.text import plural
 from ....schemas.styles import STATE_COLOURS
 from ...store import queries
 from ...store.queries import Record
@@ -68,7 +69,7 @@ def _summary(plan: Record) -> list[str]:
     if count := plan["suspected_count"]:
         lines.append(
             f"The states, quantities and repairs here leave out "
-            f"{w.plural(count, 'suspected defect')}, which no reviewer has confirmed."
+            f"{plural(count, 'suspected defect')}, which no reviewer has confirmed."
         )
     return lines
 
@@ -162,7 +163,7 @@ def _method(connection: sa.Connection, asset: Record) -> list[str]:
     (used,) = queries.records(connection, query, k=last["id"])
     scale = f"at about {last['gsd_mm']:.1f} mm a pixel" if last["gsd_mm"] else "with no scale"
     placed = f"placed to within {used['error_m']:.0f} m" if used["error_m"] else "with no position"
-    count = w.plural(last["image_count"], "image")
+    count = plural(last["image_count"], "image")
     return [
         f"The last survey has {count} {scale}, {placed}. Model: {used['bundles']}.",
         f"Widths are measured from the image. States follow the profile {last['profile']}.",

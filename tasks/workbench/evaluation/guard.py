@@ -8,11 +8,10 @@ from ....config.errors import BadInputError, describe
 from ....config.grading import load_profile
 from ....config.progress import Progress
 from ....config.settings import Settings
-from ....config.text import WIDE, table_lines
+from ....config.text import WIDE, plural, table_lines
 from ....models.bundles.bundle import Bundle
 from ....models.evaluation.evidence import LEAST_DEFECTS, LEAST_PHOTOS, LEAST_THINGS, require_enough
 from ....models.inference.runtime import open_runtime
-from ...publish.formatting import plural
 from .evaluator import Evaluator
 from .figures import ByFinding, Figures
 from .matching import match

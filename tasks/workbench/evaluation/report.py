@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from ...publish.formatting import plural
+from ....config.text import plural
 from .evaluator import Evaluation
 from .wording import CLASS_HEADINGS, class_rows, measures
 

@@ -1,0 +1,1 @@
+"""Drone and survey imagery in, condition records per asset out."""
