@@ -1,8 +1,7 @@
-"""Keeps the scheduler, and the embedded database under it, running for as long as a server is."""
+"""Keeps the scheduler and the embedded database running for as long as `soffit serve` runs."""
 
 import logging
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -11,30 +10,34 @@ from contextlib import ExitStack, contextmanager
 
 import tzlocal
 
-from ..config.errors import BadInputError, describe
+from ..config.errors import describe
 from ..config.settings import Settings
 from .postgres import EmbeddedPostgres
+from .sockets import listen
 
 log = logging.getLogger(__name__)
-_LOOK_S = 10
+_CHECK_INTERVAL_S = 10
 
 
 def time_zone(settings: Settings) -> str:
+    """Return the name of the schedule's time zone: the setting, or else this machine's."""
     return settings.timezone or tzlocal.get_localzone_name() or "UTC"
 
 
 def when(settings: Settings) -> str:
+    """Describe the schedule as its cron expression and time zone."""
     return f"'{settings.cron}', {time_zone(settings)}"
 
 
 @contextmanager
 def scheduler(settings: Settings) -> Iterator[str]:
-    """The address of Prefect's server. It is started in the background."""
+    """Run Prefect's scheduler in the background for the block, and yield its server's address."""
     with ExitStack() as stack:
         if settings.prefect_api_url:
             address, descriptors = settings.prefect_api_url, []
         else:
-            listener = stack.enter_context(_listen(settings))
+            listener = listen("127.0.0.1", _prefect_port(settings), "Set prefect_port")
+            stack.enter_context(listener)
             address = f"http://127.0.0.1:{listener.getsockname()[1]}"
             descriptors = [listener.fileno()]
         stop = threading.Event()
@@ -43,28 +46,24 @@ def scheduler(settings: Settings) -> Iterator[str]:
         yield address
 
 
-def _listen(settings: Settings) -> socket.socket:
-    port = settings.prefect_port
-    port = settings.port and settings.port % 65535 + 1 if port is None else port
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise BadInputError(
-            f"Cannot listen on port {port} for Prefect: {error.strerror}. Set prefect_port"
-        ) from error
+def _prefect_port(settings: Settings) -> int:
+    """Return the setting, or else the port after the map's. Port 0 asks for any free one."""
+    if settings.prefect_port is not None:
+        return settings.prefect_port
+    return settings.port % 65535 + 1 if settings.port else 0
 
 
 def _watch(settings: Settings, descriptors: list[int], stop: threading.Event) -> None:
     while not stop.is_set():
         with subprocess.Popen(
             [sys.executable, "-P", "-m", "soffit.flows.serve", *map(str, descriptors)],
-            stdin=subprocess.PIPE,  # It ends when this closes, also after a kill.
+            stdin=subprocess.PIPE,  # The child exits when this closes, even if we are killed.
             stdout=subprocess.DEVNULL,
             pass_fds=descriptors,
             env=os.environ | settings.as_variables(),
             start_new_session=True,
         ) as process:
-            while not stop.wait(_LOOK_S):
+            while not stop.wait(_CHECK_INTERVAL_S):
                 _revive_database(settings)
                 if process.poll() is not None:
                     log.warning("Prefect's scheduler ended: starting it again")
@@ -72,7 +71,7 @@ def _watch(settings: Settings, descriptors: list[int], stop: threading.Event) ->
 
 
 def _revive_database(settings: Settings) -> None:
-    """One that was told to stop stays stopped."""
+    """Restart the embedded database if it crashed. One that was told to stop stays stopped."""
     server = EmbeddedPostgres(settings)
     try:
         if settings.database_url is None and server.has_crashed():
