@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from ..config.errors import BadInputError, TransientError, first_line
 from ..config.fields import source_uri
 from ..config.settings import Settings
+from ..config.telemetry import disable_telemetry
 
 
 class RefusedError(TransientError):
@@ -142,6 +143,7 @@ def sidecar_names(image_uri: str) -> set[str]:
 
 class Bucket:
     def __init__(self, location: str, endpoint_url: str | None) -> None:
+        disable_telemetry()  # Otherwise boto3 asks the cloud metadata address for credentials.
         import boto3
         from botocore.config import Config
 
