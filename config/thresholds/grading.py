@@ -1,0 +1,16 @@
+"""Thresholds for a finding's element, whether it counts, and the advice on how close to fly."""
+
+# With a larger position error, a finding's place does not tell which element it is on.
+MAX_ELEMENT_ERROR_M = 1.0
+# A spall's outline may be off by this share of its size, so a crack that near is its rim.
+SPALL_RIM_SHARE = 0.08
+# Rebar this near to a spall is in it. Masks come in cells of this size.
+TOUCHING_PX = 2
+# A crack's width is measured, and not only bounded, from this many pixels across.
+MEASURABLE_WIDTH_PX = 3
+# A crack that is narrower than this may not be found at all.
+FINDABLE_WIDTH_PX = 0.5
+# For a photo that does not give its lens: 1.3 mm a pixel at 5 m.
+USUAL_FOCAL_PX = 3800
+# Below this coverage, the worklist's reason says how little was seen.
+GOOD_COVERAGE = 0.9

@@ -1,0 +1,32 @@
+"""Thresholds for whether two images show the same place, and two findings the same defect."""
+
+# Which pairs of images are matched by their content.
+PAIRS_PER_SURVEY = 8  # Each new image is tried against this many of each survey.
+MIN_SHARED_WORDS = 6  # Needed in a larger survey. Unrelated images share about three.
+COMMON_WORD_IMAGES = 100  # A visual word that is in more images than this says nothing.
+
+# How far a point may land from its true place when it is warped into another image.
+WARP_ERROR_SHARE = 1 / 360  # Of that image's longer side.
+MIN_WARP_ERROR_PX = 2
+CENTRE_LINE_ERROR_PX = 3  # Between two centre lines of one crack.
+SAMPLE_REACH = 0.6  # Of the spacing between a finding's points.
+# How far from the nearest tie point a warp is trusted, as shares of the image's longer side.
+MATCHED_WITHIN = 0.35  # To match a finding.
+SHOWN_WITHIN = 0.15  # To say that a finding is absent.
+
+# Comparing on the map.
+NEAREST_ON_THE_MAP = 4  # Each image is compared with this many of each survey.
+MAP_ERROR_M = 0.05
+MAP_DRIFT_M = 0.3  # One shift does not fit all of a long mosaic.
+SHIFT_CELL_M = 0.04  # The step in which the shift between two images is sought.
+SHIFT_FIT_SHARE = 0.7  # A shift is believed if it matches this share of one finding's points,
+SHIFT_MIN_POINTS = 8  # and at least this many.
+
+# Two findings are one defect if this share of one, as far as it is in the other image, matches.
+SHARED_SHARE = 0.3
+MIN_SHARED_POINTS = 3
+MAX_HOPS = 3  # Two photos of one place may be tied only by way of others.
+
+# What fewer than this share of the images of its place show is only suspected,
+OUTVOTED_SHARE = 0.45
+CERTAIN_SCORE = 0.995  # unless it has this score.
