@@ -1,20 +1,44 @@
 """Measures a crack window by window, so that one across a whole mosaic needs little memory."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import shapely
-from shapely import MultiPolygon
+from shapely import MultiLineString, MultiPolygon
 
 from ...models.inference.sliding_window import Pixels
 from ...models.inference.tiling import Box, plan_windows
 from ...schemas.values import CrackSize
+from ..detect.dark_paths import CRACK_CONTRAST
+from ..geometry.polygons import as_multipolygon
 from .centreline import Skeleton, centre_line, pattern_spacing_px
+from .tracing import trace_along
 from .width import REACH_PX, profiles_across, widths
 
 _WINDOW_PX, _PROFILES_PER_WINDOW = 832, 600
+_MARGIN_PX = 2  # From a traced crack's edge to its outline.
+
+
+def measure_along(pixels: Pixels, line_px: np.ndarray) -> CrackSize:
+    """Measure the crack that a rough line of two or more (x, y) points follows.
+
+    The result's `line_px` is the crack's own centre line. Where no dark line stands out, it is the
+    given line, the widths and their lower bounds are 0, and the upper bounds say what could hide.
+    """
+    trace = trace_along(pixels, line_px)
+    line = shapely.LineString(trace.path_px).simplify(0.5)
+    outline = line.buffer(trace.width_px / 2 + _MARGIN_PX) & shapely.box(0, 0, *pixels.size)
+    size = measure_crack(as_multipolygon(outline), pixels)
+    if trace.contrast > CRACK_CONTRAST:
+        # The outline's own centre line would stop short of the image's edge.
+        return replace(size, line_px=MultiLineString([line]))
+    given = MultiLineString([np.asarray(line_px)])
+    return CrackSize(given, 0.0, 0.0, size.width_high_px, 0.0, 0.0, size.max_width_high_px)
 
 
 def measure_crack(outline: MultiPolygon, pixels: Pixels) -> CrackSize:
+    """Measure the centre line and the widths of the crack inside an outline."""
     left, top, right, bottom = (int(edge) for edge in outline.bounds)
     spine, profiles, halves_px = [np.empty((0, 2), int)], [], [1.0]
     rings = _Rings(outline)
@@ -37,7 +61,7 @@ def measure_crack(outline: MultiPolygon, pixels: Pixels) -> CrackSize:
 
     line = centre_line(np.concatenate(spine), spur_px=2 * max(halves_px) + 4)
     if line.is_empty:
-        line = shapely.MultiLineString([[(left, top), (right + 1, bottom + 1)]])
+        line = MultiLineString([[(left, top), (right + 1, bottom + 1)]])
     # Where nothing is darker than its sides, all that is known is that it fits in its outline.
     unseen = (0.0, 0.0, outline.area / max(line.length, 1))
     typical, greatest = widths(profiles) or (unseen, unseen)

@@ -2,16 +2,19 @@
 
 import json
 
+import cv2
 import numpy as np
 import pytest
 import shapely
 from known import known_crack
 from support import plain, save
 
+from soffit.config.errors import BadInputError
+from soffit.models.datasets.labelled import read_rgb
 from soffit.models.inference.sliding_window import ArrayPixels
 from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.measure.centreline import direction, steps_of
-from soffit.tasks.measure.crack import measure_crack
+from soffit.tasks.measure.crack import measure_along, measure_crack
 
 
 @pytest.fixture
@@ -79,3 +82,58 @@ def test_map_cracking_gives_the_side_of_its_panels():
 )
 def test_a_direction_is_clockwise_from_up(end, degrees):
     assert direction(steps_of(shapely.MultiLineString([[(0, 0), end]]))) == degrees
+
+
+@pytest.mark.parametrize("clicks", [2, 6, 60])
+def test_a_rough_line_gives_the_sizes_of_the_crack_that_it_follows(clicks, sound):
+    rng = np.random.default_rng(3)
+    for width_px in (1, 3, 8, 14, 40):
+        rgb, line = known_crack(rng, sound, width_px)
+        on_crack = shapely.get_coordinates(
+            line.interpolate(np.linspace(0, 1, clicks), normalized=True)
+        )
+        size = measure_along(ArrayPixels(rgb), on_crack + rng.uniform(-3, 3, (clicks, 2)))
+        assert size.width_px == pytest.approx(width_px, abs=0.5)
+        assert size.width_low_px <= width_px <= size.width_high_px
+        assert size.line_px.length == pytest.approx(line.length, rel=0.05)
+
+
+def with_bands(*bands):
+    """Even grey, with level bands from edge to edge: each one's top row, rows and tone."""
+    rgb = plain(300, 200)
+    for top, rows, tone in bands:
+        rgb[top : top + rows] = tone
+    return cv2.GaussianBlur(rgb, (0, 0), 0.8)
+
+
+@pytest.mark.parametrize(("top", "y"), [(5, 0), (5, -1), (191, 199), (191, 200), (100, 105)])
+@pytest.mark.parametrize("upright", [False, True])
+def test_a_line_may_run_along_the_edge_of_the_image_and_up_to_it(top, y, upright):
+    rgb, line = with_bands((top, 4, 50)), np.array([(0, y), (300, y)])
+    if upright:
+        rgb, line = rgb.swapaxes(0, 1).copy(), line[:, ::-1]
+    size = measure_along(ArrayPixels(rgb), line)
+    assert size.width_px == pytest.approx(4, abs=0.4)
+    assert size.line_px.length == pytest.approx(300, rel=0.02)
+
+
+def test_a_line_keeps_to_its_crack_beside_a_darker_joint():
+    rgb = with_bands((100, 2, 90), (118, 8, 20))
+    size = measure_along(ArrayPixels(rgb), np.array([(10, 103), (290, 99)]))
+    assert size.line_px.bounds[3] < 104
+
+
+def test_a_line_with_no_crack_under_it_has_no_width(sound):
+    line = np.array([(20, 20), (220, 170)])
+    sizes = [measure_along(ArrayPixels(read_rgb(path)), line) for path in sound[:20]]
+    assert sum(size.max_width_px == 0 for size in sizes) >= 18  # Some have lines from formwork.
+    size = measure_along(ArrayPixels(plain(300, 200)), line)
+    assert (size.width_px, size.width_low_px, size.line_px.length) == (0, 0, 250)
+
+
+@pytest.mark.parametrize(
+    "line", [[], [(5, 5)], [(5, 5), (5, 5)], [5, 50], [(5, 5), (5, np.nan)], [(5, 5), (5, 290)]]
+)
+def test_a_line_that_cannot_be_followed_is_refused(line):
+    with pytest.raises(BadInputError):
+        measure_along(ArrayPixels(plain(300, 200)), np.array(line))
