@@ -4,6 +4,8 @@ import asyncio
 import logging
 import os
 import shutil
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..config.errors import TransientError, first_line
@@ -14,7 +16,8 @@ log = logging.getLogger(__name__)
 def install(lock: Path, prefix: Path, cache: Path) -> None:
     """Make `prefix` hold just the packages in `lock`, whose lines are `sha256  subdir/file`."""
     # The programs have their own path built in, so a prefix that was moved is installed again.
-    marker, wanted = prefix / "installed.txt", f"{prefix}\n{lock.read_text()}"
+    marker = prefix / "installed.txt"
+    wanted = f"{prefix}\n{lock.read_text()}"
     if marker.exists() and marker.read_text() == wanted:
         return
     import rattler
@@ -33,10 +36,21 @@ def install(lock: Path, prefix: Path, cache: Path) -> None:
     shutil.rmtree(prefix, ignore_errors=True)
     umask = os.umask(0o022)  # Another user may have to run them.
     try:
-        asyncio.run(rattler.install(records, prefix, cache / "conda", show_progress=False))
+        _run(rattler.install(records, prefix, cache / "conda", show_progress=False))
     except Exception as error:
         cause = first_line(error)
         raise TransientError(f"Cannot install {lock.stem} from conda-forge: {cause}") from error
     finally:
         os.umask(umask)
     marker.write_text(wanted)
+
+
+def _run(job: Coroutine[object, object, None]) -> None:
+    """Run a coroutine without touching the caller's event loop, such as a notebook's."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            return runner.run(job)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, job).result()

@@ -14,40 +14,41 @@ from psycopg2.extensions import make_dsn
 
 from ..config.errors import BadInputError, TransientError
 
-_PASSING = re.compile(r"connection to server|closed the connection|terminating connection|deadlock")
+_RETRY = re.compile(r"connection to server|closed the connection|terminating connection|deadlock")
 
 
 class PgTools:
-    """For the database that `connection` is open to. `scratch` is a private folder."""
+    """PostgreSQL's programs, aimed at `connection`'s database. `scratch` is a private folder."""
 
     def __init__(self, programs: Path, connection: sa.Connection, scratch: Path) -> None:
-        self._programs, self._variables = programs, dict(os.environ)
-        _, asked = connection.dialect.create_connect_args(connection.engine.url)
+        self._programs = programs
+        self._variables = dict(os.environ)
+        _, given = connection.dialect.create_connect_args(connection.engine.url)
         live: Any = connection.connection.driver_connection
         # These programs have another default socket folder than psycopg2, and a URL may list hosts.
-        options = {"connect_timeout": 10, **asked, "host": live.info.host, "port": live.info.port}
+        options = {"connect_timeout": 10, **given, "host": live.info.host, "port": live.info.port}
         if password := options.pop("password", None):
             self._variables["PGPASSWORD"] = password
-        if phrase := options.pop("sslpassword", None):  # No variable can hold this one.
+        if phrase := options.pop("sslpassword", None):  # libpq has no variable for it.
             (services := scratch / "services").write_text(f"[soffit]\nsslpassword={phrase}\n")
             self._variables |= {"PGSERVICEFILE": str(services), "PGSERVICE": "soffit"}
         self.connecting = ("--no-password", f"--dbname={make_dsn(**options)}")
 
     @contextmanager
     def reading(self, program: str, *arguments: str | Path) -> Iterator[IO[bytes]]:
-        """What the program prints."""
+        """Run a program, and yield its standard output."""
         with self._run(program, arguments, subprocess.DEVNULL, subprocess.PIPE) as process:
             assert process.stdout
             yield process.stdout
 
     @contextmanager
     def transaction(self) -> Iterator[IO[bytes]]:
-        """Takes a script, and commits it only if both it and the block succeed."""
+        """Yield a stream for SQL, which is committed only if it and the block both succeed."""
         arguments = (*self.connecting, "--no-psqlrc", "--set=ON_ERROR_STOP=1")
         with self._run("psql", arguments, subprocess.PIPE, subprocess.DEVNULL) as process:
             assert process.stdin
             # Not --single-transaction, which would commit a script that was cut short.
-            # A broken pipe means that psql gave up, and its own words say why.
+            # A broken pipe means that psql gave up, and its error output says why.
             with suppress(BrokenPipeError), process.stdin as script:
                 script.write(b"SET client_encoding = 'UTF8'; BEGIN;\n")
                 yield script
@@ -70,11 +71,11 @@ class PgTools:
             if process.returncode:
                 errors.seek(0)
                 cause = _cause(errors.read().decode(errors="replace")) or f"{program} was stopped"
-                raise (TransientError if _PASSING.search(cause) else BadInputError)(cause)
+                raise (TransientError if _RETRY.search(cause) else BadInputError)(cause)
 
 
-def _cause(said: str) -> str:
-    """The first error and its detail, without the notices before it or the statement after."""
-    if found := re.search(r"(?:ERROR|FATAL|error): +(.*)(?:\nDETAIL: +(.*))?", said):
+def _cause(stderr: str) -> str:
+    """Return the first error and its detail, without the notices and the statement around it."""
+    if found := re.search(r"(?:ERROR|FATAL|error): +(.*)(?:\nDETAIL: +(.*))?", stderr):
         return ": ".join(filter(None, found.groups()))
-    return said.strip().rpartition("\n")[2]
+    return stderr.strip().rpartition("\n")[2]

@@ -28,7 +28,7 @@ _ELSEWHERE = "or name an outside PostGIS with SOFFIT_DATABASE_URL"
 
 
 class EmbeddedPostgres:
-    """Listens on a socket in a folder that no other user can enter."""
+    """A home's PostgreSQL server, on a socket in a folder that no other user can enter."""
 
     def __init__(self, settings: Settings) -> None:
         self.home, self.cache = settings.home, settings.cache
@@ -44,15 +44,16 @@ class EmbeddedPostgres:
 
     @property
     def port(self) -> int | None:
-        """On loopback, for a GIS. None unless `listen` was asked for one."""
+        """Return the loopback port that `listen` opened for a GIS, or None."""
         return int(self._port_file.read_text()) if self._port_file.exists() else None
 
     def url(self, database: str = "soffit") -> str:
+        """Return the URL of one of the server's databases."""
         port = f"&port={self.port}" if self.port else ""
         return f"postgresql://{_USER}@/{database}?host={self.socket}{port}"
 
     def listen(self, port: int | None) -> None:
-        """Restart, so that the read-only role may also connect on loopback, with its password."""
+        """Restart with a loopback port for the read-only role, or with no port."""
         self.stop()
         self._port_file.unlink(missing_ok=True)
         if port:
@@ -60,17 +61,18 @@ class EmbeddedPostgres:
         try:
             self.start()
         except TransientError:
-            self._port_file.unlink(missing_ok=True)  # Or a busy port would keep it down for good.
+            self._port_file.unlink(missing_ok=True)  # A busy port must not block later starts.
             raise
 
     def start(self) -> None:
+        """Install, initialise and start the server, skipping whatever is already done."""
         _require_platform(f"The embedded database needs Linux on x86-64: use one, {_ELSEWHERE}")
         self._make_home()
         self._let_server_in()
         with FileLock(self.home / "postgres.lock"):
             for folder in {self.folder, self.socket}:
                 _make_private(folder)
-            if not self._answers():
+            if not self._is_running():
                 conda.install(LOCK, self.programs, self.cache)
                 if not self.data.exists():
                     self._initialise()
@@ -78,11 +80,11 @@ class EmbeddedPostgres:
             self._create_databases()
 
     def stop(self) -> bool:
-        """Whether there was a server to stop."""
+        """Stop the server, and return whether it was running."""
         if not self.data.exists():
             return False
         with FileLock(self.home / "postgres.lock"):
-            if not self._answers():
+            if not self._is_running():
                 return False
             self._run("pg_ctl", "stop", "-D", self.data, "-m", "fast")
             if self.socket != self.folder:
@@ -90,20 +92,19 @@ class EmbeddedPostgres:
         return True
 
     def install_clients(self) -> Path:
-        """The folder of pg_dump and its kin, which also serve an outside database."""
+        """Install pg_dump, pg_restore and psql, for any database, and return their folder."""
         _require_platform("Backups need Linux on x86-64: use one, or PostgreSQL's own pg_dump")
         self._make_home()
         with FileLock(self.home / "postgres.lock"):
-            if not self._answers():  # A running server's programs must stay as they are.
+            if not self._is_running():  # A running server's programs must stay as they are.
                 conda.install(LOCK, self.programs, self.cache)
         return self.programs / "bin"
 
     def _make_home(self) -> None:
-        umask = os.umask(0o022)
-        try:
-            self.home.mkdir(parents=True, exist_ok=True)
-        finally:
-            os.umask(umask)
+        created = [folder for folder in (self.home, *self.home.parents) if not folder.exists()]
+        self.home.mkdir(parents=True, exist_ok=True)
+        for folder in created:  # The server may run as another user, whatever our umask is.
+            folder.chmod(stat.S_ISGID & folder.stat().st_mode | 0o755)
 
     def _let_server_in(self) -> None:
         if not is_root():
@@ -116,7 +117,7 @@ class EmbeddedPostgres:
                 )
         self.home.chmod(self.home.stat().st_mode | stat.S_IXOTH)
 
-    def _answers(self) -> bool:
+    def _is_running(self) -> bool:
         try:
             psycopg2.connect(self.url("postgres"), connect_timeout=10).close()
         except psycopg2.OperationalError:
@@ -124,14 +125,14 @@ class EmbeddedPostgres:
         return True
 
     def _initialise(self) -> None:
-        draft = self.folder / "data.new"  # So that an interrupted first start leaves no half.
+        draft = self.folder / "data.new"  # An interrupted initdb must not look finished.
         shutil.rmtree(draft, ignore_errors=True)
         locale = ("--encoding=UTF8", "--locale=C", "--locale-provider=builtin")
         self._run("initdb", draft, "-U", _USER, "-A", "trust", *locale, "--builtin-locale=C.UTF-8")
         draft.rename(self.data)
 
     def has_crashed(self) -> bool:
-        """Whether it is gone without having been stopped."""
+        """Return whether the server's process is gone without having been stopped."""
         try:
             pid = (self.data / "postmaster.pid").read_text().partition("\n")[0]
         except FileNotFoundError:
@@ -141,15 +142,14 @@ class EmbeddedPostgres:
 
     def _launch(self) -> None:
         pid_file = self.data / "postmaster.pid"
-        if pid_file.exists():
-            if not self.has_crashed():
-                self._run("pg_ctl", "stop", "-D", self.data, "-m", "fast")  # It lost its socket.
-            else:
-                # After a crash or reboot the number may be another process's, or a zombie's,
-                # and PostgreSQL would refuse to start. It still detects its own live workers.
-                pid_file.unlink()
-                for lock in self.socket.glob(".s.PGSQL.*.lock"):
-                    lock.unlink()
+        if self.has_crashed():
+            # After a crash or reboot the process id may be another process's, or a zombie's,
+            # and PostgreSQL would refuse to start. It still detects its own live workers.
+            pid_file.unlink()
+            for lock in self.socket.glob(".s.PGSQL.*.lock"):
+                lock.unlink()
+        elif pid_file.exists():
+            self._run("pg_ctl", "stop", "-D", self.data, "-m", "fast")  # It lost its socket.
         (self.data / "pg_hba.conf").write_text(_ACCESS)
         tcp = f"listen_addresses=127.0.0.1 -p {self.port}" if self.port else "listen_addresses=''"
         options = f"-c {' -c '.join([tcp, *_TUNING])} -k {self.socket}"
@@ -179,8 +179,8 @@ class EmbeddedPostgres:
             **account,
         )
         if result.returncode:
-            said = " ".join(result.stderr.split())
-            raise TransientError(f"The embedded database failed: {said} Its log is {self.log}")
+            cause = " ".join(result.stderr.split())
+            raise TransientError(f"The embedded database failed: {cause} Its log is {self.log}")
 
 
 def _require_platform(refusal: str) -> None:

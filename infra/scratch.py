@@ -1,4 +1,4 @@
-"""Room for the files in work. What a killed process left is removed by the next."""
+"""Temporary folders, and files that are replaced whole or not at all."""
 
 import shutil
 import tempfile
@@ -12,13 +12,17 @@ from filelock import FileLock, Timeout
 
 @contextmanager
 def scratch_folder(home: Path) -> Iterator[Path]:
+    """Yield a private temporary folder in the home, after removing those of dead processes."""
     home.mkdir(parents=True, exist_ok=True)
-    (root := home / "scratch").mkdir(mode=0o700, exist_ok=True)
-    for left in root.glob("*.lock"):
-        with suppress(Timeout), FileLock(left, blocking=False):
-            _remove(left)
-    with FileLock(lock := root / f"{uuid.uuid4().hex}.lock", thread_local=False):
-        (folder := lock.with_suffix("")).mkdir()
+    root = home / "scratch"
+    root.mkdir(mode=0o700, exist_ok=True)
+    for stale in root.glob("*.lock"):
+        with suppress(Timeout), FileLock(stale, blocking=False):
+            _remove(stale)
+    folder = root / uuid.uuid4().hex
+    lock = folder.with_suffix(".lock")
+    with FileLock(lock, thread_local=False):
+        folder.mkdir()
         try:
             yield folder
         finally:
@@ -32,8 +36,9 @@ def _remove(lock: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft, which takes the file's place only once it is whole."""
+    """Yield a temporary path, which replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".soffit-", dir=path.parent) as folder:
-        yield (draft := Path(folder) / path.name)
+        draft = Path(folder) / path.name
+        yield draft
         draft.replace(path)

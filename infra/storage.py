@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,46 +17,53 @@ from ..config.telemetry import disable_telemetry
 
 
 class RefusedError(TransientError):
-    """Rights may be mended by the next run, but waiting for that is no use."""
+    """The store denied access. A later run may succeed, but retrying now is of no use."""
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One file in the listing of a source."""
+
     uri: str
-    version: str  # Changes when the content may have.
+    version: str  # It changes whenever the content may have changed.
     modified_on: datetime.date
     problem: str | None = None  # Why it cannot even be opened.
     size: int = 0
 
 
 class Source(Protocol):
+    """A folder, a bucket's prefix or a single file, to read imagery from."""
+
     uri: str
 
     def check(self) -> None:
-        """Raise now if listing would."""
+        """Raise the error that listing the source would raise, if any."""
 
     def entries(self) -> Iterator[Entry]:
-        """Every file, in order of name within each folder."""
+        """Yield every file, in order of name within each folder."""
         ...
 
-    def is_file(self) -> bool: ...
+    def is_file(self) -> bool:
+        """Return whether the source is one file, and not a folder or a prefix."""
+        ...
 
     def list_siblings(self, start: str) -> Iterator[Entry]:
-        """Files of one folder whose URI starts so, in the source or not. None if refused."""
+        """Yield one folder's files with this URI prefix, even outside the source, if allowed."""
         ...
 
     def version(self, uri: str) -> str | None:
-        """As a listing would give it now. None if the file is gone."""
+        """Return a file's current version, as a listing gives it, or None if it is gone."""
 
     def fetch(self, uri: str, to: Path) -> None:
         """Make the file readable at `to`."""
 
     def for_gdal(self, uri: str) -> str:
-        """A name by which GDAL reads parts of the file. It may hold a signature: never show it."""
+        """Return a name for GDAL's range reads. It may hold a signature: never show it."""
         ...
 
 
 def open_source(text: str, settings: Settings) -> Source:
+    """Open the folder, file or `s3://` prefix that `text` names."""
     uri = source_uri(text)
     if uri.startswith("s3://"):
         return Bucket(uri.removeprefix("s3://"), settings.s3_endpoint_url)
@@ -68,7 +76,8 @@ class Folder:
     def __init__(self, path: Path, ignore: Path | None = None) -> None:
         path = path.expanduser()
         self.path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-        self.uri, self._ignore = str(self.path), ignore
+        self.uri = str(self.path)
+        self._ignore = ignore
 
     def check(self) -> None:
         if not self.path.exists():
@@ -83,17 +92,17 @@ class Folder:
             beside = (str(path) for path in self.path.parent.iterdir())
             yield from (_entry(Path(uri)) for uri in sorted(beside) if _is_part_of(uri, self.uri))
 
-    def _walk(self, folder: Path, above: set[Path | None]) -> Iterator[Entry]:
+    def _walk(self, folder: Path, ancestors: set[Path | None]) -> Iterator[Entry]:
         try:
             children = sorted(os.scandir(folder), key=lambda child: child.name)
         except OSError as error:
             yield _entry(folder, f"Cannot list this folder: {error.strerror}")
             return
-        yield from (_entry(Path(child)) for child in children if not os.path.isdir(child))  # noqa: PTH112
-        above = above | {folder.resolve()}
+        yield from (_entry(Path(child)) for child in filterfalse(os.path.isdir, children))
+        ancestors = ancestors | {folder.resolve()}
         for path in map(Path, filter(os.path.isdir, children)):
-            if path.resolve() not in above:  # A link may lead back up.
-                yield from self._walk(path, above)
+            if path.resolve() not in ancestors:  # A link may lead back up.
+                yield from self._walk(path, ancestors)
 
     def is_file(self) -> bool:
         return not self.path.is_dir()
@@ -133,7 +142,7 @@ def _is_part_of(uri: str, image_uri: str) -> bool:
 
 
 def sidecar_names(image_uri: str) -> set[str]:
-    """In lower case, the files that may hold an image's georeferencing."""
+    """Return the URIs, in lower case, of the files that may hold an image's georeferencing."""
     stem, _, extension = image_uri.lower().rpartition(".")
     short = f"{extension[:1]}{extension[-1:]}w"
     return {
@@ -141,7 +150,13 @@ def sidecar_names(image_uri: str) -> set[str]:
     }
 
 
+def _key(uri: str) -> str:
+    return uri.split("/", 3)[3]
+
+
 class Bucket:
+    """A prefix in an S3-compatible store, or one object with its sidecars."""
+
     def __init__(self, location: str, endpoint_url: str | None) -> None:
         disable_telemetry()  # Otherwise boto3 asks the cloud metadata address for credentials.
         import boto3
@@ -149,6 +164,7 @@ class Bucket:
 
         self.bucket, _, prefix = location.partition("/")
         self.prefix = prefix.rstrip("/")
+        self._folder = f"{self.prefix}/" if self.prefix else ""  # `2024` must not match `2024-old`.
         self.uri = f"s3://{self.bucket}/{self.prefix}".rstrip("/")
         config = Config(
             signature_version="s3v4",
@@ -166,10 +182,6 @@ class Bucket:
     def check(self) -> None:
         with self._explained(self.uri):
             self._client.list_objects_v2(Bucket=self.bucket, Prefix=self._folder, MaxKeys=1)
-
-    @property
-    def _folder(self) -> str:
-        return f"{self.prefix}/" if self.prefix else ""  # So that `2024` does not take `2024-old`.
 
     def entries(self) -> Iterator[Entry]:
         is_folder = False
@@ -199,22 +211,23 @@ class Bucket:
                         yield Entry(uri, version, item["LastModified"].date(), None, item["Size"])
 
     def version(self, uri: str) -> str | None:
-        # By a listing, since some stores spell an ETag otherwise in a header.
+        # Use a listing, since some stores write an ETag differently in a HEAD response.
         one = {"PageSize": 1, "MaxItems": 1}
-        first = next(self._list(uri.split("/", 3)[3], PaginationConfig=one), None)
+        first = next(self._list(_key(uri), PaginationConfig=one), None)
         return first.version if first and first.uri == uri else None
 
     def fetch(self, uri: str, to: Path) -> None:
         with self._explained(uri):
-            self._client.download_file(self.bucket, uri.split("/", 3)[3], str(to))
+            self._client.download_file(self.bucket, _key(uri), str(to))
 
     def for_gdal(self, uri: str) -> str:
-        names = {"Bucket": self.bucket, "Key": uri.split("/", 3)[3]}
+        names = {"Bucket": self.bucket, "Key": _key(uri)}
         with self._explained(uri):
             return f"/vsicurl/{self._client.generate_presigned_url('get_object', names)}"
 
     @contextmanager
     def _explained(self, uri: str) -> Iterator[None]:
+        """Turn boto3's errors into Soffit's."""
         from boto3.exceptions import Boto3Error
         from botocore import exceptions
 

@@ -1,5 +1,6 @@
 """The embedded server's life, and migrations."""
 
+import asyncio
 import contextlib
 import os
 import pwd
@@ -10,6 +11,8 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import psycopg2.extensions
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -19,6 +22,7 @@ from support import Command, rows
 from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings, is_root
 from soffit.infra.database import open_database
+from soffit.infra.postgres import EmbeddedPostgres
 from soffit.schemas.tables import STORE, metadata
 
 
@@ -109,3 +113,26 @@ sys.exit(main(["db", "url"]))
     os.kill(pid, signal.SIGINT)
     while pid_file.exists():
         time.sleep(0.05)
+
+
+def test_numpy_floats_are_stored_with_no_global_adapter(engine):
+    values = {"one": np.float64(1.5), "many": [[np.float64(2.5)]]}
+    with engine.connect() as connection:
+        assert connection.execute(sa.text("SELECT :one, :many"), values).one() == (1.5, [[2.5]])
+    assert not any(issubclass(kind, np.generic) for kind, _ in psycopg2.extensions.adapters)
+
+
+def test_a_notebook_starts_the_database_and_keeps_its_umask(open_folder, downloads):
+    settings = Settings(home=open_folder / "new/home", cache_dir=downloads)
+
+    async def cell():  # A notebook runs its cells inside an event loop.
+        with open_database(settings) as engine:
+            return rows(engine, "SELECT count(*) FROM soffit.assets")
+
+    before = os.umask(0o077)
+    try:
+        assert asyncio.run(cell()) == [(0,)]
+    finally:
+        after = os.umask(before)
+        EmbeddedPostgres(settings).stop()
+    assert after == 0o077
