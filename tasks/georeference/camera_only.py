@@ -1,21 +1,23 @@
-"""An image whose pixels cannot be put on a surface. It may still have a scale or a camera."""
+"""Places an image whose pixels cannot be cast onto a surface."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
-from shapely import MultiPolygon, Point
+from shapely import MultiPoint, MultiPolygon, Point
 
-from ..geometry.crs import LocalFrame, buffer_m
+from ...config.thresholds import placement
+from ..geometry.crs import LocalFrame
 from .camera import Pose
-from .types import NO_POINTS, Footprint, Location, Scale
+from .types import NO_POINTS, Footprint, Location, Scale, grown
 
-_UNKNOWN_RANGE_M = 30.0
-_HALF_VIEW = 1.0  # The tangent of the angle out to a picture's edge, for a wide lens.
+# Rays through the corners, edges and middle of a wide lens's image, 45 degrees to each side.
+_WIDE_RAYS = np.array([(x, y, 1.0) for x in (-1, 0, 1) for y in (-1, 0, 1)])
 
 
 @dataclass(frozen=True)
 class CameraOnlyPlacement:
+    """Gives each finding the camera's position and a uniform scale, where those are known."""
+
     pose: Pose | None
     position_error_m: float
     range_m: float | None
@@ -23,7 +25,7 @@ class CameraOnlyPlacement:
 
     @property
     def _reach_m(self) -> float:
-        return 1.5 * self.range_m if self.range_m else _UNKNOWN_RANGE_M
+        return placement.REACH_RATIO * self.range_m if self.range_m else placement.UNKNOWN_REACH_M
 
     def locate(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Location:
         if (pose := self.pose) is None:
@@ -32,22 +34,12 @@ class CameraOnlyPlacement:
         return Location("camera_position", error_m, Point(pose.lon, pose.lat), scale=self.scale)
 
     def view(self, valid_px: MultiPolygon) -> Footprint:
-        middle, pose = self.locate(valid_px), self.pose
-        if pose is None:
+        middle = self.locate(valid_px)
+        if (pose := self.pose) is None:
             return Footprint(middle)
         if pose.rotation is None:
-            return Footprint(
-                middle, None, buffer_m(np.array([middle.position]), middle.error_m or 0)[0]
-            )
-        # What is behind the camera is not in the picture.
-        rays = (
-            np.array([(x, y, 1 / _HALF_VIEW) for x in (-1, 0, 1) for y in (-1, 0, 1)])
-            @ pose.rotation.T
-        )
+            return Footprint(middle, reach=grown(Point(pose.lon, pose.lat), middle.error_m))
+        rays = _WIDE_RAYS @ pose.rotation.T  # What is behind the camera is not in the image.
         ends = rays[:, :2] / np.linalg.norm(rays, axis=1, keepdims=True) * self._reach_m
-        wedge = shapely.MultiPoint(
-            LocalFrame(pose.lon, pose.lat).degrees(np.vstack([ends, (0, 0)]))
-        )
-        return Footprint(
-            middle, None, buffer_m(np.array([wedge.convex_hull]), self.position_error_m)[0]
-        )
+        wedge = MultiPoint(LocalFrame(pose.lon, pose.lat).degrees(np.vstack([ends, (0, 0)])))
+        return Footprint(middle, reach=grown(wedge.convex_hull, self.position_error_m))

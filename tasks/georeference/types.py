@@ -1,4 +1,4 @@
-"""What placing an image gives: for the whole of it, and for one pixel or finding."""
+"""The results of georeferencing: for a whole image, and for one pixel or finding."""
 
 import math
 from dataclasses import dataclass
@@ -8,23 +8,28 @@ import numpy as np
 from shapely import MultiPolygon, Point
 from shapely.geometry.base import BaseGeometry
 
+from ..geometry.crs import buffer_m
+
 NO_POINTS = np.empty((0, 2))
 
 
 @dataclass(frozen=True)
 class Scale:
+    """The size of a pixel on the surface that it shows."""
+
     mm_per_px: np.ndarray  # The 2 x 2 matrix that takes a step in pixels to one on the surface.
-    error: float | None  # Relative. None where it is a guess that settles no grade.
+    error: float | None  # Relative. None for a guessed scale, which settles no grade.
 
     @property
     def gsd_mm(self) -> float:
+        """Return the ground sample distance: the side of a square with the pixel's area."""
         (a, b), (c, d) = self.mm_per_px.tolist()
         return math.sqrt(abs(a * d - b * c))
 
 
 @dataclass(frozen=True)
 class Location:
-    """Geometries are in degrees."""
+    """Where a pixel or a finding is, by what method, and how accurately. Shapes are in degrees."""
 
     method: str = "none"
     error_m: float | None = None
@@ -32,27 +37,29 @@ class Location:
     height_m: float | None = None
     scale: Scale | None = None
     outline: MultiPolygon | None = None
-    sight: BaseGeometry | None = None  # Where the range is a guess: all that it may lie on.
-    points: np.ndarray | None = None  # Longitude, latitude and height of those that were asked for.
+    sight: BaseGeometry | None = None  # If the range is a guess, the line of sight on the map.
+    points: np.ndarray | None = None  # Longitude, latitude and height of each of `points_px`.
 
     def summary(self) -> dict[str, str | float | None]:
-        def rounded(value: float | None, places: int) -> float | None:
-            return None if value is None else round(float(value), places)
-
+        """Return the rounded values that `soffit locate` prints and a finding stores."""
         lon, lat = self.position.coords[0] if self.position else (None, None)
         return {
-            "lon": rounded(lon, 9),
-            "lat": rounded(lat, 9),
-            "height_m": rounded(self.height_m, 3),
+            "lon": _rounded(lon, 9),
+            "lat": _rounded(lat, 9),
+            "height_m": _rounded(self.height_m, 3),
             "method": self.method,
-            "error_m": rounded(self.error_m, 2),
-            "gsd_mm": rounded(self.scale.gsd_mm if self.scale else None, 3),
+            "error_m": _rounded(self.error_m, 2),
+            "gsd_mm": _rounded(self.scale.gsd_mm if self.scale else None, 3),
         }
+
+
+def _rounded(value: float | None, places: int) -> float | None:
+    return None if value is None else round(float(value), places)
 
 
 @dataclass(frozen=True)
 class Footprint:
-    """A whole image. Geometries are in degrees."""
+    """The ground that a whole image covers. Shapes are in degrees."""
 
     middle: Location = Location()
     footprint: MultiPolygon | None = None
@@ -60,11 +67,18 @@ class Footprint:
     from_above: bool = False
 
 
+def grown(geometry: BaseGeometry, error_m: float | None) -> BaseGeometry:
+    """Buffer one geometry in degrees by its error."""
+    return buffer_m(np.array([geometry]), error_m or 0)[0]
+
+
 class Placement(Protocol):
-    """Pixel shapes are of the upright image, with (0, 0) at its top-left corner."""
+    """Maps an upright image's pixels to the world. (0, 0) is the image's top-left corner."""
 
-    def locate(
-        self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS
-    ) -> Location: ...
+    def locate(self, shape_px: Point | MultiPolygon, points_px: np.ndarray = NO_POINTS) -> Location:
+        """Locate a pixel or a finding's outline, and with an outline any points inside it."""
+        ...
 
-    def view(self, valid_px: MultiPolygon) -> Footprint: ...
+    def view(self, valid_px: MultiPolygon) -> Footprint:
+        """Return the footprint of the image, given the part of it that is not nodata."""
+        ...

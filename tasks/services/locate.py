@@ -1,4 +1,4 @@
-"""Where one pixel of an image is."""
+"""Locates one pixel of an image, with no database."""
 
 import tempfile
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from ..raster.reader import read_metadata
 
 @dataclass(frozen=True)
 class Located:
+    """A pixel's location, why no better method was used, and the URIs of the files that were."""
+
     spot: Location
     remarks: list[str]
     used: list[str]
@@ -24,12 +26,12 @@ class Located:
 def locate(
     image: Path,
     pixel: tuple[float, float],
-    stated: Overrides,
+    overrides: Overrides,
     poses: Path | None,
     surface: Path | None,
     height_m: float | None,
 ) -> Located:
-    """(0, 0) is the middle of the upright image's top-left pixel."""
+    """Locate a pixel in the world. (0, 0) is the centre of the upright image's top-left pixel."""
     source, file = local_file(image)
     try:
         with tempfile.TemporaryDirectory(prefix="soffit-") as scratch:
@@ -42,16 +44,14 @@ def locate(
             f"That pixel is outside the image, which is {metadata.width_px} x {metadata.height_px}"
         )
 
-    with local_resolver([source], [file], poses, surface, height_m) as context:
-        georeferenced = context.georeference(file.uri, metadata, stated)
+    with local_resolver([source], [file], poses, surface, height_m) as resolver:
+        georeferenced = resolver.georeference(file.uri, metadata, overrides)
     if georeferenced.unread_notes:
         raise BadInputError(georeferenced.unread_notes)
-    # To answer from something else than the file that the user named would mislead.
+    # An answer from anything but the file that the user named would mislead.
     for path in filter(None, (poses, surface)):
-        if refusal := next(
-            (r for r in georeferenced.remarks if r.startswith(f"{path.name} was not")), None
-        ):
-            raise BadInputError(refusal)
-    return Located(
-        georeferenced.placement.locate(Point(x, y)), georeferenced.remarks, georeferenced.used
-    )
+        for remark in georeferenced.remarks:
+            if remark.startswith(f"{path.name} was not"):
+                raise BadInputError(remark)
+    location = georeferenced.placement.locate(Point(x, y))
+    return Located(location, georeferenced.remarks, georeferenced.used)

@@ -1,12 +1,12 @@
 """Tells what a file beside the photos is, and reads it."""
 
 import csv
-import json
 import re
 import tempfile
 from dataclasses import dataclass
+from json import JSONDecodeError
 from pathlib import Path, PurePosixPath
-from xml.etree import ElementTree
+from xml.etree.ElementTree import ParseError
 
 from pyproj.exceptions import ProjError
 
@@ -14,15 +14,23 @@ from ....config.errors import BadInputError, describe, first_line
 from ....infra.storage import Source
 from ....schemas.values import SourceFile
 from ...ingest.discovery import DSM_NAME, download
-from ..poses import metashape, odm, opk_table, pix4d
-from ..poses.types import Lenses, Origin, PoseFile
-from . import survey_toml as notes
-from .survey_toml import Notes
+from ..poses.formats import EXTENSIONS, read_pose_content
+from ..poses.types import Lenses, Origin, PoseContent, PoseFile
+from .survey_toml import SURVEY_TOML, Notes, read_notes
 
-Content = Notes | PoseFile | Lenses | Origin
-MAX_TEXT_BYTES, MAX_RECONSTRUCTION_BYTES, MAX_MESH_BYTES = 64 * 2**20, 2**30, 2**31
-_TEXTS = (".json", ".geojson", ".xml", ".txt", ".csv", ".prj", ".xyz")
-# Broken files with these names are failures. Any other may simply be something else.
+SURFACE_KINDS = {".tif": "dsm", ".tiff": "dsm", ".obj": "mesh", ".ply": "mesh"}
+_MAX_TEXT_BYTES = 64 * 2**20
+_MAX_RECONSTRUCTION_BYTES = 2**30
+_DESCRIPTIONS = {
+    "dsm": "An elevation model",
+    "mesh": "A mesh",
+    "notes": "Notes on the survey",
+    "lenses": "A calibration, for poses in its folder",
+    "origin": "A CRS or an offset, for poses or a mesh in its folder",
+}
+_KIND_OF_CONTENT = {Notes: "notes", Lenses: "lenses", Origin: "origin"}
+_BAD_VALUES = (LookupError, TypeError, ValueError, ArithmeticError, StopIteration, csv.Error)
+# Broken files with these names are failures. Any other may just not be a pose file.
 _EXPECTED = re.compile(
     r"^(reconstruction.*\.json|shots\.geojson|survey\.toml)$|camera_parameters\.txt$"
 )
@@ -30,6 +38,8 @@ _EXPECTED = re.compile(
 
 @dataclass(frozen=True)
 class AncillaryFile:
+    """A file beside the images, and what it was found to be."""
+
     file: SourceFile
     kind: str | None  # notes, poses, lenses, origin, dsm or mesh; None for any other file.
     about: str | None = None
@@ -38,7 +48,12 @@ class AncillaryFile:
 
     @property
     def uri(self) -> str:
+        """Return the file's URI."""
         return self.file.uri
+
+    def refusal(self, reason: str) -> str:
+        """Return the remark that says why the file was not used."""
+        return f"{PurePosixPath(self.uri).name} was not used: {reason}"
 
 
 def _name(file: SourceFile) -> str:
@@ -47,98 +62,61 @@ def _name(file: SourceFile) -> str:
 
 def _kind_by_name(file: SourceFile) -> str | None:
     name = _name(file)
-    if name.endswith((".tif", ".tiff")) and DSM_NAME.search(name):
-        return "dsm"
-    return "mesh" if name.endswith((".obj", ".ply")) else "notes" if name == notes.NAME else None
+    kind = next((kind for end, kind in SURFACE_KINDS.items() if name.endswith(end)), None)
+    if kind == "dsm" and not DSM_NAME.search(name):
+        return None
+    return "notes" if name == SURVEY_TOML else kind
 
 
 def may_be_ancillary(file: SourceFile) -> bool:
+    """Return whether a file's name and size make it worth identifying."""
     name = _name(file)
     if name.startswith("._") or file.version.endswith("+sidecar"):
         return False
-    limit = MAX_RECONSTRUCTION_BYTES if name.startswith("reconstruction") else MAX_TEXT_BYTES
-    is_text = name.endswith(_TEXTS) and (file.size <= limit or _EXPECTED.search(name))
+    limit = _MAX_RECONSTRUCTION_BYTES if name.startswith("reconstruction") else _MAX_TEXT_BYTES
+    is_text = name.endswith(EXTENSIONS) and (file.size <= limit or _EXPECTED.search(name))
     return bool(_kind_by_name(file) or is_text)
 
 
 def identify(source: Source, file: SourceFile, scratch: Path) -> AncillaryFile:
+    """Tell what a file is: a surface by its name, and anything else by reading it."""
     kind = _kind_by_name(file)
-    if kind == "dsm":
-        return AncillaryFile(file, kind, "An elevation model")
-    if kind == "mesh":
-        return AncillaryFile(file, kind, "A mesh")
+    if kind in ("dsm", "mesh"):
+        return AncillaryFile(file, kind, _DESCRIPTIONS[kind])
     try:
         content = read_content(source, file, scratch)
     except BadInputError as error:
         return AncillaryFile(file, kind, problem=str(error))
-    match content:
-        case Notes():
-            return AncillaryFile(file, "notes", "Notes on the survey")
-        case PoseFile():
-            about = (
-                f"Poses of {sum(map(len, content.shots.values())):,} photos, from {content.maker}"
-            )
-            return AncillaryFile(file, "poses", about, tuple(content.shots))
-        case Lenses():
-            return AncillaryFile(file, "lenses", "A calibration, for poses in its folder")
-        case Origin():
-            return AncillaryFile(
-                file, "origin", "A CRS or an offset, for poses or a mesh in its folder"
-            )
-    return AncillaryFile(file, None)
+    if isinstance(content, PoseFile):
+        about = f"Poses of {sum(map(len, content.shots.values())):,} photos, from {content.maker}"
+        return AncillaryFile(file, "poses", about, tuple(content.shots))
+    if content is None:
+        return AncillaryFile(file, None)
+    kind = _KIND_OF_CONTENT[type(content)]
+    return AncillaryFile(file, kind, _DESCRIPTIONS[kind])
 
 
 def unreadable(file: SourceFile, error: Exception) -> AncillaryFile:
+    """Describe a file that could not be fetched."""
     return AncillaryFile(file, _kind_by_name(file), problem=describe(error))
 
 
-def read_content(source: Source, file: SourceFile, scratch: Path) -> Content | None:
-    if file.size > MAX_RECONSTRUCTION_BYTES:
-        raise BadInputError(f"It is past the limit of {MAX_RECONSTRUCTION_BYTES // 2**20:,} MB")
+def read_content(source: Source, file: SourceFile, scratch: Path) -> Notes | PoseContent | None:
+    """Fetch and parse a text file, or return None if it is in no format that Soffit knows."""
+    if file.size > _MAX_RECONSTRUCTION_BYTES:
+        raise BadInputError(f"It is past the limit of {_MAX_RECONSTRUCTION_BYTES // 2**20:,} MB")
     name = _name(file)
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        try:
-            text = download(source, file, Path(folder)).read_text("utf-8-sig")
-            parsed = _parsed(name, text)
-        except (ValueError, ElementTree.ParseError, RecursionError) as error:
-            if not _EXPECTED.search(name):
-                return None
-            cause = "It is not UTF-8 text" if isinstance(error, UnicodeError) else "It is damaged"
-            raise BadInputError(f"{cause}: {first_line(error)}") from error
+    if "." not in name:
+        return None
     try:
-        return _interpreted(name, text, parsed)
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        ArithmeticError,
-        StopIteration,
-        ProjError,
-        csv.Error,
-    ) as error:
-        raise BadInputError(
-            f"It is cut short, or in a form that Soffit does not know: {error!r}"
-        ) from error
-
-
-def _parsed(name: str, text: str) -> object:
-    if name.endswith("json"):
-        return json.loads(text)
-    return ElementTree.fromstring(text.lstrip()) if name.endswith(".xml") else None
-
-
-def _interpreted(name: str, text: str, parsed: object) -> Content | None:
-    if name == notes.NAME:
-        return notes.read_notes(text)
-    if isinstance(parsed, ElementTree.Element):
-        return metashape.read_xml(parsed)
-    if name.endswith("json"):
-        return odm.read_json(parsed, name)
-    if name.endswith(".xyz"):
-        return pix4d.read_offset(text) if name.endswith("offset.xyz") else None
-    if name.endswith(".prj"):
-        try:
-            return Origin(opk_table.read_crs(text))
-        except BadInputError:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            text = download(source, file, Path(folder)).read_text("utf-8-sig")
+        return read_notes(text) if name == SURVEY_TOML else read_pose_content(name, text)
+    except (UnicodeError, JSONDecodeError, ParseError, RecursionError) as error:
+        if not _EXPECTED.search(name):
             return None
-    return odm.read_coords(text) or pix4d.read_cameras(text) or opk_table.read_table(text)
+        cause = "It is not UTF-8 text" if isinstance(error, UnicodeError) else "It is damaged"
+        raise BadInputError(f"{cause}: {first_line(error)}") from error
+    except (*_BAD_VALUES, ProjError) as error:
+        message = f"It is cut short, or in a form that Soffit does not know: {error!r}"
+        raise BadInputError(message) from error

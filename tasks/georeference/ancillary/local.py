@@ -1,4 +1,4 @@
-"""The context of files on this machine, for the commands that have no database."""
+"""Builds a resolver for files on this machine, for the commands that have no database."""
 
 import tempfile
 from collections import defaultdict
@@ -12,14 +12,22 @@ from ....schemas.values import Outcome, SourceFile
 from ...ingest.discovery import discover, stem_of
 from ..poses.types import PoseFile
 from .catalog import Catalog, folder_of
-from .identify import AncillaryFile, identify, may_be_ancillary, read_content, unreadable
-from .resolver import Named, Resolver
+from .identify import (
+    SURFACE_KINDS,
+    AncillaryFile,
+    identify,
+    may_be_ancillary,
+    read_content,
+    unreadable,
+)
+from .resolver import NamedInputs, Resolver
 from .search import ancillary_files_in, ancillary_files_near
 
 
 def local_file(path: Path) -> tuple[Folder, SourceFile]:
-    """One file, with its sidecars."""
-    if not (source := Folder(path)).path.is_file():
+    """Return one local file, with its sidecars, and a source that can fetch it."""
+    source = Folder(path)
+    if not source.path.is_file():
         raise BadInputError(f"There is no file {path}")
     return source, next(file for file in discover(source.entries()) if file.uri == source.uri)
 
@@ -32,33 +40,34 @@ def local_resolver(
     surface: Path | None = None,
     height_m: float | None = None,
 ) -> Iterator[Resolver]:
-    """The last three outrank what is found."""
-    disk, namesakes = sources[0], defaultdict(list)
-    for file in (file for file in listed if file.outcome == Outcome.PENDING):
-        namesakes[stem_of(file.uri)].append(file.uri)
-    named = [local_file(path) for path in (poses, surface) if path]
+    """Yield a resolver for the listed files. The last three arguments outrank what it finds."""
+    disk = sources[0]  # Any `Folder` can fetch any local file.
+    namesakes = defaultdict(list)
+    for file in listed:
+        if file.outcome == Outcome.PENDING:
+            namesakes[stem_of(file.uri)].append(file.uri)
+    candidates = list(filter(may_be_ancillary, listed))
     # Files of one folder have the same surroundings, and a shell may hand over thousands.
     distinct = {folder_of(s.uri) if s.is_file() else f"{s.uri}/": s for s in sources}
-    near = [file for source in distinct.values() for file in ancillary_files_near(source)]
-    for folder in (folder_of(file.uri) for _, file in named):
-        starts = (
-            f"{folder}/",
-            f"{folder_of(folder)}/cameras.json",
-            f"{folder_of(folder)}/odm_georeferencing/",
-        )
-        near += [file for start in starts for file in ancillary_files_in(disk, start)]
+    for source in distinct.values():
+        candidates += ancillary_files_near(source)
+    for path in filter(None, (poses, surface)):
+        folder = folder_of(local_file(path)[1].uri)
+        project = folder_of(folder)
+        for start in (f"{folder}/", f"{project}/cameras.json", f"{project}/odm_georeferencing/"):
+            candidates += ancillary_files_in(disk, start)
 
     with tempfile.TemporaryDirectory(prefix="soffit-") as name:
-        scratch, documents = Path(name), []
-        for file in {
-            file.uri: file for file in (*filter(may_be_ancillary, listed), *near)
-        }.values():
+        scratch = Path(name)
+        files = []
+        for file in {each.uri: each for each in candidates}.values():
             try:
-                documents.append(identify(disk, file, scratch))
+                files.append(identify(disk, file, scratch))
             except OSError as error:
-                documents.append(unreadable(file, error))
-        given = Named(poses and _poses(poses, scratch), surface and _surface(surface), height_m)
-        yield Resolver(Catalog(disk, documents, scratch), lambda stem: namesakes[stem], given)
+                files.append(unreadable(file, error))
+        pose_file = poses and _poses(poses, scratch)
+        named = NamedInputs(pose_file, surface and _surface(surface), height_m)
+        yield Resolver(Catalog(disk, files, scratch), lambda stem: namesakes[stem], named)
 
 
 def _poses(path: Path, scratch: Path) -> AncillaryFile:
@@ -72,7 +81,6 @@ def _poses(path: Path, scratch: Path) -> AncillaryFile:
 
 
 def _surface(path: Path) -> AncillaryFile:
-    kinds = {".tif": "dsm", ".tiff": "dsm", ".obj": "mesh", ".ply": "mesh"}
-    if path.suffix.lower() not in kinds:
+    if (kind := SURFACE_KINDS.get(path.suffix.lower())) is None:
         raise BadInputError(f"{path} is not a GeoTIFF DSM, nor an OBJ or PLY mesh")
-    return AncillaryFile(local_file(path)[1], kinds[path.suffix.lower()])
+    return AncillaryFile(local_file(path)[1], kind)

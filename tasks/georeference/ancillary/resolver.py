@@ -1,33 +1,28 @@
-"""Places an image with all that the files around it tell."""
+"""Georeferences an image with the ancillary files that belong to it."""
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
+from ....config.thresholds import placement
 from ....schemas.values import ImageMetadata, Overrides
 from ...geometry.crs import ProjectedCrs
 from ...ingest.discovery import stem_of
 from ..camera import Pose
 from ..orthomosaic import OrthomosaicPlacement
-from ..poses.match import Match, Matcher, companions, stated_origin
+from ..poses.match import Match, Matcher, companions, find_origin
 from ..strategy import PlacementInputs, choose_placement
+from ..surfaces.dsm import Dsm
+from ..surfaces.mesh import Mesh
 from ..types import Placement
 from .catalog import Catalog, folder_of, nearness
 from .identify import AncillaryFile
 from .survey_toml import Notes
 
-if TYPE_CHECKING:
-    from ..surfaces.dsm import Dsm
-    from ..surfaces.mesh import Mesh
-
-_DSM_REACH_M = 200  # From its edge, for a camera that looks in from outside.
-
 
 @dataclass(frozen=True)
-class Named:
-    """What the user gave in place of what would be found."""
+class NamedInputs:
+    """The files and height that the user named, which outrank those that are found."""
 
     poses: AncillaryFile | None = None
     surface: AncillaryFile | None = None
@@ -36,157 +31,161 @@ class Named:
 
 @dataclass(frozen=True)
 class Georeferenced:
+    """An image's placement and notes, with an account of how they were found."""
+
     placement: Placement
-    notes: Notes  # With the user's options over them.
-    remarks: list[str]
-    used: list[str]  # URIs.
-    unread_notes: str | None  # Why it may have another asset, date or scale than it seems.
+    notes: Notes  # From each survey.toml above the image, overridden by the user's options.
+    remarks: list[str]  # Why a better method was not used.
+    used: list[str]  # The URIs of the ancillary files that were.
+    unread_notes: str | None  # Why a survey.toml that applies to it could not be read.
+
+
+@dataclass
+class _Search:
+    """What has been found so far for one image."""
+
+    uri: str
+    notes: Notes = field(default_factory=Notes)
+    used: list[AncillaryFile] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
 
 class Resolver:
-    """`namesakes` gives the URIs of all known images with a stem."""
+    """Finds the ancillary files that belong to an image, and georeferences it with them."""
 
     def __init__(
         self,
-        library: Catalog,
-        namesakes: Callable[[str], Sequence[str]],
-        named: Named | None = None,
+        catalog: Catalog,
+        namesakes: Callable[[str], Sequence[str]],  # Gives the URIs of all images with a stem.
+        named: NamedInputs | None = None,
     ) -> None:
-        self.library, self._namesakes, self._named = library, namesakes, named or Named()
-        self.lock = threading.Lock()  # For those who place from several threads.
+        self.library = catalog
+        self._namesakes = namesakes
+        self._named = named or NamedInputs()
+        self._surface_is_named = self._named.surface is not None or self._named.height_m is not None
+        self.lock = threading.Lock()  # Callers in several threads must hold it.
 
     def versions(self, uri: str) -> dict[str, str]:
-        """Of every document that may bear on an image. It reads none of them."""
-        poses = self.library.listing(stem_of(uri))
-        main = [*poses, *(d for kind in ("dsm", "mesh") for d in self._surfaces(kind, uri, poses))]
-        beside = [each for document in main for each in companions(self.library, document)]
-        return {each.uri: each.file.version for each in (*self._notes(uri), *main, *beside)}
+        """Return the version of every file that may affect an image, without reading any."""
+        poses = self.library.pose_files(stem_of(uri))
+        main = [*poses, *self._surfaces("dsm", uri, poses), *self._surfaces("mesh", uri, poses)]
+        beside = [each for file in main for each in companions(self.library, file)]
+        return {each.uri: each.file.version for each in (*self._notes_above(uri), *main, *beside)}
 
-    def _notes(self, uri: str) -> list[AncillaryFile]:
-        """The outermost first."""
+    def georeference(
+        self, uri: str, metadata: ImageMetadata, overrides: Overrides
+    ) -> Georeferenced:
+        """Choose an image's placement from its metadata, its ancillary files and the options."""
+        search = _Search(uri)
+        unread = self._read_notes(search, overrides)
+        pose = mesh = dsm = None
+        if OrthomosaicPlacement.of(metadata) is None:
+            match = self._match(search, metadata)
+            pose = match.pose if match else Pose.from_tags(metadata.camera)
+            if pose and pose.rotation is not None:
+                mesh = self._mesh(search, pose, match)
+                dsm = self._dsm(search, pose, match)
+        notes = search.notes
+        inputs = PlacementInputs(
+            gsd_mm=notes.gsd_mm,
+            distance_m=notes.distance_m,
+            deck_height_m=notes.deck_height_m,
+            pose=pose,
+            mesh=mesh,
+            dsm=dsm,
+            dsm_offset_m=notes.dsm_offset_m,
+            surface_is_named=self._surface_is_named,
+        )
+        choice = choose_placement(metadata, inputs)
+        used = [each.uri for each in search.used if each.kind != "dsm" or choice.uses_dsm]
+        return Georeferenced(choice.placement, notes, search.remarks + choice.remarks, used, unread)
+
+    def _notes_above(self, uri: str) -> list[AncillaryFile]:
+        """Return each `survey.toml` above an image, the outermost first."""
         parts = uri.split("/")
         folders = ("/".join(parts[:count]) for count in range(1, len(parts)))
         return [each for folder in folders for each in self.library.in_folder("notes", folder)]
 
+    def _read_notes(self, search: _Search, overrides: Overrides) -> str | None:
+        """Apply the notes and then the options. Return the problem if any notes are unreadable."""
+        unread = None
+        for file in self._notes_above(search.uri):
+            if notes := self.library.content(file, Notes):
+                search.notes = search.notes.overridden_by(notes)
+                search.used.append(file)
+            else:
+                unread = f"{file.uri} cannot be read: {self.library.problems[file.uri]}"
+        options = Notes.model_construct(
+            asset=overrides.asset_id,
+            date=overrides.date,
+            gsd_mm=overrides.gsd_mm,
+            distance_m=overrides.distance_m,
+            deck_height_m=self._named.height_m,
+        )
+        search.notes = search.notes.overridden_by(options)
+        return unread
+
+    def _match(self, search: _Search, metadata: ImageMetadata) -> Match | None:
+        stem = stem_of(search.uri)
+        files, others = self.library.pose_files(stem), []
+        if self._named.poses:
+            files = [self._named.poses]
+        elif files:
+            others = [uri for uri in self._namesakes(stem) if uri != search.uri]
+        matcher = Matcher(self.library, search.uri, metadata, search.notes.crs, others)
+        if match := matcher.best(files, search.remarks):
+            search.used += match.used
+        return match
+
     def _surfaces(self, kind: str, uri: str, poses: Sequence[AncillaryFile]) -> list[AncillaryFile]:
-        """Those above the photo, in folders beside it, or in its poses' project. Nearest first."""
-        if self._named.surface or self._named.height_m is not None:
-            return [each for each in [self._named.surface] if each and each.kind == kind]
+        """Return the DSMs or meshes that may belong to a photo, the nearest first."""
+        if self._surface_is_named:
+            named = self._named.surface
+            return [named] if named and named.kind == kind else []
 
         def belongs(surface: str) -> bool:
-            if (
-                uri.startswith(folder_of(surface) + "/")
-                or nearness(surface, uri) >= uri.count("/") - 1
-            ):
-                return True
-            return any(
-                nearness(surface, p.uri) >= max(nearness(p.uri, uri), p.uri.count("/") - 2)
-                for p in poses
+            is_above = uri.startswith(folder_of(surface) + "/")
+            is_beside = nearness(surface, uri) >= uri.count("/") - 1
+            is_in_project = any(
+                nearness(surface, file.uri) >= max(nearness(file.uri, uri), file.uri.count("/") - 2)
+                for file in poses
             )
+            return is_above or is_beside or is_in_project
 
-        def order(document: AncillaryFile) -> tuple[int, bool, int, str]:
-            near = max(nearness(document.uri, other) for other in (uri, *(p.uri for p in poses)))
+        def order(surface: AncillaryFile) -> tuple[int, bool, int, str]:
+            near = max(nearness(surface.uri, other) for other in (uri, *(p.uri for p in poses)))
             # ODM's "25d" meshes have no soffits.
-            return -near, "25d" in document.uri, -document.file.size, document.uri
+            return -near, "25d" in surface.uri, -surface.file.size, surface.uri
 
         return sorted((each for each in self.library.of_kind(kind) if belongs(each.uri)), key=order)
 
-    def georeference(self, uri: str, metadata: ImageMetadata, stated: Overrides) -> Georeferenced:
-        notes, unread, used, remarks = Notes(), None, [], []
-        for document in self._notes(uri):
-            if (read := self.library.content(document, Notes)) is None:
-                unread = f"{document.uri} cannot be read: {self.library.problems[document.uri]}"
-            else:
-                notes, used = notes.under(read), [*used, document]
-        said = Notes.model_construct(
-            asset=stated.asset_id,
-            date=stated.date,
-            gsd_mm=stated.gsd_mm,
-            distance_m=stated.distance_m,
-            deck_height_m=self._named.height_m,
-        )
-        notes = notes.under(said)
-
-        match = mesh = dsm = None
-        if OrthomosaicPlacement.of(metadata) is None:
-            match = self._match(uri, metadata, notes, remarks)
-            used += match.used if match else []
-            if (
-                pose := match.pose if match else Pose.from_tags(metadata.camera)
-            ) and pose.rotation is not None:
-                mesh = self._mesh(uri, pose, match, notes, used, remarks)
-                dsm = self._dsm(uri, pose, match, used, remarks)
-        around = PlacementInputs(
-            notes.gsd_mm,
-            notes.distance_m,
-            notes.deck_height_m,
-            match and match.pose,
-            mesh,
-            dsm,
-            notes.dsm_offset_m,
-            self._named.height_m is not None or self._named.surface is not None,
-        )
-        placed = choose_placement(metadata, around)
-        uris = [each.uri for each in used if each.kind != "dsm" or placed.uses_dsm]
-        return Georeferenced(placed.placement, notes, remarks + placed.remarks, uris, unread)
-
-    def _match(
-        self, uri: str, metadata: ImageMetadata, notes: Notes, remarks: list[str]
-    ) -> Match | None:
-        named = self._named.poses
-        if not (documents := [named] if named else self.library.listing(stem_of(uri))):
-            return None
-        others = [] if named else [each for each in self._namesakes(stem_of(uri)) if each != uri]
-        return Matcher(self.library, uri, metadata, notes.crs, others).best(documents, remarks)
-
-    def _refused(self, document: AncillaryFile, otherwise: str) -> str:
-        why = self.library.problems.get(document.uri, otherwise)
-        return f"{PurePosixPath(document.uri).name} was not used: {why}"
-
-    def _dsm(
-        self,
-        uri: str,
-        pose: Pose,
-        match: Match | None,
-        used: list[AncillaryFile],
-        remarks: list[str],
-    ) -> "Dsm | None":
-        documents = self._surfaces("dsm", uri, match.used[:1] if match else [])
-        for reach_m in (0, _DSM_REACH_M):
-            for document in documents:
-                if (dsm := self.library.dsm(document)) and dsm.is_near(pose, reach_m):
-                    used.append(document)
+    def _dsm(self, search: _Search, pose: Pose, match: Match | None) -> Dsm | None:
+        files = self._surfaces("dsm", search.uri, match.used[:1] if match else [])
+        for reach_m in (0, placement.DSM_REACH_M):
+            for file in files:
+                if (dsm := self.library.dsm(file)) and dsm.is_near(pose, reach_m):
+                    search.used.append(file)
                     return dsm
-        refused = (d for d in documents if d.uri in self.library.problems or self._named.surface)
-        remarks += [self._refused(document, "it is of another place") for document in refused]
+        for file in files:
+            if (problem := self.library.problems.get(file.uri)) or self._named.surface:
+                search.remarks.append(file.refusal(problem or "it is of another place"))
         return None
 
-    def _mesh(
-        self,
-        uri: str,
-        pose: Pose,
-        match: Match | None,
-        notes: Notes,
-        used: list[AncillaryFile],
-        remarks: list[str],
-    ) -> "Mesh | None":
+    def _mesh(self, search: _Search, pose: Pose, match: Match | None) -> Mesh | None:
         # With tags alone a camera is metres off, and its rays would hit the wrong members.
         if not (pose.solved or self._named.surface):
             return None
-        refusals = []
-        for document in self._surfaces("mesh", uri, match.used[:1] if match else []):
-            odm = f"{folder_of(folder_of(document.uri))}/odm_georeferencing"
-            beside = companions(self.library, document) + self.library.in_folder("origin", odm)
-            origin, stating = stated_origin(self.library, beside)
-            project = match.mesh_grid if match else ProjectedCrs.utm(pose.lon, pose.lat)
-            grid = ProjectedCrs(
-                origin.crs or notes.crs or project.crs, origin.offset or project.offset
-            )
-            if (mesh := self.library.mesh(document, grid)) and mesh.is_near(pose):
-                used += [document, *stating]
+        project = match.mesh_grid if match else ProjectedCrs.utm(pose.lon, pose.lat)
+        files = self._surfaces("mesh", search.uri, match.used[:1] if match else [])
+        for file in files:
+            odm = f"{folder_of(folder_of(file.uri))}/odm_georeferencing"
+            beside = companions(self.library, file) + self.library.in_folder("origin", odm)
+            origin, origin_files = find_origin(self.library, beside)
+            crs = origin.crs or search.notes.crs or project.crs
+            mesh = self.library.mesh(file, ProjectedCrs(crs, origin.offset or project.offset))
+            if mesh and mesh.is_near(pose):
+                search.used += [file, *origin_files]
                 return mesh
-            refusals.append(
-                self._refused(document, "it is far from the camera, or lacks its offset")
-            )
-        remarks += refusals
+        too_far = "it is far from the camera, or lacks its offset"
+        search.remarks += [f.refusal(self.library.problems.get(f.uri, too_far)) for f in files]
         return None

@@ -18,12 +18,12 @@ from ....config.errors import BadInputError
 from ...inventory.materials import material_named, plain_word
 from ..poses.opk_table import read_crs
 
-NAME = "survey.toml"
+SURVEY_TOML = "survey.toml"
 
 
 def _date(value: object) -> object:
     if isinstance(value, int | float) or (isinstance(value, str) and "-" not in value):
-        raise ValueError("write it as 2026-05-31")  # Or it would be taken for seconds since 1970.
+        raise ValueError("write it as 2026-05-31")  # pydantic would read seconds since 1970.
     return value.date() if isinstance(value, datetime.datetime) else value
 
 
@@ -33,6 +33,8 @@ Height = Annotated[float, Field(ge=-9000, le=9000)]
 
 
 class Notes(BaseModel):
+    """The keys of a `survey.toml`."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True
     )
@@ -47,15 +49,16 @@ class Notes(BaseModel):
     dsm_offset_m: Height | None = None
     crs: Annotated[str, AfterValidator(read_crs)] | None = None
 
-    def under(self, nearer: "Notes") -> "Notes":
-        """These, with whatever `nearer` says in their place."""
-        said = nearer.model_dump(exclude_none=True)
-        if said.keys() & {"distance_m", "gsd_mm"}:  # They are two ways to say one thing.
-            said = {"distance_m": None, "gsd_mm": None} | said
-        return self.model_copy(update=said)
+    def overridden_by(self, nearer: "Notes") -> "Notes":
+        """Return these notes, with each key that `nearer` sets taken from it."""
+        values = nearer.model_dump(exclude_none=True)
+        if values.keys() & {"distance_m", "gsd_mm"}:  # They are two ways to say one thing.
+            values = {"distance_m": None, "gsd_mm": None} | values
+        return self.model_copy(update=values)
 
 
 def read_notes(text: str) -> Notes:
+    """Parse and validate the text of a `survey.toml`."""
     try:
         return Notes.model_validate({k.casefold(): v for k, v in tomllib.loads(text).items()})
     except tomllib.TOMLDecodeError as error:

@@ -1,6 +1,6 @@
 """Metashape's XML: exported cameras, one calibration, and the origin of an exported mesh."""
 
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, fromstring
 
 import numpy as np
 import pyproj
@@ -8,13 +8,14 @@ import pyproj
 from ....config.errors import BadInputError
 from ....schemas.values import Lens
 from ...geometry.crs import ProjectedCrs
-from .types import DEGREES, Lenses, Origin, PoseFile, Shot, by_stem, numbers
+from .types import DEGREES, Lenses, Origin, PoseContent, PoseFile, Shot, by_stem, numbers
 
 
-def read_xml(root: Element) -> PoseFile | Lenses | Origin | None:
-    """None for any other XML."""
+def read_xml(name: str, text: str) -> PoseContent | None:
+    """Read Metashape's cameras, calibration or mesh origin, or return None for other XML."""
+    root = fromstring(text.lstrip())
     if root.tag == "calibration" and root.find("width") is not None:
-        size = (float(root.findtext(name, "")) for name in ("width", "height"))
+        size = (float(root.findtext(tag, "")) for tag in ("width", "height"))
         return Lenses({"": _lens(root, root.findtext("projection", "frame"), *size)})
     if root.tag == "ModelMetadata":
         x, y, z = numbers(root.findtext("SRSOrigin", "0 0 0").replace(",", " ")).tolist()
@@ -26,28 +27,17 @@ def read_xml(root: Element) -> PoseFile | Lenses | Origin | None:
 def _lens(calibration: Element, projection: str, width: float, height: float) -> Lens:
     if projection not in ("frame", "fisheye"):
         raise BadInputError(f"Its camera is {projection}; Soffit knows frame and fisheye")
-    f, b1, b2, cx, cy = (
-        float(calibration.findtext(name, "0")) / max(width, height)
-        for name in ("f", "b1", "b2", "cx", "cy")
-    )
+
+    def terms(*tags: str) -> list[float]:
+        return [float(calibration.findtext(tag, "0")) for tag in tags]
+
+    f, b1, b2, cx, cy = (term / max(width, height) for term in terms("f", "b1", "b2", "cx", "cy"))
     if f <= 0:
         raise BadInputError("Its calibration has no focal length 'f'")
-    p1, p2, *radial = (
-        float(calibration.findtext(n, "0")) for n in ("p1", "p2", "k1", "k2", "k3", "k4")
-    )
-    # Its two tangential terms are the other way round from OpenCV's.
-    return Lens(
-        f + b1,
-        f,
-        cx,
-        cy,
-        tuple(radial),
-        (p2, p1),
-        b2,
-        projection == "fisheye",
-        True,
-        width / height,
-    )
+    radial = tuple(terms("k1", "k2", "k3", "k4"))
+    p1, p2 = terms("p2", "p1")  # Metashape's tangential terms are OpenCV's, swapped.
+    fisheye = projection == "fisheye"
+    return Lens(f + b1, f, cx, cy, radial, (p1, p2), b2, fisheye, aspect=width / height)
 
 
 def _sensor_lens(sensor: Element) -> Lens | None:
@@ -65,7 +55,7 @@ def _cameras(chunk: Element) -> PoseFile:
         raise BadInputError("It is in local coordinates: give the chunk a CRS, and export again")
     lenses = {each.get("id"): _sensor_lens(each) for each in chunk.findall("sensors/sensor")}
     components = {c.get("id"): c.find("transform") for c in chunk.findall("components/component")}
-    # Its world is geocentric, on the datum of the chunk's CRS.
+    # Metashape's world is geocentric, on the chunk's datum. This pipeline needs no grid file.
     ellipsoid = pyproj.CRS(crs).ellipsoid
     assert ellipsoid is not None
     to_degrees = pyproj.Transformer.from_pipeline(
@@ -75,21 +65,21 @@ def _cameras(chunk: Element) -> PoseFile:
     shots = []
     for camera in chunk.iterfind("cameras//camera[transform]"):
         frame = components.get(camera.get("component_id"))
-        if frame is None and (frame := chunk.find("transform")) is None:
+        if frame is None:
+            frame = chunk.find("transform")
+        if frame is None:
             raise BadInputError("It is not georeferenced: its chunk has no transform")
-        turn = numbers(frame.findtext("rotation")).reshape(3, 3)
-        own = numbers(camera.findtext("transform")).reshape(4, 4)
-        centre = float(frame.findtext("scale", "1")) * turn @ own[:3, 3] + numbers(
-            frame.findtext("translation")
-        )
+        to_earth = numbers(frame.findtext("rotation")).reshape(3, 3)
+        to_chunk = numbers(camera.findtext("transform")).reshape(4, 4)
+        shift = numbers(frame.findtext("translation"))
+        centre = float(frame.findtext("scale", "1")) * to_earth @ to_chunk[:3, 3] + shift
         position = np.array(to_degrees.transform(*centre.tolist()))
         lon, lat = np.radians(position[:2])
         up = np.array([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
         east = np.array([-np.sin(lon), np.cos(lon), 0])
-        rotation = np.array([east, np.cross(up, east), up]) @ turn @ own[:3, :3]
-        shots.append(
-            Shot(camera.attrib["label"], position, rotation, lenses[camera.get("sensor_id")])
-        )
+        rotation = np.array([east, np.cross(up, east), up]) @ to_earth @ to_chunk[:3, :3]
+        lens = lenses[camera.get("sensor_id")]
+        shots.append(Shot(camera.attrib["label"], position, rotation, lens))
     geodetic = pyproj.CRS(crs).geodetic_crs
     grid = ProjectedCrs(geodetic.to_2d().to_wkt()) if geodetic else DEGREES
     return PoseFile("Metashape", by_stem(shots), grid, mesh_grid=ProjectedCrs(crs))

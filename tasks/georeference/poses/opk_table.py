@@ -2,6 +2,8 @@
 
 import csv
 import re
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pyproj
@@ -12,12 +14,13 @@ from ...geometry.crs import ProjectedCrs
 from ...inventory.number_parsing import read_number
 from ..camera import from_omega_phi_kappa, from_yaw_pitch_roll
 from .odm import camera_name
-from .types import DEGREES, PoseFile, Shot, by_stem
+from .types import DEGREES, Origin, PoseFile, Shot, by_stem
 
 _LABELS = ("label", "photoid", "imagename", "filename", "image", "name", "photo", "file")
-_SAME = {"easting": "x", "northing": "y", "altitude": "z", "alt": "z", "height": "z"}
-_SAME |= {"longitude": "lon", "latitude": "lat", "long": "lon"}
+_SYNONYMS = {"easting": "x", "northing": "y", "altitude": "z", "alt": "z", "height": "z"}
+_SYNONYMS |= {"longitude": "lon", "latitude": "lat", "long": "lon"}
 _ANGLES = (("omega", "phi", "kappa"), ("yaw", "pitch", "roll"))
+_POSITIONS = (("x", "y", "z"), ("lon", "lat", "z"))
 _HEADER_LINES = 10
 
 
@@ -33,26 +36,37 @@ def _delimiter(line: str) -> str:
 
 
 def _role(heading: str) -> str:
-    """`X/Easting`, `X [m]` and `x` are all x."""
+    """Normalise a column's heading: `X/Easting`, `X [m]` and `x` all give x."""
     name = re.sub(r"\s*[\[(].*|[\s#]", "", heading.casefold())
     if "/" in name:
         name = "lon" if "longitude" in name else "lat" if "latitude" in name else name.split("/")[0]
-    return _SAME.get(name, name)
+    return _SYNONYMS.get(name, name)
 
 
-def _columns(roles: list[str]) -> tuple[list[int], bool, bool] | None:
-    """Where the six values are, whether they are solved, and whether the angles are yaw first."""
-    for suffix in ("_est", ""):  # Metashape gives the logged values, and then its estimates.
-        for angles in _ANGLES:
-            for place in (("x", "y", "z"), ("lon", "lat", "z")):
-                names = [name + suffix for name in (*place, *angles)]
-                if set(names) <= set(roles):
-                    by_yaw = angles[0] == "yaw"
-                    return list(map(roles.index, names)), bool(suffix) or not by_yaw, by_yaw
+@dataclass(frozen=True)
+class _Header:
+    roles: list[str]  # One for each column.
+    label: int  # The column that names the photo.
+    columns: list[int]  # Those of the position and the three angles.
+    solved: bool
+    by_yaw: bool  # The angles are yaw, pitch and roll, and not omega, phi and kappa.
+
+
+def _header(line: str) -> _Header | None:
+    roles = [_role(cell) for cell in _cells(line.lstrip("# "), _delimiter(line))]
+    labels = [roles.index(name) for name in _LABELS if name in roles]
+    # Metashape gives the logged values, and then its estimates.
+    for suffix, angles, position in product(("_est", ""), _ANGLES, _POSITIONS):
+        names = [name + suffix for name in (*position, *angles)]
+        if labels and set(names) <= set(roles):
+            by_yaw = angles[0] == "yaw"
+            solved = suffix == "_est" or not by_yaw
+            return _Header(roles, labels[0], list(map(roles.index, names)), solved, by_yaw)
     return None
 
 
 def read_crs(text: str) -> str:
+    """Return a CRS as text that pyproj reads, and refuse one that is not tied to the Earth."""
     # A table with spaces between its cells may have lost the commas of its WKT too.
     codes = re.findall(r'"EPSG"[\s,]*"?(\d+)"?\]\]\s*$', text)
     for candidate in (text.strip(), *(f"EPSG:{code}" for code in codes)):
@@ -65,44 +79,54 @@ def read_crs(text: str) -> str:
     raise BadInputError(f"'{text.strip()[:40]}' is not a CRS that is tied to the Earth")
 
 
-def read_table(text: str) -> PoseFile | None:
-    """None for any other text."""
-    lines = [line for line in text.splitlines() if line.strip(" \t,;")]
-    for header in lines[:_HEADER_LINES]:
-        roles = [_role(cell) for cell in _cells(header.lstrip("# "), _delimiter(header))]
-        label = next((roles.index(name) for name in _LABELS if name in roles), None)
-        if label is not None and (found := _columns(roles)):
-            break
-    else:
+def read_prj(name: str, text: str) -> Origin | None:
+    """Read a `.prj` file, or return None if its CRS is not tied to the Earth."""
+    try:
+        return Origin(read_crs(text))
+    except BadInputError:
         return None
-    (columns, solved, by_yaw), number = found, lines.index(header)
-    stated = re.search(r"CoordinateSystem:(.*)", "\n".join(lines[:number]))
-    grid = ProjectedCrs(read_crs(stated[1])) if stated else DEGREES if "lon" in roles else None
-
-    shots = []
-    for line in lines[number + 1 :]:
-        if line.startswith("#") or (cells := _row(line, roles, columns)) is None:
-            continue
-        if cells[label].casefold() in ("", "total", "total error"):
-            continue
-        read = {cells[column]: read_number(cells[column]) for column in columns}
-        if bad := [text for text in read if read[text] is None and text.casefold() != "nan"]:
-            raise BadInputError(f"The row of '{cells[label]}' has '{bad[0]}' for a number")
-        values = np.array([read[cells[column]] for column in columns], float)
-        a, b, c = values[3:].tolist()
-        rotation = from_yaw_pitch_roll(a, b, c, True) if by_yaw else from_omega_phi_kappa(a, b, c)
-        camera = camera_name(cells[roles.index("camera")]) if "camera" in roles else None
-        shots.append(Shot(cells[label], values[:3], rotation, None, camera))
-    return PoseFile("a table", by_stem(shots), grid, solved=solved, true_north=by_yaw)
 
 
-def _row(line: str, roles: list[str], columns: list[int]) -> list[str] | None:
-    """A cell for each heading, or None for a photo that was not aligned."""
-    cells = _cells(line, delimiter := _delimiter(line))
-    if delimiter == " " and len(cells) < len(roles):
+def read_table(name: str, text: str) -> PoseFile | None:
+    """Read a table of photos, positions and angles, or return None for any other text."""
+    lines = [line for line in text.splitlines() if line.strip(" \t,;")]
+    for number, line in enumerate(lines[:_HEADER_LINES]):
+        if header := _header(line):
+            grid = DEGREES if "lon" in header.roles else None
+            if crs := re.search(r"CoordinateSystem:(.*)", "\n".join(lines[:number])):
+                grid = ProjectedCrs(read_crs(crs[1]))
+            rows = (_row(row, header) for row in lines[number + 1 :] if not row.startswith("#"))
+            shots = by_stem(_shot(cells, header) for cells in rows if cells)
+            return PoseFile("a table", shots, grid, solved=header.solved, true_north=header.by_yaw)
+    return None
+
+
+def _shot(cells: list[str], header: _Header) -> Shot:
+    label = cells[header.label]
+    values = []
+    for text in (cells[column] for column in header.columns):
+        if (value := read_number(text)) is None and text.casefold() != "nan":
+            raise BadInputError(f"The row of '{label}' has '{text}' for a number")
+        values.append(np.nan if value is None else value)
+    a, b, c = values[3:]
+    if header.by_yaw:
+        rotation = from_yaw_pitch_roll(a, b, c, level_looks_down=True)
+    else:
+        rotation = from_omega_phi_kappa(a, b, c)
+    camera = camera_name(cells[header.roles.index("camera")]) if "camera" in header.roles else None
+    return Shot(label, np.array(values[:3], float), rotation, None, camera)
+
+
+def _row(line: str, header: _Header) -> list[str] | None:
+    """Return a cell for each column, or None for a total or a photo that was not aligned."""
+    width = len(header.roles)
+    delimiter = _delimiter(line)
+    cells = _cells(line, delimiter)
+    if delimiter == " " and len(cells) < width:
         # Empty cells leave no trace between spaces. That is safe only if the last six are wanted.
-        if len(cells) < 7 or min(columns) != len(roles) - 6:
+        if len(cells) < 7 or min(header.columns) != width - 6:
             return None
-        cells = [cells[0], *[""] * (len(roles) - 7), *cells[-6:]]
-    cells += [""] * (len(roles) - len(cells))
-    return cells if all(cells[column] for column in columns) else None
+        cells = [cells[0], *[""] * (width - 7), *cells[-6:]]
+    cells += [""] * (width - len(cells))
+    is_photo = cells[header.label].casefold() not in ("", "total", "total error")
+    return cells if is_photo and all(cells[column] for column in header.columns) else None

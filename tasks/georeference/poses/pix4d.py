@@ -6,8 +6,8 @@ from .types import Origin, PoseFile, Shot, by_stem, numbers
 _LINES_PER_SHOT = 10
 
 
-def read_cameras(text: str) -> PoseFile | None:
-    """None for any other text."""
+def read_cameras(name: str, text: str) -> PoseFile | None:
+    """Read Pix4D's calibrated camera parameters, or return None for any other text."""
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if not lines or not lines[0].startswith("fileName imageWidth imageHeight"):
         return None
@@ -26,6 +26,9 @@ def read_cameras(text: str) -> PoseFile | None:
     return PoseFile("Pix4D", by_stem(shots), None, needs_offset=True)
 
 
-def read_offset(text: str) -> Origin:
+def read_offset(name: str, text: str) -> Origin | None:
+    """Read Pix4D's offset, or return None for any other `.xyz` file."""
+    if not name.endswith("offset.xyz"):
+        return None
     x, y, z = numbers(text).tolist()
     return Origin(offset=(x, y, z))

@@ -1,4 +1,4 @@
-"""An OBJ or PLY mesh, which unlike a DSM has piers and soffits."""
+"""Casts rays onto an OBJ or PLY mesh, which unlike a DSM has piers and soffits."""
 
 from pathlib import Path
 from typing import Any
@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 
 from ....config.errors import BadInputError, first_line
+from ....config.thresholds import placement
 from ...geometry.crs import ProjectedCrs, metres_per_degree
 from ..camera import Pose
 from .plane import Hits
 
 _LOCAL_M = 50_000  # Coordinates under this have had an offset taken off.
-_NEAR_M = 500
 
 
 class Mesh:
-    """In metres east, north and up of its first vertex, since rays are cast in single precision."""
+    """A mesh, held in metres from its first vertex because rays are cast in single precision."""
 
     def __init__(self, path: Path, grid: ProjectedCrs) -> None:
         import trimesh
 
         try:
-            with path.open("rb") as stream:  # By stream, so that it can name no other file.
+            with path.open("rb") as stream:  # Given a stream, trimesh opens no other file.
                 kind = path.suffix[1:].lower()
                 read: Any = trimesh.load_mesh(stream, kind, process=False, skip_materials=True)
             vertices, faces = np.asarray(read.vertices, float), np.asarray(read.faces)
@@ -44,8 +44,10 @@ class Mesh:
         return self._local(np.array([pose.lon, pose.lat, pose.height_m or 0]))
 
     def is_near(self, pose: Pose) -> bool:
+        """Return whether the camera is close enough for the mesh to be of its site."""
         camera = self._camera(pose)
-        return bool(np.linalg.norm(camera - np.clip(camera, *self._mesh.bounds)) < _NEAR_M)
+        distance_m = np.linalg.norm(camera - np.clip(camera, *self._mesh.bounds))
+        return bool(distance_m < placement.MESH_REACH_M)
 
     def cast(self, pose: Pose, rays: np.ndarray) -> Hits:
         camera = self._camera(pose)
@@ -55,6 +57,5 @@ class Mesh:
             normals = np.cross(b - a, c - a)
             normals /= np.linalg.norm(normals, axis=1, keepdims=True)
             lengths = ((a - camera) * normals).sum(1) / (rays * normals).sum(1)
-        return np.where((faces >= 0) & np.isfinite(lengths), lengths, np.nan), np.nan_to_num(
-            normals
-        )
+        hit = (faces >= 0) & np.isfinite(lengths)
+        return np.where(hit, lengths, np.nan), np.nan_to_num(normals)

@@ -1,10 +1,11 @@
-"""What a camera's rays are cast onto. Here are the planes; DSMs and meshes have their own files."""
+"""The interface of a surface, and the simplest one: a plane."""
 
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from ....config.thresholds import placement
 from ..camera import Pose
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -12,37 +13,45 @@ Hits = tuple[np.ndarray, np.ndarray]  # Each ray's length, NaN for a miss, and t
 
 
 class Surface(Protocol):
-    def cast(self, pose: Pose, rays: np.ndarray) -> Hits: ...
+    """Anything that a camera's rays can be cast onto."""
+
+    def cast(self, pose: Pose, rays: np.ndarray) -> Hits:
+        """Intersect unit rays (east, north, up) from a camera with the surface."""
+        ...
 
 
 @dataclass(frozen=True)
 class Plane:
+    """A plane whose place is given relative to the camera."""
+
     normal: np.ndarray
     through_m: np.ndarray  # A point on it, from the camera.
-    least_angle: float  # In degrees. A ray that grazes it says nothing of a place.
+    min_grazing_deg: float = placement.MIN_GRAZING_DEG  # A flatter ray counts as a miss.
 
     def cast(self, pose: Pose, rays: np.ndarray) -> Hits:
-        away, along = self.normal @ self.through_m, rays @ self.normal
-        steep = along * np.sign(away) > np.sin(np.radians(self.least_angle))
-        return away / np.where(steep, along, np.nan), np.broadcast_to(self.normal, rays.shape)
+        distance_m = self.normal @ self.through_m
+        along = rays @ self.normal
+        steep = along * np.sign(distance_m) > np.sin(np.radians(self.min_grazing_deg))
+        return distance_m / np.where(steep, along, np.nan), np.broadcast_to(self.normal, rays.shape)
 
     @classmethod
     def at_range(cls, axis: np.ndarray, range_m: float) -> "Plane":
-        """With only a range, steep views are taken for decks or soffits, the rest for faces."""
+        """Return the plane at a range along an axis: level for a steep view, else a wall."""
+        if abs(axis[2]) >= placement.STEEP_VIEW_SINE:
+            return cls(UP, axis * range_m)
         facing = axis * (1, 1, 0)
-        normal = UP if abs(axis[2]) >= 0.5 else facing / np.linalg.norm(facing)
-        return cls(normal, axis * range_m, 10)
+        return cls(facing / np.linalg.norm(facing), axis * range_m)
 
 
 @dataclass(frozen=True)
 class Target:
-    """A surface, and how far it is to be trusted."""
+    """A surface to cast rays onto, with its errors."""
 
     name: str
     surface: Surface
     error_m: float  # How far the real surface may be from it.
     range_error_m: float | None  # The part that bears on scale; None if it settles no grade.
-    tilt_error: float = 0.25  # Of the stretch that a slanting view gives.
-    measured: bool = False  # Its heights are those of a model of the structure.
-    ranged: bool = False  # It is known at the middle of the picture, and guessed from there out.
+    tilt_error: float = placement.TILT_ERROR_RATIO
+    measured: bool = False  # It is a DSM or a mesh of the structure.
+    ranged: bool = False  # It is known at the middle of the image, and guessed from there out.
     guessed: bool = False  # The structure may be anywhere between the camera and it.

@@ -22,6 +22,7 @@ def _exif_time(date: datetime.date) -> str:
 def write_mosaic(
     path: Path, rgb: np.ndarray, crs: str, transform: rasterio.Affine, date: datetime.date
 ) -> None:
+    """Write a tiled GeoTIFF with a capture date."""
     height, width = rgb.shape[:2]
     options = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
     with rasterio.open(
@@ -38,7 +39,7 @@ def write_photo(
     date: datetime.date,
     dji: dict[str, float],
 ) -> None:
-    """`dji` holds XMP tags by name."""
+    """Write a JPEG with a GPS position, a capture date, and the XMP tags in `dji`."""
     exif = Image.Exif()
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = _exif_time(date)
     gps = exif.get_ifd(ExifTags.IFD.GPSInfo)

@@ -10,7 +10,7 @@ Point = tuple[float, float]  # (x, y) in pixels.
 
 
 def _mottle(rng: Generator, shape: tuple[int, ...], spreads: dict[float, float]) -> np.ndarray:
-    """A sum of noise at several grains in pixels, each with its own spread."""
+    """Sum smooth noise at several grain sizes in pixels, each with its own spread."""
     total = np.zeros(shape[:2], np.float32)
     for grain_px, spread in spreads.items():
         total += smooth_noise(rng, shape, grain_px) * spread
@@ -22,9 +22,9 @@ def _tinted(shade: np.ndarray, colour: tuple[int, int, int]) -> np.ndarray:
 
 
 def concrete(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
-    """Weathering at large scales, sand at small ones, and between them pores and bits of stone."""
+    """Paint weathered concrete, with pores, bits of stone and sand."""
     shade = _mottle(rng, shape, {600: 0.025, 150: 0.015, 40: 0.012, 9: 0.012, 3: 0.02, 1.5: 0.025})
-    spots = np.full(shape, 128, np.uint8)
+    speckles = np.full(shape, 128, np.uint8)
     count = shape[0] * shape[1] // 1500
     for centre, axes, angle, tone in zip(
         (rng.random((count, 2)) * shape[::-1]).astype(int).tolist(),
@@ -33,55 +33,52 @@ def concrete(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
         np.clip(rng.normal(120, 22, count), 50, 160).tolist(),
         strict=True,
     ):
-        cv2.ellipse(spots, centre, axes, angle, 0, 360, tone, -1)
-    shade += cv2.GaussianBlur(spots.astype(np.float32), (0, 0), 0.8) / 128 - 1
+        cv2.ellipse(speckles, centre, axes, angle, 0, 360, tone, -1)
+    shade += cv2.GaussianBlur(speckles.astype(np.float32), (0, 0), 0.8) / 128 - 1
     return _tinted(shade, (172, 169, 162))
 
 
 def deck(rng: Generator, shape: tuple[int, int], bank_px: int) -> np.ndarray:
-    """A slab with kerbs and sawn joints, running left to right, with water to either side."""
+    """Paint a slab with kerbs and sawn joints, running left to right, with water to either side."""
     width = shape[1]
     rgb = concrete(rng, shape)
     for x in range(width // 3, width - 100, width // 3):
         rgb[:, x : x + 5] *= 0.55
-    for view in (rgb, rgb[::-1]):
+    for side in (rgb, rgb[::-1]):
         kerb = bank_px + 110
-        view[bank_px:kerb] *= 1.1
-        view[kerb : kerb + 90] *= np.linspace(0.82, 1, 90, dtype=np.float32)[:, None, None]  # Silt.
+        side[bank_px:kerb] *= 1.1
+        side[kerb : kerb + 90] *= np.linspace(0.82, 1, 90, dtype=np.float32)[:, None, None]  # Silt.
         ripples = _mottle(rng, (bank_px, width), {300: 0.12, 60: 0.07, 14: 0.03})
-        view[:bank_px] = _tinted(ripples, (58, 78, 66))
+        side[:bank_px] = _tinted(ripples, (58, 78, 66))
     return rgb
 
 
 def add_crack(
     rng: Generator, rgb: np.ndarray, ends: tuple[Point, Point], width_px: float, share: float
 ) -> None:
-    """`share` of the way from one end to the other; the same seed gives the same path."""
+    """Paint `share` of a crack between two ends. The same seed gives the same path."""
     path = crack_path(rng, np.array(ends[0]), np.array(ends[1]), 0.15)
     path = path[: int(len(path) * share)]
-    (left, top), (right, bottom) = (
-        np.maximum(path.min(0) - 20, 0).astype(int),
-        (path.max(0) + 20).astype(int),
-    )
+    left, top = np.maximum(path.min(0) - 20, 0).astype(int)
+    right, bottom = (path.max(0) + 20).astype(int)
     draw_cracks(rng, rgb[top:bottom, left:right], [path - (left, top)], width_px, 0.7)
 
 
 def add_spall(rng: Generator, rgb: np.ndarray, centre: Point, radius_px: int) -> None:
-    """A shallow crater lit from one side, with stones and a rusted bar at the bottom."""
-    x, y, reach = int(centre[0]), int(centre[1]), int(1.5 * radius_px)
+    """Paint a shallow crater lit from one side, with stones and a rusted bar at the bottom."""
+    x, y = map(int, centre)
+    reach = int(1.5 * radius_px)
     patch = rgb[y - reach : y + reach, x - reach : x + reach]
     rows, columns = np.indices(patch.shape[:2], np.float32) - reach
     ragged = _mottle(rng, patch.shape, {radius_px / 1.5: 0.14, radius_px / 5: 0.05, 8: 0.012})
     inside = (np.hypot(columns, 1.3 * rows) / radius_px + ragged < 1).astype(np.float32)
     stones = _mottle(rng, patch.shape, {70: 5, 26: 3.5, 10: 1.4, 4: 0.4})
     surface = cv2.GaussianBlur(inside, (0, 0), 7) * (stones - 40)
-    light = 0.05 * cv2.Sobel(surface, cv2.CV_32F, 1, 0) + 0.06 * cv2.Sobel(
-        surface, cv2.CV_32F, 0, 1
-    )
+    slope_x, slope_y = cv2.Sobel(surface, cv2.CV_32F, 1, 0), cv2.Sobel(surface, cv2.CV_32F, 0, 1)
+    light = 0.05 * slope_x + 0.06 * slope_y
     broken = _tinted(0.55 * np.tanh(light) + 0.02 * stones, (138, 128, 112))
-    bar = np.clip(1 - ((rows - 0.05 * columns) / 11) ** 2, 0, 1) * (
-        np.abs(columns) < 0.75 * radius_px
-    )
+    bar = np.clip(1 - ((rows - 0.05 * columns) / 11) ** 2, 0, 1)
+    bar = bar * (np.abs(columns) < 0.75 * radius_px)
     rust = _tinted(_mottle(rng, patch.shape, {20: 0.15, 4: 0.12}) + 0.4 * bar - 0.3, (112, 62, 38))
     broken += (rust - broken) * np.minimum(3 * bar, 1)[..., None]
     patch += (broken - patch) * cv2.GaussianBlur(inside, (0, 0), 1)[..., None]

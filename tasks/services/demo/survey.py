@@ -1,19 +1,18 @@
 """The demo's three footbridges, flown in two years. None of them exists."""
 
 import datetime
-import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
+import geopandas
 import numpy as np
-import pyproj
 import shapely
 from rasterio import Affine
 
 from ....config.progress import Progress
+from ...geometry.crs import ProjectedCrs
 from . import surfaces
 from .files import write_mosaic, write_photo
 from .surfaces import Point
@@ -22,12 +21,15 @@ DATES = (datetime.date(2025, 5, 14), datetime.date(2026, 5, 19))
 DISTANCE_M = 3.0  # From the drone to the deck.
 GSD_M = 0.0015
 _CRS = "EPSG:32615"  # Near its central meridian, where grid north is true north.
-_SHAPE, _BANK_PX = (1900, 3800), 200
+_SHAPE = (1900, 3800)
+_BANK_PX = 200
 _PHOTO_PX = 2400
 
 
 @dataclass(frozen=True)
 class Crack:
+    """A crack to paint, and how it grows between the two dates."""
+
     ends: tuple[Point, Point]
     widths_mm: tuple[float, float]  # On each date; 0 before it opens.
     shares: tuple[float, float] = (1, 1)  # Of its full length.
@@ -35,6 +37,8 @@ class Crack:
 
 @dataclass(frozen=True)
 class Bridge:
+    """A generated bridge and its damage."""
+
     asset_id: str
     name: str
     corner: Point  # Of its imagery, in `_CRS`.
@@ -45,10 +49,9 @@ class Bridge:
 
     @property
     def transform(self) -> Affine:
-        cos, sin = (
-            GSD_M * np.cos(np.radians(self.heading)),
-            GSD_M * np.sin(np.radians(self.heading)),
-        )
+        """Return the affine transform from the pixels of its imagery to `_CRS`."""
+        heading = np.radians(self.heading)
+        cos, sin = GSD_M * np.cos(heading), GSD_M * np.sin(heading)
         return Affine(cos, -sin, self.corner[0], -sin, -cos, self.corner[1])
 
 
@@ -81,40 +84,40 @@ BRIDGES = (
 
 
 def generate(folder: Path, progress: Progress) -> tuple[Path, Path]:
-    """The folder of imagery and the inventory. They are made once, and are the same every time."""
+    """Generate the demo's imagery and inventory, unless they exist, and return their paths."""
     if not folder.exists():
         progress.stage("Generating a survey", len(BRIDGES) * len(DATES))
         draft = folder.with_suffix(".part")
         shutil.rmtree(draft, ignore_errors=True)
         for seed, bridge in enumerate(BRIDGES):
-            sound = surfaces.deck(np.random.default_rng(seed), _SHAPE, _BANK_PX)
+            intact = surfaces.deck(np.random.default_rng(seed), _SHAPE, _BANK_PX)
             for visit, date in enumerate(DATES):
-                _fly(bridge, _weathered(bridge, sound, visit), draft / "imagery" / str(date), date)
+                rgb = _weathered(bridge, intact, visit)
+                _write_imagery(bridge, rgb, draft / "imagery" / str(date), date)
                 progress.advance(1)
-        collection = {"type": "FeatureCollection", "features": [_feature(b) for b in BRIDGES]}
-        (draft / "bridges.geojson").write_text(json.dumps(collection, indent=1))
+        _inventory().to_file(draft / "bridges.geojson")
         draft.rename(folder)
     return folder / "imagery", folder / "bridges.geojson"
 
 
-def _weathered(bridge: Bridge, sound: np.ndarray, visit: int) -> np.ndarray:
-    rgb = sound.copy()
+def _weathered(bridge: Bridge, intact: np.ndarray, visit: int) -> np.ndarray:
+    rgb = intact.copy()
     for seed, crack in enumerate(bridge.cracks):
         if width_px := crack.widths_mm[visit] / 1000 / GSD_M:
-            surfaces.add_crack(
-                np.random.default_rng(seed), rgb, crack.ends, width_px, crack.shares[visit]
-            )
+            rng = np.random.default_rng(seed)
+            surfaces.add_crack(rng, rgb, crack.ends, width_px, crack.shares[visit])
     if bridge.spall and visit:
         surfaces.add_spall(np.random.default_rng(0), rgb, bridge.spall, 260)
     return cv2.convertScaleAbs(rgb, alpha=(1.0, 0.92)[visit])  # Another day's light.
 
 
 def to_degrees(bridge: Bridge, x: float, y: float) -> tuple[float, float]:
-    transformer = pyproj.Transformer.from_crs(_CRS, 4326, always_xy=True)
-    return transformer.transform(*(np.reshape(bridge.transform[:6], (2, 3)) @ (x, y, 1)).tolist())
+    """Convert a pixel of a bridge's imagery to longitude and latitude."""
+    projected = np.reshape(bridge.transform[:6], (2, 3)) @ (x, y, 1)
+    return tuple(ProjectedCrs(_CRS).degrees(projected[None])[0].tolist())
 
 
-def _fly(bridge: Bridge, rgb: np.ndarray, folder: Path, date: datetime.date) -> None:
+def _write_imagery(bridge: Bridge, rgb: np.ndarray, folder: Path, date: datetime.date) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not bridge.photos:
         write_mosaic(folder / f"{bridge.asset_id}_ortho.tif", rgb, _CRS, bridge.transform, date)
@@ -128,13 +131,12 @@ def _fly(bridge: Bridge, rgb: np.ndarray, folder: Path, date: datetime.date) -> 
     }
     for number, left in enumerate((0, _SHAPE[1] - _PHOTO_PX), 1):
         below = to_degrees(bridge, left + _PHOTO_PX / 2, _SHAPE[0] / 2)
-        write_photo(
-            folder / f"DJI_{number:04}.JPG", rgb[:, left : left + _PHOTO_PX], below, date, tags
-        )
+        pixels = rgb[:, left : left + _PHOTO_PX]
+        write_photo(folder / f"DJI_{number:04}.JPG", pixels, below, date, tags)
 
 
-def _feature(bridge: Bridge) -> dict[str, Any]:
-    slab_px = shapely.box(0, _BANK_PX, _SHAPE[1], _SHAPE[0] - _BANK_PX)
-    outline = shapely.Polygon([to_degrees(bridge, x, y) for x, y in slab_px.exterior.coords])
-    properties = {"asset_id": bridge.asset_id, "name": bridge.name}
-    return {"type": "Feature", "properties": properties, "geometry": outline.__geo_interface__}
+def _inventory() -> geopandas.GeoDataFrame:
+    corners_px = shapely.box(0, _BANK_PX, _SHAPE[1], _SHAPE[0] - _BANK_PX).exterior.coords
+    slabs = [shapely.Polygon([to_degrees(b, x, y) for x, y in corners_px]) for b in BRIDGES]
+    columns = [{"asset_id": bridge.asset_id, "name": bridge.name} for bridge in BRIDGES]
+    return geopandas.GeoDataFrame(columns, geometry=slabs, crs=4326)

@@ -32,14 +32,14 @@ def photo(size=(4000, 3000), **changes):
     return ImageMetadata(*size, camera=replace(NADIR, **changes))
 
 
-def spot(metadata, pixel, **around):
-    return choose_placement(metadata, PlacementInputs(**around)).placement.locate(
+def locate(metadata, pixel, **inputs):
+    return choose_placement(metadata, PlacementInputs(**inputs)).placement.locate(
         shapely.Point(pixel)
     )
 
 
-def ground(metadata, pixels, **around):
-    return np.array([spot(metadata, pixel, **around).position.coords[0] for pixel in pixels])
+def ground(metadata, pixels, **inputs):
+    return np.array([locate(metadata, pixel, **inputs).position.coords[0] for pixel in pixels])
 
 
 @given(st.floats(-180, 180), st.floats(-75, 75), st.floats(2, 120))
@@ -49,7 +49,7 @@ def test_the_top_of_a_nadir_photo_lies_along_its_yaw(yaw, lat, height_m):
         ground(metadata, [(2000, 500), (3000, 1500)]), (yaw, yaw + 90), strict=True
     ):
         assert metres_apart(point, GEOD.fwd(10, lat, bearing, height_m / 2)[:2]) < 0.005
-    assert spot(metadata, MIDDLE).scale.gsd_mm == pytest.approx(height_m / 2, rel=1e-3)
+    assert locate(metadata, MIDDLE).scale.gsd_mm == pytest.approx(height_m / 2, rel=1e-3)
 
 
 @given(
@@ -88,26 +88,26 @@ def test_exif_orientation_does_not_move_the_ground():
 
 
 @pytest.mark.parametrize(
-    ("laser_m", "around", "method", "range_m"),
+    ("laser_m", "inputs", "method", "range_m"),
     [
         (None, {}, "tags_take_off_plane", 20),
         (None, {"distance_m": 4}, "tags_stated_range", 4),
         (None, {"distance_m": 4, "deck_height_m": 110}, "tags_deck_height", 10),
         (7, {"distance_m": 4, "deck_height_m": 110}, "tags_laser", 7),
-        (7, {"deck_height_m": 110, "insisted": True}, "tags_deck_height", 10),
+        (7, {"deck_height_m": 110, "surface_is_named": True}, "tags_deck_height", 10),
     ],
 )
 def test_the_best_range_is_used_and_only_the_take_off_plane_is_a_guess(
-    laser_m, around, method, range_m
+    laser_m, inputs, method, range_m
 ):
-    found = spot(photo(laser_m=laser_m), MIDDLE, **around)
+    found = locate(photo(laser_m=laser_m), MIDDLE, **inputs)
     assert (found.method, found.height_m) == (method, pytest.approx(120 - range_m))
     assert found.scale.gsd_mm == pytest.approx(range_m / 2, rel=1e-3)
     assert (found.scale.error is None) == (method == "tags_take_off_plane")
 
 
 def test_a_slanting_view_stretches_a_pixel_along_the_ground():
-    steps_mm = spot(photo(angles=(0, -30, 0)), MIDDLE).scale.mm_per_px
+    steps_mm = locate(photo(angles=(0, -30, 0)), MIDDLE).scale.mm_per_px
     assert np.linalg.norm(steps_mm, axis=1) == pytest.approx([20, 40], rel=0.01)
 
 
@@ -132,7 +132,7 @@ def test_a_crack_on_a_pier_has_a_place_on_the_map_and_a_height():
     ],
 )
 def test_a_photo_that_cannot_be_cast_keeps_only_its_camera_position(changes):
-    found = spot(photo(**changes), MIDDLE)
+    found = locate(photo(**changes), MIDDLE)
     assert (found.method, found.position.coords[0], found.scale) == (
         "camera_position",
         (10, 50),
@@ -191,14 +191,14 @@ def test_real_photos_of_each_maker(name, bearing, dip, focal, data):
 
 
 def test_a_laser_photos_middle_lands_on_its_own_target(data):
-    found = spot(read_metadata(data / "survey/dji_thermal/H20N_DJI_0006_R.JPG"), (320, 256))
+    found = locate(read_metadata(data / "survey/dji_thermal/H20N_DJI_0006_R.JPG"), (320, 256))
     assert metres_apart(found.position.coords[0], (114.0066452, 22.5960255)) < 0.5
     assert (found.method, found.height_m) == ("tags_laser", pytest.approx(47, abs=0.5))
 
 
 def test_a_real_dji_photo_is_placed_from_its_tags(data):
     metadata = read_metadata(data / "survey/brighton/images/DJI_0018.JPG")
-    found = spot(metadata, (2000, 1125))
+    found = locate(metadata, (2000, 1125))
     assert metadata.captured_on == datetime.date(2016, 6, 23)
     assert metres_apart(found.position.coords[0], (-91.994560, 46.842607)) < 0.2
     # OpenDroneMap solves this camera's focal length as 0.558 of its width; it flew at 39.8 m.
@@ -206,7 +206,7 @@ def test_a_real_dji_photo_is_placed_from_its_tags(data):
 
 
 def test_a_gps_position_of_zero_is_no_position(data):
-    assert spot(read_metadata(data / "survey/makers_tinyexif/Anafi.jpg"), (5, 5)).method == "none"
+    assert locate(read_metadata(data / "survey/makers_tinyexif/Anafi.jpg"), (5, 5)).method == "none"
 
 
 @pytest.mark.parametrize("crs", [None, "EPSG:4326", "EPSG:3857"])
@@ -226,7 +226,7 @@ def test_a_hundred_pixels_of_a_foot_are_30_48_metres_in_any_crs(crs, data):
             *size, None, Georeference(CRS.from_user_input(crs).to_wkt(), tuple(warped)[:6])
         )
     assert metres_apart(*ground(metadata, ends, gsd_mm=1)) == pytest.approx(30.48, abs=0.02)
-    length_mm = np.linalg.norm((ends[1] - ends[0]) @ spot(metadata, ends[0]).scale.mm_per_px)
+    length_mm = np.linalg.norm((ends[1] - ends[0]) @ locate(metadata, ends[0]).scale.mm_per_px)
     assert length_mm == pytest.approx(30_480, abs=20)
 
 
