@@ -1,39 +1,43 @@
 """`soffit assign`."""
 
-from argparse import Namespace
 from pathlib import Path
 
 from ..config.errors import BadInputError
-from ..config.grading import Rules
-from ..config.settings import Settings
 from ..config.text import plural
-from ..infra.database import open_database
-from ..infra.storage import Folder
-from ..schemas.locks import Lock, hold
-from ..tasks.assess.stage import update_records
-from ..tasks.assign.stage import name_asset
-from ..tasks.ingest.ledger import add_asset
-from .terminal import say, show_progress
+from .options import AssetId
+from .site import Site, transaction
+from .terminal import say
 
 
-def assign(arguments: Namespace, settings: Settings) -> int:
-    count, rules = 0, Rules.of(settings)
-    with (
-        show_progress() as progress,
-        open_database(settings) as engine,
-        engine.begin() as connection,
-    ):
+def assign(asset: AssetId, paths: list[str], /, *, all: bool = False, site: Site) -> None:
+    """Give stored images an asset, with no rescan.
+
+    Args:
+        asset: The asset's id.
+        paths: Files, folders or s3:// URIs.
+        all: Take every image in a folder, not only the unassigned.
+    """
+    from ..config.grading import Rules
+    from ..infra.storage import Folder
+    from ..schemas.locks import Lock, hold
+    from ..tasks.assess.stage import update_records
+    from ..tasks.assign.stage import name_asset
+    from ..tasks.ingest.ledger import add_asset
+
+    settings = site.settings()
+    rules = Rules.of(settings)
+    count = 0
+    with transaction(settings) as (connection, progress):
         progress.stage("Assigning images")
         hold(connection, Lock.ASSESS)
-        for path in arguments.paths:
+        for path in paths:
             uri = path.rstrip("/") if "://" in path else Folder(Path(path)).uri
-            if not (changed := name_asset(connection, arguments.asset, uri, arguments.all)):
-                which = "image" if arguments.all else "image, nor any unassigned one under it"
+            if not (changed := name_asset(connection, asset, uri, all)):
+                which = "image" if all else "image, nor any unassigned one under it"
                 raise BadInputError(f"{uri} is not a stored {which}: see `soffit status`")
             count += changed
-        created = add_asset(connection, arguments.asset)
+        created = add_asset(connection, asset)
         update_records(connection, rules, progress)
     if created:
-        say(f"Created the asset '{arguments.asset}', which the inventory lacks")
-    say(f"Assigned {plural(count, 'image')} to '{arguments.asset}', with no rescan")
-    return 0
+        say(f"Created the asset '{asset}', which the inventory lacks")
+    say(f"Assigned {plural(count, 'image')} to '{asset}', with no rescan")

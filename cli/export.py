@@ -1,36 +1,48 @@
 """`soffit export`."""
 
-from argparse import Namespace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from ..config.errors import BadInputError
-from ..config.settings import Settings
-from ..config.text import first_lines, plural
-from ..infra.database import open_database
-from ..tasks.publish.export import layer
-from ..tasks.publish.export.nbi_xml import export_federal
-from .terminal import say, say_all, show_progress
+from ..config.text import plural
+from ..schemas.layers import LAYERS
+from .options import Money
+from .site import Site, transaction
+from .terminal import say, say_list
 from .worklist import warn_of_other_rules
 
 _AS_XML = ("condition", "quantities", "current_quantities")
+Layer = Annotated[str, Parameter(choices=LAYERS)]
 
 
-def export(arguments: Namespace, settings: Settings) -> int:
-    name, path, left_out = arguments.layer, arguments.file, []
-    if arguments.budget is not None and name != "worklist":
+def export(layer: Layer, file: Path, /, *, budget: Money | None = None, site: Site) -> None:
+    """Write a layer to a file.
+
+    Args:
+        layer: The layer to write.
+        file: A .gpkg, .geojson, .parquet, .csv or .xlsx file, or .xml for federal element data.
+        budget: Of the worklist, write only the work that fits this amount.
+    """
+    from ..tasks.publish.export import layer as layers
+    from ..tasks.publish.export.nbi_xml import export_federal
+
+    settings = site.settings()
+    federal = file.suffix.lower() == ".xml"
+    if budget is not None and layer != "worklist":
         raise BadInputError("--budget is for the worklist")
-    if (federal := path.suffix.lower() == ".xml") and name not in _AS_XML:
+    if federal and layer not in _AS_XML:
         raise BadInputError("XML is for federal element data: soffit export quantities FILE.xml")
     if not federal:
-        layer.check_destination(path)
-    with show_progress() as progress, open_database(settings) as engine, engine.connect() as reader:
-        warn_of_other_rules(reader, settings)
+        layers.check_destination(file)
+    with transaction(settings) as (connection, progress):
+        warn_of_other_rules(connection, settings)
         if federal:
-            count, left_out = export_federal(reader, path)
+            count, left_out = export_federal(connection, file)
         else:
-            count = layer.export(engine, name, path, progress, arguments.budget)
-    what = plural(count, "element") if federal else f"{plural(count, 'row')} of {name}"
-    say(f"Wrote {what} to {path}")
-    if left_out:
-        say(f"{plural(len(left_out), 'element')} left out:")
-        say_all(first_lines(left_out, "see the layer current_quantities"))
-    return 0
+            count, left_out = layers.export(connection.engine, layer, file, progress, budget), []
+    what = plural(count, "element") if federal else f"{plural(count, 'row')} of {layer}"
+    say(f"Wrote {what} to {file}")
+    heading = f"{plural(len(left_out), 'element')} left out:"
+    say_list(heading, left_out, "see the layer current_quantities")

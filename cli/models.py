@@ -2,19 +2,31 @@
 
 import shlex
 import tempfile
-from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, Parameter
 
 from ..config.errors import BadInputError
-from ..config.settings import Settings
 from ..models.bundles import registry
 from ..models.bundles.bundle import Bundle, work_folder
 from ..models.bundles.manifest import BACKGROUND, SECOND_LOOK, HeadSpec, LookSpec
 from ..models.bundles.registry import Heads, ModelRegistry
+from .options import BundleFlag, Directory, Name
+from .site import Site
 from .terminal import say, say_all, show_progress, table
 
+if TYPE_CHECKING:
+    from ..config.settings import Settings
 
-def _in_use(settings: Settings) -> Bundle:
+app = App(name="models", help="List bundles, and change their heads.")
+Source = Annotated[str, Parameter(name="BUNDLE", help="A folder, a listed id, or `default`.")]
+OldHead = Annotated[str, Parameter(name="HEAD", help="The head's name in the bundle in use.")]
+NewHead = Annotated[Name | None, Parameter(help="Which of BUNDLE's heads, if it has several.")]
+Out = Annotated[Directory | None, Parameter(help="Write the result here, and do not use it.")]
+
+
+def _in_use(settings: "Settings") -> Bundle:
     return ModelRegistry(settings.home).in_use(settings.bundle)
 
 
@@ -31,46 +43,90 @@ def _say_bundle(bundle: Bundle, mark: str = "") -> None:
     table(("  Head", "Role", "Kind", "Levels", "Classes"), rows)
 
 
-def show(_: Namespace, settings: Settings) -> int:
+@app.default
+@app.command(name="list")
+def show(*, bundle: BundleFlag = None, site: Site) -> None:
+    """List the bundles and their heads."""
+    settings = site.settings(bundle=bundle)
     current = _in_use(settings)
     _say_bundle(current, " (in use)")
-    for bundle in ModelRegistry(settings.home).bundles():
-        if bundle.id != current.id:
+    for other in ModelRegistry(settings.home).bundles():
+        if other.id != current.id:
             say()
-            _say_bundle(bundle)
-    return 0
+            _say_bundle(other)
 
 
-def use(arguments: Namespace, settings: Settings) -> int:
+@app.command
+def use(source: Source, /, *, site: Site) -> None:
+    """Choose the bundle that this home scans with."""
+    settings = site.settings()
     if settings.bundle:
         raise BadInputError(f"The bundle setting names {settings.bundle}: change or remove that")
     own = ModelRegistry(settings.home)
-    (chosen := own.find(arguments.source)).network()  # Refuses weights that would not load.
+    chosen = own.find(source)
+    chosen.network()  # Refuses weights that would not load.
     own.use(chosen)
     _say_bundle(_in_use(settings), " (in use)")
-    return 0
 
 
-def add(arguments: Namespace, settings: Settings) -> int:
-    source = ModelRegistry(settings.home).find(arguments.source)
-    return _apply(registry.added(_in_use(settings), source, arguments.head), arguments, settings)
+@app.command
+def add(
+    source: Source,
+    /,
+    *,
+    head: NewHead = None,
+    out: Out = None,
+    bundle: BundleFlag = None,
+    site: Site,
+) -> None:
+    """Add a head to the bundle in use."""
+    settings = site.settings(bundle=bundle)
+    donor = ModelRegistry(settings.home).find(source)
+    _apply(registry.added(_in_use(settings), donor, head), out, settings)
 
 
-def swap(arguments: Namespace, settings: Settings) -> int:
-    """Put another head in the place of one, unless it scores worse or cannot be judged."""
-    source = ModelRegistry(settings.home).find(arguments.source)
-    heads = registry.swapped(_in_use(settings), arguments.old, source, arguments.head)
-    if arguments.out:
-        work_folder(arguments.out)  # Refuses a folder in the way now, and not after the scans.
-    if not arguments.force:
-        _require_no_worse(heads, arguments.old, arguments.data, settings)
-    return _apply(heads, arguments, settings)
+@app.command
+def swap(
+    old: OldHead,
+    source: Source,
+    /,
+    *,
+    head: NewHead = None,
+    data: Directory | None = None,
+    force: bool = False,
+    out: Out = None,
+    bundle: BundleFlag = None,
+    site: Site,
+) -> None:
+    """Put another head in the place of one, unless it scores worse.
+
+    Args:
+        data: The dataset to score both bundles on.
+        force: Swap without scoring, whatever the evidence.
+    """
+    settings = site.settings(bundle=bundle)
+    donor = ModelRegistry(settings.home).find(source)
+    heads = registry.swapped(_in_use(settings), old, donor, head)
+    if out:
+        work_folder(out)  # Refuses a folder in the way now, and not after the scans.
+    if not force:
+        _require_no_worse(heads, old, data, settings)
+    _apply(heads, out, settings)
 
 
-def _require_no_worse(heads: Heads, old: str, data: Path | None, settings: Settings) -> None:
-    base, (source, new) = _in_use(settings), heads[old]
+@app.command
+def remove(old: OldHead, /, *, out: Out = None, bundle: BundleFlag = None, site: Site) -> None:
+    """Remove a head from the bundle in use."""
+    settings = site.settings(bundle=bundle)
+    _apply(registry.removed(_in_use(settings), old), out, settings)
+
+
+def _require_no_worse(heads: Heads, old: str, data: Path | None, settings: "Settings") -> None:
+    base = _in_use(settings)
+    source, new = heads[old]
     before, after = _spec_of(base, old), _spec_of(source, new)
-    data = data or (Path(after.training["dataset"]) if "dataset" in after.training else None)
+    if data is None and "dataset" in after.training:
+        data = Path(after.training["dataset"])
     with tempfile.TemporaryDirectory(prefix="soffit-") as scratch:
         draft = registry.assemble(base, heads, "custom", Path(scratch))
         if draft.manifest.heads == base.manifest.heads and _only_look_differs(base, source, old):
@@ -81,7 +137,7 @@ def _require_no_worse(heads: Heads, old: str, data: Path | None, settings: Setti
         if not set(before.classes) & set(after.classes) - {BACKGROUND}:
             say("The heads were not scored: they have no class in common")
         elif isinstance(before, LookSpec) or before.role in ("defects", "presence"):
-            # Not the new head's other classes: gains there would hide losses in these.
+            # Score only the old head's classes: gains in new ones would hide losses in these.
             classes = [name for name in before.classes if name in base.manifest.defect_classes]
             _judge_by_finding(base, draft, data, classes, settings)
         elif data is None:
@@ -101,7 +157,7 @@ def _only_look_differs(base: Bundle, source: Bundle, old: str) -> bool:
 
 
 def _judge_by_finding(
-    base: Bundle, draft: Bundle, data: Path | None, classes: list[str], settings: Settings
+    base: Bundle, draft: Bundle, data: Path | None, classes: list[str], settings: "Settings"
 ) -> None:
     from ..tasks.workbench.evaluation.guard import compare_bundles
 
@@ -125,18 +181,15 @@ def _judge_by_patch(base: Bundle, draft: Bundle, head: str, data: Path) -> None:
         )
 
 
-def remove(arguments: Namespace, settings: Settings) -> int:
-    return _apply(registry.removed(_in_use(settings), arguments.old), arguments, settings)
-
-
-def _apply(heads: Heads, arguments: Namespace, settings: Settings) -> int:
-    own, base = ModelRegistry(settings.home), _in_use(settings)
-    if arguments.out:
-        work_folder(arguments.out)
-        bundle = registry.assemble(base, heads, "custom", arguments.out)
+def _apply(heads: Heads, out: Path | None, settings: "Settings") -> None:
+    own = ModelRegistry(settings.home)
+    base = _in_use(settings)
+    if out:
+        work_folder(out)
+        bundle = registry.assemble(base, heads, "custom", out)
     else:
         bundle = own.keep(base, heads, "custom")
-    if arguments.out or settings.bundle:
+    if out or settings.bundle:
         _say_bundle(bundle)
         say(f"To scan with it: --bundle {shlex.quote(str(bundle.folder))}")
     else:
@@ -145,4 +198,3 @@ def _apply(heads: Heads, arguments: Namespace, settings: Settings) -> int:
         say(f"New imagery is scanned with it. To go back: soffit models use {base.id}")
     if lost := [c for c in base.manifest.defect_classes if c not in bundle.manifest.defect_classes]:
         say(f"It no longer looks for: {', '.join(lost)}")
-    return 0

@@ -1,26 +1,30 @@
 """`soffit report`."""
 
-from argparse import Namespace
+from pathlib import Path
 
 from ..config.errors import BadInputError
-from ..config.settings import Settings
-from ..infra.database import open_database
-from ..infra.scratch import replacing
-from ..tasks.publish.report.render import FORMATS, render_report
-from ..tasks.store.queries import asset_named
-from .terminal import say, show_progress
+from .options import AssetId
+from .site import Site, transaction
+from .terminal import say
 
 
-def report(arguments: Namespace, settings: Settings) -> int:
-    if (kind := arguments.file.suffix[1:].lower()) not in FORMATS:
-        raise BadInputError(
-            f"Cannot tell a format from '{arguments.file.name}': end it in .pdf or .html"
-        )
-    with show_progress() as progress, open_database(settings) as engine, engine.connect() as reader:
+def report(asset: AssetId, file: Path, /, *, site: Site) -> None:
+    """Write an asset's inspection report.
+
+    Args:
+        asset: The asset's id.
+        file: A .pdf or .html file.
+    """
+    from ..infra.scratch import replacing
+    from ..tasks.publish.report.render import FORMATS, render_report
+    from ..tasks.store.queries import asset_named
+
+    settings = site.settings()
+    if (kind := file.suffix[1:].lower()) not in FORMATS:
+        raise BadInputError(f"Cannot tell a format from '{file.name}': end it in .pdf or .html")
+    with transaction(settings, snapshot=True) as (connection, progress):
         progress.stage("Writing the report")
-        reader.execution_options(isolation_level="REPEATABLE READ")
-        content = render_report(reader, asset_named(reader, arguments.asset), kind, settings)
-    with replacing(arguments.file) as draft:
+        content = render_report(connection, asset_named(connection, asset), kind, settings)
+    with replacing(file) as draft:
         draft.write_bytes(content)
-    say(f"Wrote {arguments.file}")
-    return 0
+    say(f"Wrote {file}")

@@ -1,21 +1,24 @@
 """`soffit status`."""
 
 import json
-from argparse import Namespace
 
-from ..config.settings import Settings
 from ..config.text import counts_text
-from ..infra.database import open_database
-from ..tasks.publish.run_summary import failure_lines, unassigned_lines
-from ..tasks.store import run_queries
-from .terminal import say, say_all, show_progress, table
+from .options import AsJson
+from .site import Site, transaction
+from .terminal import say, say_all, table
 
 
-def status(arguments: Namespace, settings: Settings) -> int:
-    with show_progress(), open_database(settings) as engine, engine.connect() as connection:
-        runs, outcomes = run_queries.recent_runs(connection), run_queries.outcomes(connection)
-        failures, unassigned = run_queries.failures(connection), run_queries.unassigned(connection)
-    if arguments.json:
+def status(*, as_json: AsJson = False, site: Site) -> None:
+    """Show runs, outcomes and failures."""
+    from ..tasks.publish.run_summary import failure_lines, unassigned_lines
+    from ..tasks.store import run_queries
+
+    with transaction(site.settings()) as (connection, _):
+        runs = run_queries.recent_runs(connection)
+        outcomes = run_queries.outcomes(connection)
+        failures = run_queries.failures(connection)
+        unassigned = run_queries.unassigned(connection)
+    if as_json:
         report = {
             "runs": runs,
             "outcomes": outcomes,
@@ -26,15 +29,13 @@ def status(arguments: Namespace, settings: Settings) -> int:
     elif not runs:
         say("No runs yet. Try `soffit demo`, or `soffit run SOURCE`.")
     else:
-        table(("Run", "Started", "State", "Files", "Source"), map(_row, runs))
+        rows = []
+        for run in runs:
+            started = run["started_at"].astimezone().strftime("%Y-%m-%d %H:%M")
+            state = f"failed: {run['error']}" if run["error"] else run["state"]
+            rows.append((run["id"], started, state, counts_text(run["counts"]), run["source"]))
+        table(("Run", "Started", "State", "Files", "Source"), rows)
         say()
         say(f"All files: {counts_text(outcomes)}")
         say_all(failure_lines(failures))
         say_all(unassigned_lines(unassigned))
-    return 0
-
-
-def _row(run: run_queries.Record) -> tuple[object, ...]:
-    started = run["started_at"].astimezone().strftime("%Y-%m-%d %H:%M")
-    state = f"failed: {run['error']}" if run["error"] else run["state"]
-    return run["id"], started, state, counts_text(run["counts"]), run["source"]

@@ -1,6 +1,7 @@
 """Text and progress on the terminal. Results go to standard output, progress to standard error."""
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,13 +11,13 @@ import rich.progress
 from rich.console import Console
 
 from ..config.progress import Progress
-from ..config.text import WIDE, printable, table_lines
+from ..config.text import WIDE, first_lines, printable, table_lines
 
 _LOG_EVERY_S = 30
 
 
 def _console(stderr: bool = False) -> Console:
-    # No markup: names of files and assets are users' text.
+    # Markup is off because names of files and assets may hold brackets.
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = WIDE
@@ -24,28 +25,40 @@ def _console(stderr: bool = False) -> Console:
 
 
 def width() -> int:
+    """Return how many columns a table may take."""
     return _console().width
 
 
 def say(line: str = "") -> None:
+    """Print one line of results, with control characters replaced."""
     print(printable(line), flush=True)
 
 
 def say_all(lines: Iterable[str]) -> None:
+    """Print several lines of results."""
     for line in lines:
         say(line)
 
 
+def say_list(heading: str, lines: Sequence[str], more: str) -> None:
+    """Print a heading and the first lines of a list, unless it is empty. `more` finds the rest."""
+    if lines:
+        say_all([heading, *first_lines(lines, more)])
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table that fits the terminal."""
     say_all(table_lines(headings, rows, width()))
 
 
 class _Bar(Progress):
-    """A bar on a terminal; in a log, a line now and then."""
+    """Draws a bar on a terminal, and writes a line now and then to a log."""
 
-    def __init__(self, display: rich.progress.Progress) -> None:
-        self._display, self._task = display, display.add_task("")
-        self._lock, self._logged = threading.Lock(), time.monotonic()
+    def __init__(self, display: rich.progress.Progress, stage: str) -> None:
+        self._display = display
+        self._task = display.add_task(stage, total=None)
+        self._lock = threading.Lock()
+        self._logged = time.monotonic()
 
     def stage(self, name: str, total: float | None = None) -> None:
         self._display.remove_task(self._task)
@@ -55,26 +68,35 @@ class _Bar(Progress):
         self._display.advance(self._task, amount)
         with self._lock:
             if self._display.disable and time.monotonic() - self._logged > _LOG_EVERY_S:
-                self._logged, task = time.monotonic(), self._display.tasks[0]
+                self._logged = time.monotonic()
+                task = self._display.tasks[0]
                 self._display.console.print(f"{task.description}: {task.percentage:.0f}%")
 
 
 class _Notices(logging.Handler):
-    def __init__(self, console: Console) -> None:
-        super().__init__()
-        self._console = console
-
     def emit(self, record: logging.LogRecord) -> None:
-        self._console.print(printable(record.getMessage()))
+        # While a bar is drawn, `sys.stderr` is Rich's stand-in, which prints above the bar.
+        print(printable(record.getMessage()), file=sys.stderr)
 
 
 @contextmanager
-def show_progress() -> Iterator[Progress]:
-    console = _console(stderr=True)
-    logger, notices = logging.getLogger("soffit"), _Notices(console)
+def show_notices() -> Iterator[None]:
+    """Print Soffit's log messages on standard error until the block ends."""
+    logger = logging.getLogger("soffit")
+    level, propagate, handlers = logger.level, logger.propagate, logger.handlers
     logger.setLevel(logging.INFO)
-    logger.propagate = False
-    logger.handlers = [notices]
+    logger.propagate, logger.handlers = False, [_Notices()]
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        logger.propagate, logger.handlers = propagate, handlers
+
+
+@contextmanager
+def show_progress(stage: str = "") -> Iterator[Progress]:
+    """Draw a progress bar on standard error until the block ends, starting at `stage`."""
+    console = _console(stderr=True)
     columns = (rich.progress.SpinnerColumn(), *rich.progress.Progress.get_default_columns())
     with rich.progress.Progress(
         *columns,
@@ -83,4 +105,4 @@ def show_progress() -> Iterator[Progress]:
         redirect_stdout=False,
         disable=not console.is_terminal,
     ) as display:
-        yield _Bar(display)
+        yield _Bar(display, stage)

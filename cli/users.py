@@ -2,34 +2,50 @@
 
 import getpass
 import sys
-from argparse import Namespace
+from typing import Literal
+
+from cyclopts import App
 
 from ..config.errors import BadInputError
-from ..config.settings import Settings
-from ..infra.database import open_database
-from ..web import accounts
-from .terminal import say, show_progress, table
+from .site import Site, transaction
+from .terminal import say, table
+
+app = App(name="users")
 
 
-def show(_: Namespace, settings: Settings) -> int:
-    with show_progress(), open_database(settings) as engine, engine.connect() as connection:
-        known = accounts.all_users(connection)
+@app.default
+def show(*, site: Site) -> None:
+    """List or change who may sign in."""
+    from ..web.accounts import all_users
+
+    with transaction(site.settings()) as (connection, _):
+        known = all_users(connection)
     table(("Name", "Role"), ((user.name, user.role) for user in known))
-    return 0
 
 
-def add(arguments: Namespace, settings: Settings) -> int:
-    # Never an option, which other users of the machine could read.
+@app.command
+def add(name: str, /, *, role: Literal["viewer", "reviewer"] = "viewer", site: Site) -> None:
+    """Add a user, or set a new password and role.
+
+    Args:
+        role: What the user may do. Default: viewer.
+    """
+    from ..web.accounts import set_user
+
+    settings = site.settings()
+    # The password is never an option, which other users of the machine could read.
     password = getpass.getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
-    with show_progress(), open_database(settings) as engine, engine.begin() as connection:
-        accounts.set_user(connection, arguments.name, arguments.role, password)
-    say(f"{arguments.name} may sign in as a {arguments.role}")
-    return 0
+    with transaction(settings) as (connection, _):
+        set_user(connection, name, role, password)
+    say(f"{name} may sign in as a {role}")
 
 
-def remove(arguments: Namespace, settings: Settings) -> int:
-    with show_progress(), open_database(settings) as engine, engine.begin() as connection:
-        if not accounts.remove_user(connection, arguments.name):
-            raise BadInputError(f"There is no user '{arguments.name}'")
-    say(f"Removed {arguments.name}. Their reviews stay")
-    return 0
+@app.command
+def remove(name: str, /, *, site: Site) -> None:
+    """Remove a user."""
+    from ..web.accounts import remove_user
+
+    with transaction(site.settings()) as (connection, _):
+        if not remove_user(connection, name):
+            raise BadInputError(f"There is no user '{name}'")
+    say(f"Removed {name}. Their reviews stay")

@@ -1,56 +1,68 @@
-"""`soffit worklist` and `soffit assess`."""
+"""`soffit worklist`."""
 
 import logging
-from argparse import Namespace
+from typing import TYPE_CHECKING
 
-import sqlalchemy as sa
-
-from ..config.grading import Rules
-from ..config.settings import Settings
 from ..config.text import plural
-from ..infra.database import open_database
-from ..tasks.assess.budget import within_budget
-from ..tasks.store import run_queries
-from .summary import say_worklist
-from .terminal import say, show_progress
+from .options import Money
+from .site import Site, transaction
+from .terminal import say, table
+
+if TYPE_CHECKING:
+    import sqlalchemy as sa
+
+    from ..config.settings import Settings
+    from ..tasks.store.run_queries import Record
 
 log = logging.getLogger(__name__)
 
 
-def worklist(arguments: Namespace, settings: Settings) -> int:
-    with show_progress(), open_database(settings) as engine, engine.connect() as connection:
+def worklist(*, budget: Money | None = None, site: Site) -> None:
+    """Rank the assets, with their work and its cost.
+
+    Args:
+        budget: List only the work that fits this amount.
+    """
+    from ..tasks.assess.budget import within_budget
+    from ..tasks.store import run_queries
+
+    settings = site.settings()
+    with transaction(settings) as (connection, _):
         warn_of_other_rules(connection, settings)
         rows = run_queries.worklist(connection)
     if not rows:
         say("No asset has been surveyed yet. Try `soffit demo`, or `soffit run SOURCE`.")
-    elif arguments.budget is None:
+    elif budget is None:
         say_worklist(rows)
     else:
-        say_worklist(chosen := within_budget(rows, arguments.budget))
-        spent, funded = sum(row["cost"] for row in chosen), {row["id"] for row in chosen}
+        chosen = within_budget(rows, budget)
+        say_worklist(chosen)
+        spent = sum(row["cost"] for row in chosen)
         say()
-        say(f"{plural(len(chosen), 'job')} for {spent:,.0f} of {arguments.budget:,.0f}")
+        say(f"{plural(len(chosen), 'job')} for {spent:,.0f} of {budget:,.0f}")
+        funded = {row["id"] for row in chosen}
         if left := [row for row in rows if row["cost"] != 0 and row["id"] not in funded]:
             say(f"{plural(len(left), 'job')} left out, the first at rank {left[0]['rank']}")
-    return 0
 
 
-def warn_of_other_rules(connection: sa.Connection, settings: Settings) -> None:
+def say_worklist(records: list["Record"]) -> None:
+    """Print rows of the worklist as a table."""
+    from ..tasks.publish.formatting import cost, state, work
+
+    rows = (
+        (r["rank"], r["asset_id"], r["name"], state(r), work(r), cost(r), r["reason"])
+        for r in records
+    )
+    say("Worklist")
+    table(("#", "Asset", "Name", "State", "Work", "Cost", "Why"), rows)
+
+
+def warn_of_other_rules(connection: "sa.Connection", settings: "Settings") -> None:
+    """Tell the user if stored records follow another profile or cost table than the settings."""
+    from ..config.grading import Rules
+    from ..tasks.store import run_queries
+
     if run_queries.assessed_otherwise(connection, Rules.of(settings).label):
         log.info(
             "These records follow another profile or cost table: `soffit assess` applies yours"
         )
-
-
-def assess(_: Namespace, settings: Settings) -> int:
-    from ..tasks.assess.stage import update_records
-
-    rules = Rules.of(settings)
-    with (
-        show_progress() as progress,
-        open_database(settings) as engine,
-        engine.begin() as connection,
-    ):
-        count = update_records(connection, rules, progress)
-    say(f"Assessed {plural(count, 'asset')} again. All follow {rules.label}")
-    return 0

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def load_dataclass(kind: type[T], fields: object, place: str = "") -> T:
-    """Raises ValueError, naming the field, for one that is unknown, missing or of another type."""
+    """Build a dataclass from plain values. ValueError names an unknown, missing or wrong field."""
     return _convert(kind, fields, place)
 
 

@@ -18,13 +18,13 @@ class TransientError(SoffitError):
 
 
 def first_line(error: BaseException) -> str:
-    """The part of a library's message that fits in one of ours."""
+    """Return the first line of an error's message, without passwords or signatures."""
     lines = str(error).strip().splitlines()
     return _SECRETS.sub("***", lines[0].strip()) if lines else type(error).__name__
 
 
 def describe(error: BaseException) -> str:
-    """One line on any failure, expected or not."""
+    """Describe any failure in one line, naming its type if it was not expected."""
     if isinstance(error, SoffitError):
         return str(error)
     return f"{type(error).__name__}: {first_line(error)}"

@@ -1,19 +1,22 @@
-"""How long work says where it is. This one says nothing; the command line draws a bar."""
+"""Progress reports from long work."""
 
 
 class Progress:
+    """Receives progress and shows nothing. The command line's subclass draws a bar."""
+
     def stage(self, name: str, total: float | None = None) -> None:
-        """A new part of the work begins."""
+        """Begin a new part of the work, of `total` units if that is known."""
 
     def advance(self, amount: float) -> None:
-        """May be called from any thread."""
+        """Count `amount` more units as done. Any thread may call it."""
 
 
 class FileProgress:
-    """Moves a bar that counts files by parts of one file, and by exactly one in all."""
+    """Advances a count of files by shares of one file, which add up to exactly one."""
 
     def __init__(self, progress: Progress) -> None:
-        self._progress, self._left = progress, 1.0
+        self._progress = progress
+        self._left = 1.0
 
     def __call__(self, share: float) -> None:
         share = min(share, self._left)
@@ -21,4 +24,5 @@ class FileProgress:
         self._progress.advance(share)
 
     def finish(self) -> None:
+        """Count what is left of the file as done."""
         self(self._left)

@@ -11,10 +11,13 @@ from .settings import read_toml
 
 
 class TomlModel(BaseModel):
+    """A frozen table that is read from TOML and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read and check a file, naming the first wrong value in the error."""
         try:
             return cls.model_validate(read_toml(path))
         except ValidationError as error:
@@ -24,4 +27,5 @@ class TomlModel(BaseModel):
 
     @property
     def digest(self) -> str:
+        """Return a short hash of the values, which tells edited copies apart."""
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:6]

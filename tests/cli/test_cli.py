@@ -1,6 +1,9 @@
-"""`soffit predict`, settings, and wrong usage."""
+"""`soffit predict`, the reading of options, help, and wrong usage."""
 
+import gc
 import json
+import logging
+import os
 import subprocess
 import sys
 
@@ -8,10 +11,21 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from support import concrete, save
+from support import Command, concrete, save
 
-from soffit.config.errors import BadInputError
-from soffit.config.settings import load_settings
+from soffit.cli.commands import run_command
+
+
+@pytest.fixture
+def soffit(home, cache, monkeypatch, capsys):
+    """Call a command in this process, check its exit status, and return what it printed."""
+    monkeypatch.setenv("SOFFIT_HOME", str(home))
+
+    def call(*arguments, status=0):
+        assert run_command(list(map(str, arguments))) == status
+        return capsys.readouterr()
+
+    return call
 
 
 def test_predict_writes_coco_and_pictures_with_no_database(soffit, home, tmp_path):
@@ -59,38 +73,90 @@ def test_predict_writes_coco_and_pictures_with_no_database(soffit, home, tmp_pat
         (["export", "potholes", "a.csv"], "findings"),
         (["export", "findings", "a.shp"], ".gpkg"),
         (["predict", __file__, "--out", "unused"], "No JPEG, PNG or TIFF"),
+        ([], "A command is required"),
+        (["db"], "see soffit db --help"),
+        (["stats"], '"status"'),
+        (["status", "--no-json"], "--no-json"),
+        (["predict", "a.jpg"], "--out"),
+        (["run", ".", "--gsd-mm", "1", "--distance-m", "2"], "--distance-m"),
+        (["run", ".", "--asset", " "], "printable"),
+        (["run", ".", "--device", "none"], "cuda"),
+        (["run", "--", "-odd"], "/-odd"),
+        (["run", "[1]"], "/[1]"),
+        (["locate", "a.jpg", "1", "nan"], "ROW: 'nan' is not a number"),
+        (["worklist", "--budget=1,000"], "no separators"),
+        (["serve", "--port", "70000"], "not a port"),
+        (["train", "set", "--out", "unused", "--augment", "none"], "flip"),
+        (["compare", "set", "--out", "unused", "--budgets", "0", "1.5"], "'1.5' is not a count"),
+        (["dataset", "set", "--out", "unused", "--rename", "a=b", "c"], "'c' is not of the form"),
     ],
 )
 def test_wrong_usage_gets_one_line_and_starts_nothing(arguments, expected, soffit, home):
-    assert expected in soffit.refusal(*arguments)
+    (line,) = soffit(*arguments, status=2).err.splitlines()
+    assert line.startswith("soffit: ")
+    assert expected in line
     assert not home.exists()
 
 
+@pytest.mark.parametrize("order", ["{} db stop", "db {} stop", "db stop {}"])
+def test_home_and_config_may_stand_anywhere(order, soffit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SOFFIT_HOME")
+    (tmp_path / "a.toml").write_text('home = "written"')
+    assert str(tmp_path / "flag") in soffit(*order.format("--home flag").split()).out
+    assert str(tmp_path / "written") in soffit(*order.format("--config=a.toml").split()).out
+
+
+def test_negative_numbers_are_values_and_not_options(soffit, tmp_path):
+    photo = save(tmp_path / "a.jpg", concrete(64, 48))
+    located = soffit("locate", photo, "-0.5", "-.25", "--height-m", "-3", "--gsd-mm=2", "--json")
+    assert json.loads(located.out)["gsd_mm"] == 2
+
+
+def test_a_command_leaves_the_process_as_it_was(soffit):
+    def state():
+        logger = logging.getLogger("soffit")
+        logs = (logger.level, logger.propagate, list(logger.handlers))
+        return logs, gc.get_threshold(), sys.stdout.errors, dict(os.environ)
+
+    before = state()
+    soffit("models")
+    soffit("run", "", status=2)
+    assert state() == before
+
+
+def test_a_reader_that_leaves_early_is_no_error(home):
+    command = Command(SOFFIT_HOME=home)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as closed:
+        result = subprocess.run(
+            [command.program, "models"],
+            env=command.environment(),
+            stdout=closed,
+            stderr=subprocess.PIPE,
+        )
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
 def test_help_loads_nothing_heavy():
-    script = "import sys, soffit.cli.main as m; m.build_parser().format_help(); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    script = """
+import sys
+from soffit.cli.commands import app, run_command
+
+def show(under, *names):
+    assert run_command([*names, "--help"]) == 0
+    for name in under:
+        if not name.startswith("-"):
+            show(under[name], *names, name)
+
+show(app)
+print(*sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "Usage: soffit models swap" in printed
+    loaded = printed.splitlines()[-1].split()
     assert not {"torch", "numpy", "prefect", "sqlalchemy", "pydantic"} & set(loaded)
-
-
-def test_flags_outrank_variables_which_outrank_the_file(tmp_path, monkeypatch):
-    (tmp_path / "soffit.toml").write_text(
-        '\ufeffsurvey_days = 3\ndevice = "cuda"\nbundle = "mine"\n'
-    )
-    monkeypatch.setenv("SOFFIT_HOME", str(tmp_path))
-    monkeypatch.setenv("SOFFIT_DEVICE", "auto")
-    settings = load_settings()
-    assert (settings.survey_days, settings.device, settings.bundle) == (
-        3,
-        "auto",
-        tmp_path / "mine",
-    )
-    assert load_settings(device="cpu").device == "cpu"
-
-
-def test_a_misspelt_setting_is_refused(tmp_path, monkeypatch):
-    (tmp_path / "a.toml").write_text("survey_day = 3")
-    with pytest.raises(BadInputError, match=r"'survey_day' in .* is not a setting"):
-        load_settings(tmp_path / "a.toml")
-    monkeypatch.setenv("SOFFIT_DATABSE_URL", "postgresql://")
-    with pytest.raises(BadInputError, match="SOFFIT_DATABSE_URL is not a setting"):
-        load_settings(home=tmp_path)
+    assert {word for word in printed.split() if word.startswith(("--no-", "--empty-"))} == {
+        "--no-serve"
+    }
