@@ -1,12 +1,12 @@
 """Recognises an inventory's columns by their usual names."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from ...config.errors import BadInputError
-from .table import Hints, Row
+from .table import Hints, Table
 
 # For each role, tiers of names without case, spaces or punctuation. An earlier tier wins.
 _NAMES = {
@@ -45,7 +45,7 @@ _ROLE_OF = {name: role for role, tiers in _NAMES.items() for tier in tiers for n
 
 @lru_cache(4096)
 def plain(name: str) -> str:
-    """Without case, spaces, punctuation, or a note such as `(WGS84)` on a coordinate."""
+    """Strip a name of case, spaces, punctuation and a coordinate's note, such as `(WGS84)`."""
     name = re.sub(r"[\W_]", "", name.casefold())
     return re.sub(
         r"^(longitude|latitude|lon|long|lat)(deg(rees)?|dd|decimal|wgs84|[ne])+$", r"\1", name
@@ -53,7 +53,7 @@ def plain(name: str) -> str:
 
 
 def header_score(cells: Sequence[str], hints: Hints) -> int:
-    """How much a row looks like the header: the roles that it names."""
+    """Score how much a row looks like the header, by the roles that it names."""
     names = {plain(cell) for cell in cells}
     given = (hints.id_column, hints.lon_column, hints.lat_column)
     named = 2 * sum(plain(name) in names for name in given if name)
@@ -62,6 +62,8 @@ def header_score(cells: Sequence[str], hints: Hints) -> int:
 
 @dataclass(frozen=True)
 class Columns:
+    """The name of the column that plays each role."""
+
     id: str
     name: str | None
     lon: str | None
@@ -78,19 +80,16 @@ class Columns:
     deck_material: str | None
     surface_material: str | None
 
-    @cached_property
+    @property
     def is_nbi(self) -> bool:
+        """Tell whether ids are the NBI's, which are unique only within a state."""
         return self.state is not None and plain(self.id) == "structurenumber008"
-
-
-def _matches(names: Sequence[str], role: str) -> list[str]:
-    by_tier = ([name for name in names if plain(name) in tier] for tier in _NAMES[role])
-    return next(filter(None, by_tier), [])
 
 
 def _candidates(names: Sequence[str], role: str, given: str | None) -> list[str]:
     if given is None:
-        return _matches(names, role)
+        by_tier = ([name for name in names if plain(name) in tier] for tier in _NAMES[role])
+        return next(filter(None, by_tier), [])
     matches = [given] if given in names else [name for name in names if plain(name) == plain(given)]
     if not matches:
         choices = ", ".join(names)[:400]
@@ -100,25 +99,22 @@ def _candidates(names: Sequence[str], role: str, given: str | None) -> list[str]
     return matches
 
 
-def needs_rows(names: Sequence[str], hints: Hints) -> bool:
-    """Whether the names alone leave the id open."""
-    return len(_candidates(names, "id", hints.id_column)) > 1
-
-
-def _fit_for_id(names: list[str], rows: Iterable[Row]) -> list[str]:
-    """Of `ref` and `REF`, say, one is often a copy of the other, or mostly empty."""
-    if not (picked := [[row.cells[name] for name in names] for row in rows]):
+def _fit_for_id(names: list[str], table: Table) -> list[str]:
+    """Narrow down id columns. Of `ref` and `REF`, one is often a copy or mostly empty."""
+    if len(names) < 2 or table.cells.empty:
         return names
-    columns = dict(reversed(list(zip(zip(*picked, strict=True), names, strict=True))))
-    whole = [
-        name for values, name in columns.items() if all(values) and len(set(values)) == len(values)
-    ]
-    return whole if len(whole) == 1 else list(columns.values())[::-1]
+    name_of: dict[tuple[str, ...], str] = {}
+    for name in names:
+        name_of.setdefault(tuple(table.texts(name)), name)
+    complete = [name for ids, name in name_of.items() if all(ids) and len(set(ids)) == len(ids)]
+    return complete if len(complete) == 1 else list(name_of.values())
 
 
-def recognise(names: Sequence[str], hints: Hints, rows: Iterable[Row] = ()) -> Columns:
-    ids = _candidates(names, "id", hints.id_column)
-    if len(ids := _fit_for_id(ids, rows) if len(ids) > 1 else ids) != 1:
+def recognise(table: Table, hints: Hints) -> Columns:
+    """Find the column for each role, and refuse an id or a position that is ambiguous."""
+    names = table.names
+    ids = _fit_for_id(_candidates(names, "id", hints.id_column), table)
+    if len(ids) != 1:
         problem = "Several columns could be the id" if ids else "No column looks like the id"
         raise BadInputError(
             f"{problem}: give --id-column with one of {', '.join(ids or names)[:400]}"

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal, Protocol
 
 from ...config.elements import KINDS
@@ -63,6 +62,7 @@ def is_outside_concrete(defect_class: str, material: str | None) -> bool:
 
 
 def plain_word(value: object) -> object:
+    """Return text in snake case, and an element's name in the singular. Other values stay."""
     if not isinstance(value, str):
         return value
     word = re.sub(r"[\s-]+", "_", value.strip(" .").casefold())
@@ -70,30 +70,38 @@ def plain_word(value: object) -> object:
 
 
 def material_named(value: object) -> str:
+    """Return the material that a user named, or refuse one that is unknown."""
     name = str(plain_word(value)).removesuffix("_concrete")
     if name not in MATERIALS:
         raise BadInputError(f"The material '{value}' is not one of {', '.join(MATERIALS)}")
     return name
 
 
-@lru_cache(4096)
 def material_in(column: str, text: str) -> str | None:
-    """From an inventory's cell. None if it names none that is known, or a mix."""
+    """Return the material in an inventory's cell, or None for an unknown one or a mix."""
     if column in _NBI_CODES:
         return next((m for codes, m in _NBI_CODES[column].items() if text in list(codes)), None)
     named = {name for name, words in _WORDS.items() if re.search(words, text, re.IGNORECASE)}
-    named -= {"concrete"} if named & {"prestressed", "reinforced", "asphalt"} else set()
+    if named & {"prestressed", "reinforced", "asphalt"}:
+        named.discard("concrete")
     return named.pop() if len(named) == 1 else None
 
 
-class Made(Protocol):
-    material: str | None
-    deck_material: str | None
-    surface_material: str | None
+class InventoryMaterials(Protocol):
+    """What an inventory says that an asset's main members, deck and wearing surface are made of."""
+
+    @property
+    def material(self) -> str | None: ...
+    @property
+    def deck_material(self) -> str | None: ...
+    @property
+    def surface_material(self) -> str | None: ...
 
 
-def material_by_inventory(asset: Made, element: str | None, from_above: bool | None) -> str | None:
-    """`from_above` is None where the direction of view is unknown."""
+def material_by_inventory(
+    asset: InventoryMaterials, element: str | None, from_above: bool | None
+) -> str | None:
+    """Return an element's material. `from_above` is None where the direction of view is unknown."""
     # A deck is of its girders' kind only where those are of plain reinforced concrete.
     throughout = asset.material if asset.material in ("reinforced", "concrete") else None
     if element == "deck":

@@ -6,7 +6,7 @@ import unicodedata
 
 
 def read_number(text: str) -> float | None:
-    """With a decimal point or a decimal comma, and any marks between its thousands."""
+    """Read a finite number with a decimal point or comma, and any marks between its thousands."""
     text = unicodedata.normalize("NFKC", text)
     if re.fullmatch(
         r"-?\d{1,3}([ ,.'])\d{3}(\1\d{3})*(?!\1)[.,]\d+"

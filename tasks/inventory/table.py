@@ -1,4 +1,4 @@
-"""An inventory as rows of text and, where it has them, shapes, whatever it was saved as."""
+"""An inventory as a frame of text and a series of shapes, whatever it was saved as."""
 
 import datetime
 import math
@@ -6,19 +6,21 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-import numpy as np
-import shapely
+import pandas as pd
+import pyarrow as pa
+from geopandas import GeoSeries
 from pyproj.exceptions import ProjError
 from shapely.geometry.base import BaseGeometry
 
 from ...config.errors import BadInputError
-from ..geometry.crs import ProjectedCrs
 
 ROWS_BEFORE_HEADER = 30
 # The largest real inventory, the whole NBI, has 620,000 rows in 0.3 GB.
 MAX_ROWS, MAX_BYTES = 2_000_000, 2 * 10**9
+_PAGE = 5000
 
 
 @dataclass(frozen=True)
@@ -32,32 +34,42 @@ class Hints:
     layer: str | None = None  # Or sheet, or table.
 
 
-@dataclass(slots=True)
-class Cells:
-    """A row's texts by name. A dict for each row would take longer than reading it."""
-
-    index: dict[str, int]  # The table's rows share it.
-    texts: Sequence[str]
-
-    def __getitem__(self, name: str) -> str:
-        return self.texts[self.index[name]]
-
-
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class Row:
-    place: str  # Where to find it in the file.
-    cells: Cells
-    shape: BaseGeometry | None = None  # In degrees.
+    """One row of a table."""
+
+    place: str
+    cells: dict[str, str]
+    shape: BaseGeometry | None
 
 
 @dataclass(frozen=True)
 class Table:
-    names: list[str]
-    rows: Iterable[Row]
+    """A source's rows, indexed by their place in it, such as `line 12`.
+
+    The shapes stand apart from the cells, since a source may have its own column `geometry`.
+    """
+
+    cells: pd.DataFrame  # Categorical text, since most columns hold a few codes. Never null.
+    shapes: GeoSeries  # In degrees.
+
+    @property
+    def names(self) -> list[str]:
+        """Return the names of the columns."""
+        return list(self.cells.columns)
+
+    @property
+    def rows(self) -> list[Row]:
+        """Return the rows one by one, which suits only a small table."""
+        return list(map(Row, self.cells.index, self.cells.to_dict("records"), self.shapes))
+
+    def texts(self, name: str | None) -> list[str]:
+        """Return a column's cells, or empty ones if there is no column."""
+        return self.cells[name].to_numpy().tolist() if name else [""] * len(self.cells)
 
 
 def check_size(path: Path) -> None:
-    """Workbooks are zip files too, and count as they unpack."""
+    """Refuse a file that is too large. A zip file or a workbook counts as it unpacks."""
     size = path.stat().st_size
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
@@ -68,52 +80,73 @@ def check_size(path: Path) -> None:
 
 
 def check_rows(count: int) -> None:
+    """Refuse a source with too many rows."""
     if count > MAX_ROWS:
         raise BadInputError(f"It has more rows than the limit of {MAX_ROWS:,}: split it")
 
 
-def indexed(names: Sequence[str]) -> dict[str, int]:
-    return {name: number for number, name in enumerate(names)}
-
-
-def distinct(names: Sequence[str]) -> list[str]:
-    named = [" ".join(name.split()) or f"column {number}" for number, name in enumerate(names, 1)]
-    return [f"{name} ({n + 1})" if name in named[:n] else name for n, name in enumerate(named)]
-
-
 def as_text(value: object) -> str:
-    if isinstance(value, int):
-        return str(value)
-    if isinstance(value, float):  # Also an integer column with gaps.
-        return "" if math.isnan(value) else str(int(value)) if value.is_integer() else str(value)
+    """Return a value as a CSV file of the same table would hold it."""
+    if isinstance(value, float):
+        if math.isnan(value):
+            return ""
+        return str(int(value) if value.is_integer() else value)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())
     return "" if value is None else str(value).replace("\0", "").strip()
 
 
-def under_header(
-    header: Sequence[str], lines: Iterable[tuple[str, list[str]]], advice: str
-) -> Table:
-    """`lines` are the places and cells of the rows below the header."""
-    names, repeated = distinct(header), [name.strip() for name in header]
-    index = indexed(names)
+def table_of_columns(values: pa.Table, shapes: GeoSeries | None, row_word: str) -> Table:
+    """Make a table of typed columns, whose rows are called `row_word` 1, 2 and so on."""
+    places = pd.Index([f"{row_word} {number}" for number in range(1, len(values) + 1)])
+    cells = dict(zip(_distinct(values.column_names), map(_as_texts, values.columns), strict=True))
+    located = None if shapes is None else shapes.array
+    return Table(pd.DataFrame(cells, places), GeoSeries(located, places, crs=4326))
 
-    def rows() -> Iterator[Row]:
-        for place, cells in lines:
+
+def _as_texts(column: pa.ChunkedArray) -> pd.Categorical:
+    try:
+        coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    except pa.ArrowNotImplementedError:  # Lists and objects, from GeoJSON.
+        return pd.Categorical(list(map(as_text, column.to_pylist())))
+    return pd.Categorical(list(map(as_text, coded.dictionary.to_pylist())))[
+        coded.indices.to_numpy()
+    ]
+
+
+def table_under_header(
+    header: Sequence[str], rows: Iterable[tuple[str, list[str]]], advice: str = ""
+) -> Table:
+    """Make a table of each row's place and cells, without empty rows and repeats of the header."""
+    names, repeated = _distinct(header), [name.strip() for name in header]
+    places: list[str] = []
+
+    def even_rows() -> Iterator[tuple[str, ...]]:
+        for place, cells in rows:
             if any(cells[len(names) :]):
                 raise BadInputError(
                     f"{place} has {len(cells)} cells under {len(names)} headings: {advice}"
                 )
             if any(cells) and cells != repeated:
-                if len(cells) != len(names):
-                    cells = (cells + [""] * len(names))[: len(names)]
-                yield Row(place, Cells(index, cells))
+                places.append(place)
+                yield (*cells[: len(names)], *[""] * (len(names) - len(cells)))
 
-    return Table(names, rows())
+    record = pa.struct((name, pa.dictionary(pa.int32(), pa.string())) for name in names)
+    remaining, pages = even_rows(), [pa.array([], record)]
+    while page := list(islice(remaining, _PAGE)):
+        pages.append(pa.array(page, record))
+    cells = pa.Table.from_struct_array(pa.chunked_array(pages)).to_pandas().set_axis(places)
+    return Table(cells, GeoSeries(index=cells.index, crs=4326))
 
 
-def in_degrees(geometries: np.ndarray, crs: str) -> np.ndarray:
+def _distinct(names: Iterable[str]) -> list[str]:
+    named = [" ".join(name.split()) or f"column {number}" for number, name in enumerate(names, 1)]
+    return [f"{name} ({n + 1})" if name in named[:n] else name for n, name in enumerate(named)]
+
+
+def in_degrees(shapes: GeoSeries, crs: str) -> GeoSeries:
+    """Transform shapes from `crs`, whatever CRS they claim, to longitude and latitude."""
     try:
-        return shapely.transform(geometries, ProjectedCrs(crs).degrees)
+        return shapes.set_crs(crs, allow_override=True).to_crs(4326)
     except ProjError as error:
         raise BadInputError(f"'{crs[:40]}' is not a CRS that is tied to the Earth") from error

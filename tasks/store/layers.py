@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
@@ -20,7 +21,7 @@ from ...schemas import bulk
 from ...schemas.layers import LAYERS, PUBLISHED
 from ...schemas.tables import assets, source_columns
 
-_PAGE_BYTES = 2**23
+_PAGE_BYTES = 2**22
 _COLUMN_TYPES = sa.text(
     "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute "
     "WHERE attrelid = CAST(:view AS regclass) AND attnum > 0 ORDER BY attnum"
@@ -55,8 +56,8 @@ def read_layer(
     connection: sa.Connection, name: str, asset_id: str | None = None
 ) -> geopandas.GeoDataFrame:
     """Return a published layer in EPSG:4326, or only one asset's rows of it."""
-    pages = read_pages(connection, select_layer(connection, name, asset_id), Progress())
-    layer = cast(geopandas.GeoDataFrame, pd.concat(pages, ignore_index=True))
+    with open_pages(connection, select_layer(connection, name, asset_id), Progress()) as pages:
+        layer = cast(geopandas.GeoDataFrame, pd.concat(pages, ignore_index=True))
     layer.rename_geometry("geometry", inplace=True)
     return layer
 
@@ -110,20 +111,21 @@ def count_rows(connection: sa.Connection, layer: Layer) -> int:
     return connection.execute(query.order_by(None)).scalar_one()
 
 
-def read_pages(
+@contextmanager
+def open_pages(
     connection: sa.Connection, layer: Layer, progress: Progress, scratch: Path | None = None
-) -> Iterator[geopandas.GeoDataFrame]:
-    """Yield the selected rows as one or more pages, whose geometry column is `geom`.
+) -> Iterator[Iterator[geopandas.GeoDataFrame]]:
+    """Fetch the rows to a file in `scratch`, and give them as pages with the geometry in `geom`.
 
-    The rows come from one snapshot, by way of a temporary file in `scratch`. `progress` advances
-    by half a row when one is fetched, and by the other half when it has been used.
+    `progress` advances by half a row when one is fetched, and by half when it has been used.
     """
+    # COPY, because geopandas.read_postgis takes 3.5 times as long and guesses each page's types.
     compiled = layer.query.compile(connection, compile_kwargs={"render_postcompile": True})
-    cursor: Any = connection.connection.cursor()
     copy = f"COPY ({compiled}) TO STDOUT (FORMAT csv, ENCODING utf8)"
+    cursor: Any = connection.connection.cursor()
     page_sizes, row_counts = [0], [0]
 
-    def write_row(row: bytes) -> None:
+    def add_row(row: bytes) -> None:
         if page_sizes[-1] > _PAGE_BYTES:
             progress.advance(row_counts[-1] / 2)
             page_sizes.append(0)
@@ -131,16 +133,16 @@ def read_pages(
         page_sizes[-1] += spool.write(row)
         row_counts[-1] += 1
 
-    with tempfile.TemporaryFile(dir=scratch) as spool:
-        bulk.copy(
-            connection, cursor.mogrify(copy, compiled.params), SimpleNamespace(write=write_row)
-        )
+    def pages() -> Iterator[geopandas.GeoDataFrame]:
+        for size, row_count in zip(page_sizes, row_counts, strict=True):
+            yield _parse_page(spool.read(size), layer.schema)
+            progress.advance(row_count / 2)
+
+    with tempfile.TemporaryFile(dir=scratch, buffering=2**20) as spool:
+        bulk.copy(connection, cursor.mogrify(copy, compiled.params), SimpleNamespace(write=add_row))
         progress.advance(row_counts[-1] / 2)
         spool.seek(0)
-        for size in page_sizes:
-            page = _parse_page(spool.read(size), layer.schema)
-            yield page
-            progress.advance(len(page) / 2)
+        yield pages()
 
 
 def _parse_page(rows: bytes, schema: pa.Schema) -> geopandas.GeoDataFrame:

@@ -1,43 +1,44 @@
-"""Excel and OpenDocument workbooks."""
+"""Reads Excel and OpenDocument workbooks."""
 
+import warnings
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook
+import pandas as pd
+from python_calamine import CalamineError
 
 from ....config.errors import BadInputError, first_line
 from ..columns import header_score
-from ..table import ROWS_BEFORE_HEADER, Hints, Table, as_text, check_rows, under_header
+from ..table import ROWS_BEFORE_HEADER, Hints, Table, as_text, check_rows, table_under_header
 
 
 def read_workbook(path: Path, hints: Hints) -> Table:
-    """The sheet that is named, or else the one whose header names the most that we know."""
+    """Read the sheet that is named, or else the one whose header names the most known columns."""
     try:
-        with CalamineWorkbook.from_path(path) as book:
-            if hints.layer and hints.layer not in book.sheet_names:
-                raise BadInputError(
-                    f"It has no sheet '{hints.layer}', only {', '.join(book.sheet_names)}"
-                )
-            names = [hints.layer] if hints.layer else book.sheet_names
-            opened = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in names}
-            check_rows(max((sheet.total_height for sheet in opened.values()), default=0))
-            sheets = {n: sheet.to_python(skip_empty_area=False) for n, sheet in opened.items()}
+        with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, "calamine") as book:
+            names = list(map(str, book.sheet_names))
+            if hints.layer and hints.layer not in names:
+                raise BadInputError(f"It has no sheet '{hints.layer}', only {', '.join(names)}")
+            wanted = [hints.layer] if hints.layer else names
+            frames = pd.read_excel(book, wanted, header=None, dtype=object, na_filter=False)
     except (CalamineError, OSError) as error:
         raise BadInputError(f"Cannot read it as {path.suffix}: {first_line(error)}") from error
-
-    headers = {}
-    for name, rows in sheets.items():
-        top = enumerate([as_text(cell) for cell in row] for row in rows[:ROWS_BEFORE_HEADER])
-        if ranked := [(header_score(cells, hints), len(set(cells)), -n, cells) for n, cells in top]:
-            headers[name] = max(ranked)
-    if not headers:
+    check_rows(max(map(len, frames.values()), default=0) - 1)
+    sheets = {name: f.map(as_text).to_numpy().tolist() for name, f in frames.items() if len(f)}
+    if not sheets:
         raise BadInputError("It holds no table")
-    best = [
-        name for name in headers if headers[name][0] == max(each[0] for each in headers.values())
-    ]
+
+    header_at = {name: _header_index(rows, hints) for name, rows in sheets.items()}
+    scores = {name: header_score(sheets[name][at], hints) for name, at in header_at.items()}
+    best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
         raise BadInputError(
             f"Several sheets could hold the assets: give --layer with one of {', '.join(best)}"
         )
-    *_, above, header = headers[best[0]]
-    below = enumerate(sheets[best[0]][1 - above :], 2 - above)
-    return under_header(header, ((f"row {n}", list(map(as_text, row))) for n, row in below), "")
+    rows, at = sheets[best[0]], header_at[best[0]]
+    below = ((f"row {number}", cells) for number, cells in enumerate(rows[at + 1 :], at + 2))
+    return table_under_header(rows[at], below)
+
+
+def _header_index(rows: list[list[str]], hints: Hints) -> int:
+    top = range(min(len(rows), ROWS_BEFORE_HEADER))
+    return max(top, key=lambda at: (header_score(rows[at], hints), len(set(rows[at]))))

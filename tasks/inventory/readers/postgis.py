@@ -1,15 +1,16 @@
-"""A table or view in a PostgreSQL database."""
+"""Reads a table or a view in a PostgreSQL database."""
 
 from typing import Any
 
-import numpy as np
-import shapely
+import pandas as pd
+import pyarrow as pa
 import sqlalchemy as sa
+from geopandas import GeoSeries
 from sqlalchemy.exc import DBAPIError
 
 from ....config.errors import BadInputError, first_line
 from ....infra.database import new_engine, parse_url
-from ..table import Cells, Hints, Row, Table, as_text, check_rows, in_degrees, indexed
+from ..table import Hints, Table, check_rows, in_degrees, table_of_columns
 
 _COLUMNS = sa.text(
     "SELECT attname, typname, relnamespace::regnamespace::text AS schema, relname "
@@ -17,9 +18,11 @@ _COLUMNS = sa.text(
     "WHERE c.oid = coalesce(to_regclass(:name), to_regclass(quote_ident(:name))) "
     "AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
 )
+_CRS = sa.text("SELECT srtext FROM spatial_ref_sys WHERE srid = CAST(:srid AS numeric)")
 
 
 def read_postgis(url: str, hints: Hints) -> Table:
+    """Read the table that `hints.layer` names, with the shapes in its first geometry column."""
     if not hints.layer:
         raise BadInputError("Name the table with --layer, such as --layer public.bridges")
     engine = new_engine(parse_url(url, "The inventory's URL"))
@@ -42,25 +45,22 @@ def _read(connection: sa.Connection, hints: Hints) -> Table:
     ]
     for name in spatial[:1]:
         shape = sa.func.ST_Force2D(sa.func.ST_CurveToLine(sa.func.geometry(sa.column(name))))
-        selected += [sa.func.ST_AsBinary(shape), sa.func.ST_SRID(shape)]
+        selected += [
+            sa.func.encode(sa.func.ST_AsBinary(shape), "hex").label("wkb"),
+            sa.func.ST_SRID(shape).label("srid"),
+        ]
     # The schema's name comes from PostgreSQL already quoted.
     table = sa.table(columns[0].relname, schema=sa.quoted_name(columns[0].schema, False))
     check_rows(connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one())
-    records = connection.execute(sa.select(*selected).select_from(table)).all()
+    rows = pd.read_sql(sa.select(*selected).select_from(table), connection)
+    values = pa.Table.from_pandas(rows.iloc[:, : len(names)]).rename_columns(names)
+    if not spatial:
+        return table_of_columns(values, None, "row")
 
-    shapes = np.full(len(records), None, object)
-    for srid in {record[-1] for record in records if spatial} - {None}:
-        crs = connection.scalar(
-            sa.text("SELECT srtext FROM spatial_ref_sys WHERE srid = :s"), {"s": srid}
-        )
-        if not (crs := hints.crs or crs):
+    # geopandas.read_postgis would give every row the first one's SRID.
+    shapes = GeoSeries(index=rows.index, crs=4326)
+    for srid, group in rows.groupby("srid"):
+        if not (crs := hints.crs or connection.scalar(_CRS, {"srid": str(srid)})):
             raise BadInputError("Its geometries have no SRID: give --crs, such as --crs EPSG:32615")
-        some = [index for index, record in enumerate(records) if record[-1] == srid]
-        read = shapely.from_wkb([bytes(records[index][-2]) for index in some], on_invalid="fix")
-        shapes[some] = in_degrees(read, crs)
-    index = indexed(names)
-    rows = (
-        Row(f"row {number}", Cells(index, list(map(as_text, record[: len(names)]))), shape)
-        for number, (record, shape) in enumerate(zip(records, shapes, strict=True), 1)
-    )
-    return Table(names, rows)
+        shapes[group.index] = in_degrees(GeoSeries.from_wkb(group["wkb"], on_invalid="fix"), crs)
+    return table_of_columns(values, shapes, "row")

@@ -1,133 +1,159 @@
-"""The file formats. Each imports its library when it is needed."""
+"""A writer for each file format, from pages of a layer."""
 
+import io
 import json
-import re
 import shutil
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+from pyarrow import csv, parquet
 
 from ....config.errors import BadInputError, first_line
+from ...store.layers import Layer
 from . import text
+from .text import pc
+from .workbook import write_workbook
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-@dataclass(frozen=True)
-class Layer:
-    name: str
-    schema: pa.Schema  # The geometry is last, as the text that the format asked for.
-    geometry_type: str
-    count: int
-    batches: Iterator[pa.RecordBatch]
-
-    @property
-    def names(self) -> list[str]:
-        """Without the geometry."""
-        return self.schema.names[:-1]
+_DECIMALS = 9  # Of a degree. The usual seven are a centimetre, which is wider than a crack.
 
 
 @dataclass(frozen=True)
-class Format:
-    write: Callable[[Layer, Path, Path], None]  # To a draft of the second path.
-    geometry: str  # SQL that gives it as text.
-    max_rows: int | None = None
+class Job:
+    """A layer's rows, and the draft to write them to, which will then replace `destination`."""
+
+    layer: Layer
+    row_count: int
+    pages: Iterator[GeoDataFrame]
+    draft: Path
+    destination: Path
 
 
-def _csv_cell(value: object) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    cell = str(value)
-    if cell.startswith(_FORMULA_STARTS) and not re.fullmatch(r"[-+]\d+([.,]\d+)?", cell):
-        cell = f"'{cell}"
-    return '"' + cell.replace('"', '""') + '"' if re.search(r'[,"\r\n]', cell) else cell
+def _as_arrow(
+    job: Job, geometry: pa.Field, encode: Callable[[GeoSeries], object]
+) -> pa.RecordBatchReader:
+    """Stream the pages with the geometry last. Times become text: a spreadsheet has no zones."""
+    *fields, _ = job.layer.schema
+    times = [field.name for field in fields if pa.types.is_timestamp(field.type)]
+    fields = [field.with_type(pa.string()) if field.name in times else field for field in fields]
+    schema = pa.schema([*fields, geometry])
+
+    def convert(page: GeoDataFrame) -> list[pa.RecordBatch]:
+        values = page.drop(columns="geom")
+        values[geometry.name] = encode(page.geometry)
+        for name in times:
+            values[name] = page[name].dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+        return pa.Table.from_pandas(values, schema, nthreads=1).to_batches()
+
+    batches = (batch for page in job.pages for batch in convert(page))
+    return pa.RecordBatchReader.from_batches(schema, batches)
 
 
-def _csv(layer: Layer, draft: Path, _: Path) -> None:
-    with draft.open("wb") as stream:
-        stream.write(",".join(map(_csv_cell, [*layer.names, "WKT"])).encode() + b"\r\n")
-        for batch in layer.batches:
-            parts = [part for column in batch for part in (",", _spelled(column, _csv_cell))]
-            stream.write(text.lines(*parts[1:], "\r\n", null=""))
+def _with_wkb(job: Job) -> pa.RecordBatchReader:
+    return _as_arrow(job, pa.field("geom", pa.binary()), GeoSeries.to_wkb)
 
 
-def _spelled(column: pa.Array, spell: Callable[[Any], str]) -> pa.Array:
-    return text.numbers(column) if text.is_number(column) else text.each(column, spell)
+def _with_wkt(job: Job) -> pa.RecordBatchReader:
+    field = pa.field("WKT", pa.string())
+    return _as_arrow(job, field, lambda shapes: shapes.to_wkt(rounding_precision=_DECIMALS))
 
 
-def _geojson(layer: Layer, draft: Path, _: Path) -> None:
-    """GDAL would take four times as long."""
-    as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
-    with draft.open("wb") as stream:
-        start = f'{{"type":"FeatureCollection","name":{as_json(layer.name)},"features":['
-        stream.write(start.encode())
-        for number, batch in enumerate(layer.batches):
-            *columns, shapes = batch.columns
-            parts = []
-            for name, column in zip(layer.names, columns, strict=True):
-                parts += [f"{',' if parts else ''}{as_json(name)}:", _spelled(column, as_json)]
-            feature = (',\n{"type":"Feature","properties":{', *parts, '},"geometry":', shapes, "}")
-            stream.write(text.lines(*feature, null="null")[0 if number else 1 :])
-        stream.write(b"\n]}\n")
+def _write_geopackage(job: Job) -> None:
+    from pyogrio import errors, write_arrow  # Loading GDAL takes 30 MB.
 
-
-def _excel(layer: Layer, draft: Path, _: Path) -> None:
-    from .workbook import write_workbook
-
-    write_workbook(draft, layer.name, [*layer.names, "WKT"], layer.count, layer.batches)
-
-
-def _with_wkb(layer: Layer) -> pa.RecordBatchReader:
-    schema = layer.schema.set(len(layer.names), pa.field("geom", pa.binary()))
-
-    def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
-        shapes = [each and bytes.fromhex(each) for each in batch["geom"].to_pylist()]
-        return pa.record_batch([*batch.columns[:-1], pa.array(shapes, pa.binary())], schema)
-
-    return pa.RecordBatchReader.from_batches(schema, map(decoded, layer.batches))
-
-
-def _geoparquet(layer: Layer, draft: Path, _: Path) -> None:
-    from pyarrow.parquet import ParquetWriter
-
-    # With no CRS named, it is longitude and latitude in WGS 84.
-    columns = {"geom": {"encoding": "WKB", "geometry_types": [layer.geometry_type]}}
-    about = json.dumps({"version": "1.0.0", "primary_column": "geom", "columns": columns})
-    batches = _with_wkb(layer)
-    with ParquetWriter(draft, batches.schema.with_metadata({"geo": about})) as writer:
-        for batch in batches:
-            writer.write_batch(batch)
-
-
-def _geopackage(layer: Layer, draft: Path, path: Path) -> None:
-    from pyogrio.errors import DataLayerError, DataSourceError
-    from pyogrio.raw import write_arrow
-
-    if path.exists():  # Its other layers stay.
+    if (path := job.destination).exists():  # Its other layers stay.
         with path.open("rb") as stream:
             if stream.read(6) not in (b"", b"SQLite"):
                 raise BadInputError(f"{path} is there already, and is not a GeoPackage")
         if path.with_name(f"{path.name}-wal").exists():
             raise BadInputError(f"{path} is open in another program: close it there first")
-        shutil.copyfile(path, draft)
-    shape: dict[str, Any] = {"geometry_name": "geom", "geometry_type": layer.geometry_type}
+        shutil.copyfile(path, job.draft)
+    name, kind = job.layer.name, job.layer.geometry_type
     try:
         with warnings.catch_warnings(action="ignore"):
-            write_arrow(_with_wkb(layer), draft, layer.name, "GPKG", crs="EPSG:4326", **shape)
-    except (DataLayerError, DataSourceError) as error:
-        raise BadInputError(f"Cannot write {draft.name}: {first_line(error)}") from error
+            write_arrow(_with_wkb(job), job.draft, name, "GPKG", "geom", kind, "EPSG:4326")
+    except (errors.DataLayerError, errors.DataSourceError) as error:
+        raise BadInputError(f"Cannot write {path.name}: {first_line(error)}") from error
 
 
-# The usual seven decimals are a centimetre, which is wider than a crack.
-_WKB, _WKT = "encode(ST_AsBinary({}), 'hex')", "ST_AsText({}, 9)"
-FORMATS = {
-    ".gpkg": Format(_geopackage, _WKB),
-    ".geojson": Format(_geojson, "ST_AsGeoJSON(ST_ForcePolygonCCW({}), 9)"),  # As RFC 7946 asks.
-    ".parquet": Format(_geoparquet, _WKB),
-    ".geoparquet": Format(_geoparquet, _WKB),
-    ".csv": Format(_csv, _WKT),
-    ".xlsx": Format(_excel, _WKT, max_rows=1_048_575),
+def _write_geoparquet(job: Job) -> None:
+    # geopandas cannot append, so it describes an empty shape, and pyarrow writes the pages.
+    empty = GeoSeries.from_wkt([f"{job.layer.geometry_type} EMPTY"], crs=4326, name="geom")
+    empty.to_frame().to_parquet(sample := io.BytesIO(), schema_version="1.0.0")
+    metadata = {b"geo": parquet.read_schema(sample).metadata[b"geo"]}
+    batches = _with_wkb(job)
+    with parquet.ParquetWriter(job.draft, batches.schema.with_metadata(metadata)) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+def _write_csv(job: Job) -> None:
+    batches = _with_wkt(job)
+    names = _defuse_formulas(pa.array(batches.schema.names)).to_pylist()
+    schema = pa.schema((name, pa.string()) for name in names)
+    with job.draft.open("wb") as stream:
+        csv.write_csv(schema.empty_table(), stream, csv.WriteOptions(eol="\r\n"))
+        for batch in batches:
+            cells = pa.record_batch([_csv_column(column) for column in batch], names)
+            csv.write_csv(cells, stream, csv.WriteOptions(include_header=False, eol="\r\n"))
+
+
+def _csv_column(column: pa.Array) -> pa.Array:
+    if pa.types.is_boolean(column.type):
+        return pc.if_else(column, "True", "False")
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.is_finite(column), column, None)
+    return _defuse_formulas(column) if pa.types.is_string(column.type) else column
+
+
+def _defuse_formulas(texts: pa.Array) -> pa.Array:
+    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
+    is_formula = pc.and_not(
+        pc.match_substring_regex(texts, r"^[-=+@\t\r]"),
+        pc.match_substring_regex(texts, r"^[-+]\d+([.,]\d+)?$"),
+    )
+    return pc.if_else(is_formula, text.joined("'", texts), texts)
+
+
+def _write_geojson(job: Job) -> None:
+    # Written here because GDAL takes 4 times as long, and GeoDataFrame.to_json 7 times.
+    as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    batches = _as_arrow(job, pa.field("geom", pa.string()), _geojson_geometries)
+    with job.draft.open("wb") as stream:
+        start = f'{{"type":"FeatureCollection","name":{as_json(job.layer.name)},"features":['
+        stream.write(start.encode())
+        for number, batch in enumerate(batches):
+            *columns, shapes = batch.columns
+            parts = []
+            for name, column in zip(batch.schema.names, columns, strict=False):
+                is_number = text.is_number(column)
+                values = text.numbers(column) if is_number else text.each(column, as_json)
+                parts += [",", f"{as_json(name)}:", values]
+            feature = (',\n{"type":"Feature","properties":{', *parts[1:], '},"geometry":', shapes)
+            features = text.lines(*feature, "}", null="null")
+            stream.write(features if number else features[1:])  # No comma goes before the first.
+        stream.write(b"\n]}\n")
+
+
+def _geojson_geometries(shapes: GeoSeries) -> object:
+    """Encode the shapes with their outer rings anticlockwise, as RFC 7946 asks."""
+    rounded = shapely.transform(shapes.to_numpy(), lambda points: points.round(_DECIMALS))
+    return shapely.to_geojson(shapely.orient_polygons(rounded))
+
+
+def _write_excel(job: Job) -> None:
+    write_workbook(job.draft, job.layer.name, job.row_count, _with_wkt(job))
+
+
+WRITERS: dict[str, Callable[[Job], None]] = {
+    ".gpkg": _write_geopackage,
+    ".geojson": _write_geojson,
+    ".parquet": _write_geoparquet,
+    ".geoparquet": _write_geoparquet,
+    ".csv": _write_csv,
+    ".xlsx": _write_excel,
 }

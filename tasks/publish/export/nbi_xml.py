@@ -3,26 +3,22 @@
 import math
 import re
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import sqlalchemy as sa
 
 from ....infra.scratch import replacing
+from ...store.elements import CurrentQuantity, current_quantities
 
-LEAST_COVERAGE = 0.95
-_QUERY = sa.text(
-    """SELECT q.*, (SELECT sum(e.cs4) FROM soffit.elements e
-                    WHERE (e.asset_id, e.number) = (q.asset_id, q.number)) AS cs4
-       FROM soffit.current_quantities q ORDER BY asset_id, number, element"""
-)
+_MIN_COVERAGE = 0.95
+_ROUNDING_SLACK = 0.01  # In the element's unit. So little over a whole number is not rounded up.
 
 
 def export_federal(connection: sa.Connection, path: Path) -> tuple[int, list[str]]:
-    """Returns how many elements it wrote, and why each other was left out."""
+    """Write the elements as XML, and return how many, and why each other one was left out."""
     root, left_out = ElementTree.Element("FHWAELEMENT"), []
-    for row in connection.execute(_QUERY):
-        if why := _unfit(row):
+    for row in current_quantities(connection):
+        if why := _reason_to_leave_out(row):
             left_out.append(f"{row.asset_id} {row.element}: {why}")
             continue
         key = re.fullmatch(r"(\d\d)-(.+)", row.asset_id)
@@ -37,10 +33,10 @@ def export_federal(connection: sa.Connection, path: Path) -> tuple[int, list[str
     return len(root), left_out
 
 
-def _unfit(row: sa.Row[Any]) -> str | None:
+def _reason_to_leave_out(row: CurrentQuantity) -> str | None:
     if row.number is None or not row.total_quantity:
         return "its number or its total is unknown"
-    if row.coverage is None or row.coverage < LEAST_COVERAGE:
+    if row.coverage is None or row.coverage < _MIN_COVERAGE:
         return "its coverage is " + ("unknown" if row.coverage is None else f"{row.coverage:.0%}")
     if row.coverage_estimated and row.unit == "ft":
         return "its photos have no place, so they may show one stretch twice"
@@ -49,11 +45,14 @@ def _unfit(row: sa.Row[Any]) -> str | None:
     return "some defects have no scale" if row.unmeasured_count else None
 
 
-def whole_numbers(row: Any) -> dict[str, int]:  # noqa: ANN401
-    """They sum to the total. What is unseen or unsettled is in CS2, and an engineer's CS4 stays."""
-    total = max(round(row.total_quantity), 1)
+def whole_numbers(row: CurrentQuantity) -> dict[str, int]:
+    """Round the quantities so that the four states sum to the total, keyed by their XML tags.
+
+    What is unseen or unsettled goes to CS2, and an engineer's CS4 stays.
+    """
+    total = max(round(row.total_quantity or 0), 1)
     cs4 = min(round(row.cs4 or 0), total)
-    cs3 = min(max(math.ceil(row.cs3 - 0.01) - cs4, 0), total - cs4)
-    doubtful = math.ceil(row.cs2 + row.unsettled + row.unseen - 0.01)
+    cs3 = min(max(math.ceil(row.cs3 - _ROUNDING_SLACK) - cs4, 0), total - cs4)
+    doubtful = math.ceil(row.cs2 + row.unsettled + row.unseen - _ROUNDING_SLACK)
     cs2 = min(doubtful, total - cs4 - cs3)
     return {"TOTALQTY": total, "CS1": total - cs2 - cs3 - cs4, "CS2": cs2, "CS3": cs3, "CS4": cs4}

@@ -11,13 +11,18 @@ import shapely
 from support import UTM, Command, rows
 
 from soffit.config.errors import BadInputError
-from soffit.tasks.inventory import load, table
+from soffit.tasks.inventory import table
 from soffit.tasks.inventory.load import load_inventory, read_inventory
 from soffit.tasks.inventory.table import Hints
 from soffit.tasks.store import assets as store
 
 CLEAN = 'asset_id,name,lon,lat\n007,"Mill, upper",-93.5,45.25\nB2,Brücke,10.5,50.75\n'
 EXPECTED = [("007", "Mill, upper", (-93.5, 45.25)), ("B2", "Brücke", (10.5, 50.75))]
+
+
+def assets_in(inventory):
+    frame = inventory.frame.astype(object)
+    return list(frame.where(frame.notna(), None).itertuples())
 
 
 @pytest.fixture
@@ -46,7 +51,7 @@ def read(tmp_path):
     ],
 )
 def test_a_table_gives_the_same_assets_however_it_was_saved(text, read):
-    assert [(a.asset_id, a.name, a.geom.coords[0]) for a in read(text).assets] == EXPECTED
+    assert [(a.asset_id, a.name, a.geom.coords[0]) for a in assets_in(read(text))] == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -83,7 +88,7 @@ def test_an_inventory_past_a_limit_is_refused_before_its_rows_are_read(read, tmp
         read_inventory(tmp_path / "a.gpkg")
 
     monkeypatch.setattr(table, "MAX_ROWS", 2)
-    assert len(read(CLEAN).assets) == 2
+    assert len(assets_in(read(CLEAN))) == 2
     three = geopandas.GeoDataFrame(
         {"id": list("ABC")}, geometry=[shapely.Point(1, 2)] * 3, crs=4326
     )
@@ -103,7 +108,7 @@ def test_an_inventory_past_a_limit_is_refused_before_its_rows_are_read(read, tmp
 def test_a_second_import_changes_only_what_differs_and_keeps_any_text(
     engine, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(load, "_PAGE", 2)
+    monkeypatch.setattr(table, "_PAGE", 2)
     monkeypatch.setattr(store, "_PAGE", 2)
     first = {"A": 'a "b", \\', "B": "NULL", "C": "", "D": "{x}\n\\.\n%s", "E": "橋"}
     second = {"F": "new", **dict(reversed(first.items())), "A": "other", "C": "\\N"}
@@ -127,21 +132,21 @@ def test_the_nbi_reads_the_same_from_a_spreadsheet(between, read):
         "LONG_017",
     )
     cells = ("2", " 0176", "'O'HARA, 6\" RD'", "55300000.0", "131450000")
-    (asset,) = read(f"{between.join(names)}\n{between.join(cells)}").assets
+    (asset,) = assets_in(read(f"{between.join(names)}\n{between.join(cells)}"))
     assert (asset.asset_id, asset.name) == ("02-0176", "O'HARA, 6\" RD")
     assert asset.geom.coords[0] == (-131.75, 55.5)
 
 
 def test_the_id_column_can_be_named(read):
-    assert read("ref,REF,lon,lat\n1,2,3,4\n", "REF").assets[0].asset_id == "2"
+    assert assets_in(read("ref,REF,lon,lat\n1,2,3,4\n", "REF"))[0].asset_id == "2"
 
 
 def test_bad_positions_and_repeats_are_kept_and_flagged(read):
     inventory = read(
         "id,lon,lat\nA,,\nB,0,0\nC,500000,5000000\nD,x,1\nE,1,2\nE,1,3\nF,1,2\nF,1,2\n,1,2\n"
     )
-    assert [a.asset_id for a in inventory.assets if a.geom is None and a.flag] == list("ABCD")
-    assert [bool(asset.flag) for asset in inventory.assets[4:]] == [True, False]
+    assert [a.asset_id for a in assets_in(inventory) if a.geom is None and a.flag] == list("ABCD")
+    assert [bool(asset.flag) for asset in assets_in(inventory)[4:]] == [True, False]
     assert inventory.left_out == ["line 10: no id"]
 
 
@@ -149,7 +154,7 @@ def test_bad_positions_and_repeats_are_kept_and_flagged(read):
 def test_a_layer_in_another_crs_is_brought_to_degrees(name, tmp_path):
     line = shapely.LineString([(500_000, 5_000_000), (500_030, 5_000_000)])
     geopandas.GeoDataFrame({"bridge_id": [12]}, geometry=[line], crs=UTM).to_file(tmp_path / name)
-    (asset,) = read_inventory(tmp_path / name).assets
+    (asset,) = assets_in(read_inventory(tmp_path / name))
     assert asset.asset_id == "12"
     assert asset.geom.coords[0] == pytest.approx((-93, 45.153477), abs=1e-6)
 
@@ -168,11 +173,11 @@ def test_all_alaskan_bridges_load_and_load_again_unchanged(engine, data):
         pytest.approx(-131.707358),
         pytest.approx(55.356575),
     )
-    assert all(inventory.assets[line - 2].flag for line in (1043, 1049))
+    assert all(assets_in(inventory)[line - 2].flag for line in (1043, 1049))
 
 
 def test_openstreetmap_lines_load(data):
-    assets = read_inventory(data / "survey/inventory_osm_yerevan/bridges.geojson").assets
+    assets = assets_in(read_inventory(data / "survey/inventory_osm_yerevan/bridges.geojson"))
     assert (len(assets), assets[0].asset_id, assets[0].name) == (
         49,
         "way/41261034",
@@ -183,12 +188,12 @@ def test_openstreetmap_lines_load(data):
 
 @pytest.mark.parametrize("text", ["ref,REF\nA,A\nB,B\n", "ref,REF\n,A\n7,B\n"])
 def test_of_two_id_columns_the_one_that_can_be_an_id_is_taken(text, read):
-    assert [asset.asset_id for asset in read(text).assets] == ["A", "B"]
+    assert [asset.asset_id for asset in assets_in(read(text))] == ["A", "B"]
 
 
 def test_named_columns_in_a_named_crs(read):
     text = "Nr;Rechts;Hoch;Length (ft)\nA;500 000,0;5.000.000;100\n"
-    (asset,) = read(text, "nr", lon_column="Rechts", lat_column="hoch", crs=UTM).assets
+    (asset,) = assets_in(read(text, "nr", lon_column="Rechts", lat_column="hoch", crs=UTM))
     assert asset.geom.coords[0] == pytest.approx((-93, 45.153477), abs=1e-6)
     assert asset.length_m == pytest.approx(30.48)
 
@@ -211,7 +216,7 @@ def test_a_workbook_gives_what_its_csv_gives(tmp_path):
     ]:
         sheet.append(line)
     book.save(tmp_path / "a.xlsx")
-    *placed, bare = read_inventory(tmp_path / "a.xlsx").assets
+    *placed, bare = assets_in(read_inventory(tmp_path / "a.xlsx"))
     assert [(a.asset_id, a.name, a.geom.coords[0]) for a in placed] == EXPECTED
     assert bare.asset_id == "12"
     book.copy_worksheet(sheet)
@@ -255,6 +260,6 @@ def test_element_xml_and_the_older_nbi_layout_load(engine, database_url, home, d
     query = "SELECT element, total_quantity, cs3 FROM soffit.elements "
     query += "WHERE asset_id = '04-00036' AND number = 38"
     assert rows(engine, query) == [("deck", 7558, 40)]
-    alabama = read_inventory(data / "survey/nbi/AL_older_layout_sample.csv").assets
+    alabama = assets_in(read_inventory(data / "survey/nbi/AL_older_layout_sample.csv"))
     assert all(a.asset_id.startswith("01-") for a in alabama)
     assert all(a.flag or a.geom.within(shapely.box(-89, 30, -84, 36)) for a in alabama)

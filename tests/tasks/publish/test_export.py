@@ -16,8 +16,8 @@ from soffit.config.errors import BadInputError
 from soffit.config.progress import Progress
 from soffit.schemas.layers import LAYERS
 from soffit.schemas.tables import assets
-from soffit.tasks.publish.export import spool
 from soffit.tasks.publish.export.layer import export
+from soffit.tasks.store import layers
 
 LINES = [((x, 50), (x, 350)) for x in (100, 200, 300)]
 
@@ -56,7 +56,7 @@ def test_empty_layers_share_one_geopackage(engine, tmp_path):
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".parquet"])
 def test_a_file_holds_what_the_database_holds(suffix, filled, tmp_path, monkeypatch):
-    monkeypatch.setattr(spool, "_PAGE_BYTES", 2)
+    monkeypatch.setattr(layers, "_PAGE_BYTES", 2)
     path = tmp_path / f"a{suffix}"
     read = geopandas.read_parquet if suffix == ".parquet" else geopandas.read_file
     for layer in (*LAYERS, "findings"):  # A second export replaces the first.
