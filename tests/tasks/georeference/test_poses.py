@@ -26,8 +26,8 @@ def at(image, col, row, poses=None, surface=None, height_m=None):
     return locate(image, (col, row), Overrides(), poses, surface, height_m)
 
 
-def off_m(spot, row):
-    return metres_apart(spot.position.coords[0], (float(row["lon"]), float(row["lat"])))
+def off_m(location, row):
+    return metres_apart(location.position.coords[0], (float(row["lon"]), float(row["lat"])))
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def truth(tuniu, method):
     return rows
 
 
-def spots(folder, rows, **options):
+def locations(folder, rows, **options):
     return [
         (at(folder / r["image"], float(r["col"]), float(r["row"]), **options).spot, r) for r in rows
     ]
@@ -56,7 +56,7 @@ def spots(folder, rows, **options):
 
 def test_tags_on_a_plane_meet_the_truth(tuniu, alone):
     assert (
-        max(off_m(*pair) for pair in spots(alone, truth(tuniu, "exif_plane"), height_m=PLANE_M))
+        max(off_m(*pair) for pair in locations(alone, truth(tuniu, "exif_plane"), height_m=PLANE_M))
         < 0.15
     )
 
@@ -67,24 +67,24 @@ def test_tags_on_a_plane_meet_the_truth(tuniu, alone):
 def test_poses_and_a_dsm_are_found_beside_the_photos_and_meet_the_truth(
     method, height_m, tolerance_m, tuniu
 ):
-    for spot, row in spots(tuniu / "images", truth(tuniu, method), height_m=height_m):
-        assert off_m(spot, row) < tolerance_m
-        assert spot.height_m == pytest.approx(float(row["z_m"]), abs=tolerance_m)
+    for location, row in locations(tuniu / "images", truth(tuniu, method), height_m=height_m):
+        assert off_m(location, row) < tolerance_m
+        assert location.height_m == pytest.approx(float(row["z_m"]), abs=tolerance_m)
 
 
 @pytest.mark.parametrize("camera", ["tags", "poses"])
 @pytest.mark.parametrize("surface", ["take_off_plane", "deck_height", "dsm"])
 def test_the_stated_error_covers_the_real_one(camera, surface, tuniu, alone):
-    found = spots(
+    found = locations(
         alone,
         truth(tuniu, "sfm_dsm"),
         poses=tuniu / "opensfm/reconstruction.json" if camera == "poses" else None,
         surface=tuniu / "odm_dem/dsm.tif" if surface == "dsm" else None,
         height_m=PLANE_M if surface == "deck_height" else None,
     )
-    assert {spot.method for spot, _ in found} == {f"{camera}_{surface}"}
-    assert np.mean([off_m(spot, row) <= spot.error_m for spot, row in found]) >= 0.9
-    assert np.median([spot.error_m for spot, _ in found]) < (
+    assert {location.method for location, _ in found} == {f"{camera}_{surface}"}
+    assert np.mean([off_m(location, row) <= location.error_m for location, row in found]) >= 0.9
+    assert np.median([location.error_m for location, _ in found]) < (
         3 if (camera, surface) == ("poses", "dsm") else 40
     )
 
@@ -132,7 +132,7 @@ def metashape_xml(tuniu):
 def test_metashapes_cameras_give_what_the_same_poses_from_odm_give(tuniu, alone):
     (alone / "cameras.xml").write_text(metashape_xml(tuniu))
     assert (
-        max(off_m(*pair) for pair in spots(alone, truth(tuniu, "sfm_plane"), height_m=PLANE_M))
+        max(off_m(*pair) for pair in locations(alone, truth(tuniu, "sfm_plane"), height_m=PLANE_M))
         < 0.15
     )
 
@@ -145,7 +145,10 @@ def test_a_table_of_poses_takes_its_zone_from_the_tags(name, method, tuniu, alon
     if method == "sfm_plane":
         (project,) = json.loads((tuniu / "opensfm/reconstruction.json").read_text())
         (alone / "cameras.json").write_text(json.dumps(project["cameras"]))
-    assert max(off_m(*pair) for pair in spots(alone, truth(tuniu, method), height_m=PLANE_M)) < 0.15
+    assert (
+        max(off_m(*pair) for pair in locations(alone, truth(tuniu, method), height_m=PLANE_M))
+        < 0.15
+    )
     assert str(alone / name) in at(alone / "100_0005_0018.tif", 0, 0).used
 
 
@@ -161,8 +164,8 @@ def test_pix4ds_poses_agree_with_its_own_projection_matrix(data, tmp_path):
         368109 + x, 3956043 + y
     )
     image = save(folder / name, plain(1368, 912))
-    spot = at(image, *(pixel[:2] / 4 - 0.5), height_m=96).spot
-    assert metres_apart(spot.position.coords[0], expected) < 0.01
+    location = at(image, *(pixel[:2] / 4 - 0.5), height_m=96).spot
+    assert metres_apart(location.position.coords[0], expected) < 0.01
     (folder / "pix4d.origin_offset.xyz").unlink()
     assert "offset.xyz is not beside it" in at(image, 0, 0).remarks[0]
 
@@ -214,8 +217,8 @@ def test_where_hills_hide_a_wrong_datum_the_error_admits_it(tuniu, alone):
     assert (
         np.mean(
             [
-                off_m(spot, row) <= spot.error_m
-                for spot, row in spots(alone, truth(tuniu, "sfm_dsm"))
+                off_m(location, row) <= location.error_m
+                for location, row in locations(alone, truth(tuniu, "sfm_dsm"))
             ]
         )
         >= 0.9
@@ -267,9 +270,9 @@ def test_a_dsm_in_feet_gives_metres(tmp_path):
     ) as out:
         out.write(np.full((1, 100, 100), 100 / 0.3048))
     shutil.rmtree(tmp_path / "other")
-    spot = at(save(tmp_path / "a.png", plain(1000, 800)), 599.5, 399.5).spot
-    assert spot.height_m == pytest.approx(100, abs=0.01)
-    assert metres_apart(spot.position.coords[0], to_degrees(EAST + 3, NORTH)) < 0.01
+    location = at(save(tmp_path / "a.png", plain(1000, 800)), 599.5, 399.5).spot
+    assert location.height_m == pytest.approx(100, abs=0.01)
+    assert metres_apart(location.position.coords[0], to_degrees(EAST + 3, NORTH)) < 0.01
 
 
 def test_locate_prints_json_and_refuses_what_is_not_there(soffit, home, tuniu):
@@ -286,7 +289,7 @@ def test_a_long_outline_on_a_dsm_stays_closed(tuniu):
     source, file = local_file(image := tuniu / "images/100_0005_0018.tif")
     with local_resolver([source], [file]) as context:
         placement = context.georeference(file.uri, read_metadata(image), Overrides()).placement
-    spot = placement.locate(shapely.MultiPolygon([shapely.Point(684, 456).buffer(300, 150)]))
-    assert spot.method == "poses_dsm"
-    assert spot.outline.is_valid
-    assert spot.outline.contains(spot.position)
+    location = placement.locate(shapely.MultiPolygon([shapely.Point(684, 456).buffer(300, 150)]))
+    assert location.method == "poses_dsm"
+    assert location.outline.is_valid
+    assert location.outline.contains(location.position)
