@@ -73,9 +73,11 @@ def gis(*, port: Port = 5470, off: bool = False, site: Site) -> None:
 def backup(file: Path, /, *, site: Site) -> None:
     """Write the database and the home's bundles to one file."""
     from ..infra.backup.save import save_backup
+    from ..models.bundles.registry import ModelRegistry
 
+    settings = site.settings()
     with show_progress("Backing up"):
-        manifest = save_backup(site.settings(), file)
+        manifest = save_backup(settings, file, ModelRegistry(settings.home).folder)
     say(f"Backed up {_contents(manifest)} to {file}")
 
 
@@ -83,9 +85,11 @@ def backup(file: Path, /, *, site: Site) -> None:
 def restore(file: Path, /, *, site: Site) -> None:
     """Fill a new home or an empty database from a backup."""
     from ..infra.backup.restore import restore_backup
+    from ..models.bundles.registry import ModelRegistry
 
+    settings = site.settings()
     with show_progress("Restoring"):
-        manifest = restore_backup(site.settings(), file)
+        manifest = restore_backup(settings, file, ModelRegistry(settings.home).folder)
     say(f"Restored {_contents(manifest)}, as of {manifest.made_at}")
 
 

@@ -15,28 +15,32 @@ from ...config.errors import BadInputError, SoffitError
 from ...schemas.migrate import HEAD
 
 FORMAT = 1
-DUMP, BUNDLES = "database.dump", "bundles"
+DUMP = "database.dump"
+BUNDLES = "bundles"
 _MANIFEST = "soffit-backup.json"
 
 
 class Manifest(BaseModel):
+    """What a backup holds, and what restoring needs besides the dump."""
+
     format: int = FORMAT
     made_at: str
-    revision: str  # Of the tables.
+    revision: str  # Alembic's, of the tables.
     postgis_schema: str
     rows: dict[str, int]  # By table.
-    styles: list[dict[str, Any]]
+    styles: list[dict[str, Any]]  # Rows of QGIS's table, whose columns vary with its version.
     reader_rights: list[str]  # Such as `SELECT ON public.ours`.
-    bundle_files: list[str]  # Within the shelf.
+    bundle_files: list[str]  # Relative to the bundles' folder.
 
 
-def shelved(shelf: Path) -> list[str]:
-    """A name that starts with a dot is a draft."""
-    files = (path for entry in shelf.glob("[!.]*") for path in (entry, *entry.rglob("*")))
-    return sorted(path.relative_to(shelf).as_posix() for path in files if path.is_file())
+def list_bundle_files(bundles: Path) -> list[str]:
+    """List the files in the bundles' folder, except drafts, whose names start with a dot."""
+    files = (path for entry in bundles.glob("[!.]*") for path in (entry, *entry.rglob("*")))
+    return sorted(path.relative_to(bundles).as_posix() for path in files if path.is_file())
 
 
-def write(path: Path, manifest: Manifest, dump: IO[bytes], shelf: Path) -> None:
+def write(path: Path, manifest: Manifest, dump: IO[bytes], bundles: Path) -> None:
+    """Write a backup file that only its owner can read, and flush it to the disk."""
     path.touch(0o600)
     with path.open("wb") as stream:
         # The dump and the weights would not shrink, so members are only stored and checksummed.
@@ -45,9 +49,9 @@ def write(path: Path, manifest: Manifest, dump: IO[bytes], shelf: Path) -> None:
             with archive.open(DUMP, "w", force_zip64=True) as member:
                 shutil.copyfileobj(dump, member)
             for name in manifest.bundle_files:
-                archive.write(shelf / name, f"{BUNDLES}/{name}")
+                archive.write(bundles / name, f"{BUNDLES}/{name}")
         stream.flush()
-        os.fsync(stream.fileno())  # Or a power cut could leave an empty file in a good one's place.
+        os.fsync(stream.fileno())  # A power cut must not leave an empty file in a good one's place.
 
 
 @contextmanager
@@ -60,11 +64,12 @@ def _opened(path: Path) -> Iterator[ZipFile]:
             yield ZipFile(stream)
         except SoffitError:
             raise
-        except Exception as error:  # Damage makes zipfile raise a dozen kinds.
+        except Exception as error:  # Damage makes zipfile raise many kinds of error.
             raise refusal from error
 
 
 def manifest_of(path: Path) -> Manifest:
+    """Read a backup's manifest, and refuse one from a newer Soffit."""
     with _opened(path) as archive:
         fields = json.loads(archive.read(_MANIFEST))
         if fields["format"] > FORMAT or fields["revision"] > HEAD:
@@ -72,8 +77,8 @@ def manifest_of(path: Path) -> Manifest:
         return Manifest.model_validate(fields)
 
 
-def verified(path: Path) -> Manifest:
-    """Reads the whole file."""
+def verify(path: Path) -> Manifest:
+    """Check every member of a backup against its checksum, and return the manifest."""
     manifest = manifest_of(path)
     if any(".." in PurePosixPath(name).parts for name in manifest.bundle_files):
         raise BadInputError(f"{path} is not a Soffit backup: it names a file outside the home")
@@ -86,6 +91,7 @@ def verified(path: Path) -> Manifest:
 
 
 def unpack(path: Path, manifest: Manifest, folder: Path) -> None:
+    """Extract the dump and the bundles into a folder."""
     with ZipFile(path) as archive:
         archive.extractall(folder, _names(manifest))
 

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 from ... import schemas
 from ...config.errors import BadInputError
 from ...config.settings import Settings
-from ...models.bundles.registry import ModelRegistry
 from ...schemas.layers import PUBLISHED
 from ...schemas.locks import Lock
 from ...schemas.tables import STORE, metadata
@@ -24,8 +23,9 @@ from .script import write_dump
 _TABLES = ", ".join(metadata.tables)
 
 
-def restore_backup(settings: Settings, path: Path) -> Manifest:
-    manifest = archive.verified(path)
+def restore_backup(settings: Settings, path: Path, bundles: Path) -> Manifest:
+    """Restore a backup's database in one transaction, and its bundles into `bundles`."""
+    manifest = archive.verify(path)
     with open_database(settings) as engine:
         programs = EmbeddedPostgres(settings).install_clients()
         with (
@@ -33,13 +33,14 @@ def restore_backup(settings: Settings, path: Path) -> Manifest:
             # Outside a transaction, so that it holds no lock for the script to wait on.
             engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection,
         ):
-            archive.unpack(path, manifest, folder := Path(scratch))
+            folder = Path(scratch)
+            archive.unpack(path, manifest, folder)
             try:
                 _load(connection, PgTools(programs, connection, folder), folder, manifest)
             except BadInputError as error:
                 message = f"Nothing was restored into {printable_url(settings)}: {error}"
                 raise BadInputError(message) from error
-            _shelve(folder / archive.BUNDLES, ModelRegistry(settings.home).folder)
+            _move_bundles(folder / archive.BUNDLES, bundles)
     with open_database(settings) as engine, engine.begin() as connection:  # This migrates it.
         connection.exec_driver_sql(f"ANALYZE {_TABLES}")
     return manifest
@@ -48,22 +49,22 @@ def restore_backup(settings: Settings, path: Path) -> Manifest:
 def _load(connection: sa.Connection, clients: PgTools, folder: Path, manifest: Manifest) -> None:
     ending = gis.styles_script(connection, manifest.styles)
     ending += gis.rights_script(connection, manifest.reader_rights)
-    # Without its mark, the next to open the database renews the views and their grants.
+    # Without this comment on the schema, opening the database renews the views and their grants.
     ending += f"COMMENT ON SCHEMA {PUBLISHED} IS NULL;".encode()
     with clients.transaction() as script:
-        script.write(_making_room().encode())
+        script.write(_drop_empty_tables_sql().encode())
         write_dump(connection, clients, folder / archive.DUMP, manifest.postgis_schema, script)
         script.write(ending)
 
 
-def _making_room() -> str:
-    """Drops the empty tables. With no CASCADE, anything of a user's that needs them stops it."""
+def _drop_empty_tables_sql() -> str:
+    """Return SQL that drops Soffit's tables, and fails if they have rows or other dependants."""
     holds_data = " OR ".join(f"EXISTS (SELECT FROM {table})" for table in metadata.tables)
     check = f"""DO $$ BEGIN IF {holds_data} THEN
         RAISE 'it already holds data. Restore into a new home, or an empty database';
     END IF; END $$"""
     views = re.findall(r"REPLACE VIEW (\S+)", (files(schemas) / "sql/views.sql").read_text("utf-8"))
-    # The first check spares a database that is in use the lock; the second is the sure one.
+    # The first check avoids locking a database that is in use. The second, under the lock, decides.
     return f"""{check};
         SELECT pg_advisory_xact_lock({int(Lock.MIGRATE)});
         LOCK {_TABLES};
@@ -74,9 +75,9 @@ def _making_room() -> str:
     """
 
 
-def _shelve(unpacked: Path, shelf: Path) -> None:
-    """A bundle's folder is named for its content, so one that is there already stays."""
-    for entry in sorted(unpacked.glob("*"), key=Path.is_file):  # The choice of one comes last.
-        shelf.mkdir(exist_ok=True)
-        if not (shelf / entry.name).is_dir():
-            entry.replace(shelf / entry.name)
+def _move_bundles(unpacked: Path, bundles: Path) -> None:
+    """Move the bundles in. Each is named for its content, so one that exists already stays."""
+    for entry in sorted(unpacked.glob("*"), key=Path.is_file):  # The file that chooses one is last.
+        bundles.mkdir(exist_ok=True)
+        if not (bundles / entry.name).is_dir():
+            entry.replace(bundles / entry.name)

@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from ...config.errors import BadInputError
 from ...config.settings import Settings
-from ...models.bundles.registry import ModelRegistry
 from ...schemas.layers import PUBLISHED
 from ...schemas.migrate import HEAD
 from ...schemas.tables import STORE, metadata
@@ -24,15 +23,16 @@ _ONLY_SOFFIT = (f"--schema={STORE}", f"--schema={PUBLISHED}")
 _ALL_BUT_STYLES = tuple(f"--exclude-table={gis.STYLE_TABLE}{end}" for end in ("", "_id_seq"))
 
 
-def save_backup(settings: Settings, path: Path) -> Manifest:
-    earlier, shelf = _earlier_backup(path), ModelRegistry(settings.home).folder
+def save_backup(settings: Settings, path: Path, bundles: Path) -> Manifest:
+    """Back up the database and the folder of bundles to one file."""
+    earlier = _earlier_backup(path)
     outside = settings.database_url is not None
     with open_database(settings) as engine:
         programs = EmbeddedPostgres(settings).install_clients()
         with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             snapshot = connection.scalar(sa.select(sa.func.pg_export_snapshot()))
-            manifest = _describe(connection, shelf, outside)
+            manifest = _describe(connection, bundles, outside)
             # After a lost disk, a nightly backup of the new home must not replace the good one.
             if earlier and any(earlier.rows.values()) and not any(manifest.rows.values()):
                 raise BadInputError(
@@ -44,7 +44,7 @@ def save_backup(settings: Settings, path: Path) -> Manifest:
                 with replacing(path.resolve()) as draft:
                     clients = PgTools(programs, connection, draft.parent)
                     with clients.reading("pg_dump", *clients.connecting, *options) as dump:
-                        archive.write(draft, manifest, dump, shelf)
+                        archive.write(draft, manifest, dump, bundles)
             except BadInputError as error:
                 raise BadInputError(f"Cannot back up the database: {error}") from error
     return manifest
@@ -57,7 +57,7 @@ def _earlier_backup(path: Path) -> Manifest | None:
         raise BadInputError(f"{error}. It stays as it is: give another name") from error
 
 
-def _describe(connection: sa.Connection, shelf: Path, outside: bool) -> Manifest:
+def _describe(connection: sa.Connection, bundles: Path, outside: bool) -> Manifest:
     count = sa.select(sa.func.count())
     return Manifest(
         made_at=f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d %H:%M:%S} UTC",
@@ -69,5 +69,5 @@ def _describe(connection: sa.Connection, shelf: Path, outside: bool) -> Manifest
         },
         styles=gis.read_styles(connection, only_published=outside),
         reader_rights=[] if outside else gis.read_reader_rights(connection),
-        bundle_files=archive.shelved(shelf),
+        bundle_files=archive.list_bundle_files(bundles),
     )

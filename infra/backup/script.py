@@ -9,7 +9,7 @@ from typing import IO
 import sqlalchemy as sa
 
 from ..pg_tools import PgTools
-from .gis import may
+from .gis import has_rights
 
 _PORTABLE = ("--no-owner", "--no-tablespaces", "--no-publications", "--no-subscriptions")
 _SINCE_VERSION_17 = b"SET transaction_timeout = 0;\n"
@@ -22,14 +22,16 @@ _POSTGIS_NAMES = """
 
 
 def postgis_schema(connection: sa.Connection) -> str:
+    """Return the name of the schema that holds PostGIS."""
     return connection.exec_driver_sql(_POSTGIS_SCHEMA).scalar_one()
 
 
 def write_dump(
-    connection: sa.Connection, clients: PgTools, dump: Path, was_in: str, script: IO[bytes]
+    connection: sa.Connection, clients: PgTools, dump: Path, old_schema: str, script: IO[bytes]
 ) -> None:
-    """`was_in` is the schema that held PostGIS when the dump was made."""
-    wanted, adapt = _entries(connection, clients, dump), _moving_postgis(connection, was_in)
+    """Write a dump to `script` as SQL. PostGIS was in `old_schema` when it was made."""
+    wanted = _entries(connection, clients, dump)
+    adapt = _postgis_renamer(connection, old_schema)
     for section in ("pre-data", "data", "post-data"):
         options = (*_PORTABLE, f"--use-list={wanted}", f"--section={section}", "--file=-")
         with clients.reading("pg_restore", *options, dump) as sql:
@@ -39,22 +41,23 @@ def write_dump(
 
 
 def _entries(connection: sa.Connection, clients: PgTools, dump: Path) -> Path:
-    """A list of the dump's entries, without those that only an extension's owner may restore."""
+    """Write a list of the dump's entries, except those only an extension's owner may restore."""
     unwanted = [b" COMMENT - EXTENSION "]
-    if not may(connection, "public.spatial_ref_sys", "INSERT"):
+    if not has_rights(connection, "public.spatial_ref_sys", "INSERT"):
         unwanted.append(b" TABLE DATA public spatial_ref_sys ")
     with clients.reading("pg_restore", "--list", dump) as entries:
         kept = [entry for entry in entries if not any(each in entry for each in unwanted)]
-    (path := dump.with_suffix(".list")).write_bytes(b"".join(kept))
+    path = dump.with_suffix(".list")
+    path.write_bytes(b"".join(kept))
     return path
 
 
-def _moving_postgis(connection: sa.Connection, was_in: str) -> Callable[[bytes], bytes]:
-    """A dump names PostGIS's types and functions by schema, and some hosts have their own for it.
+def _postgis_renamer(connection: sa.Connection, old_schema: str) -> Callable[[bytes], bytes]:
+    """Return a function that points SQL at this database's schema for PostGIS.
 
-    Each of those types has a function of its name.
+    Only functions' names are looked up, since each PostGIS type has a function of its name.
     """
     names = "|".join(map(re.escape, set(connection.exec_driver_sql(_POSTGIS_NAMES).scalars())))
-    pattern = re.compile(rf"(?<!\w){re.escape(was_in)}(?=\.(?:{names})(?!\w))".encode())
-    is_in = postgis_schema(connection).encode()
-    return lambda sql: pattern.sub(lambda _: is_in, sql)
+    pattern = re.compile(rf"(?<!\w){re.escape(old_schema)}(?=\.(?:{names})(?!\w))".encode())
+    new_schema = postgis_schema(connection).encode()
+    return lambda sql: pattern.sub(lambda _: new_schema, sql)

@@ -32,6 +32,14 @@ UPDATE layer_styles SET description = '100% Jo''s \\ own' WHERE f_table_name = '
 DROP VIEW soffit.cracks -- As if an older Soffit, which lacked it, had made the database."""
 
 
+def save(settings, path):
+    return save_backup(settings, path, ModelRegistry(settings.home).folder)
+
+
+def restore(settings, path):
+    return restore_backup(settings, path, ModelRegistry(settings.home).folder)
+
+
 def execute(engine, *statements):
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         for statement in statements:
@@ -131,13 +139,13 @@ def test_a_backup_moves_between_outside_databases(
 
     monkeypatch.setattr(subprocess.Popen, "__init__", noting)
     with hosted(server, home) as settings:
-        restore_backup(settings, site[0])
-        save_backup(settings, tmp_path / "again")
+        restore(settings, site[0])
+        save(settings, tmp_path / "again")
     assert any("pg_dump" in command for command in started)
     assert "hunter2" not in " ".join(started)
 
     execute(engine, "INSERT INTO layer_styles (f_table_schema) VALUES ('roads')")
-    restore_backup(outside, tmp_path / "again")
+    restore(outside, tmp_path / "again")
     assert contents(engine) == site[1]
     assert rows(engine, "SELECT to_regclass('ours.notes')") == [(None,)]  # Its owner's to back up.
     name = engine.url.database
@@ -150,10 +158,10 @@ def test_a_backup_moves_between_outside_databases(
 def test_a_restore_that_fails_halfway_changes_nothing(site, outside, engine, tmp_path):
     short = altered(site[0], tmp_path / "a", lambda dump: dump[:-2000], bundle_files=[])
     with pytest.raises(BadInputError, match=r"Nothing was restored .* end of file"):
-        restore_backup(outside, short)
+        restore(outside, short)
     execute(engine, "CREATE VIEW mine AS SELECT id FROM soffit.defects")
     with pytest.raises(BadInputError, match="view mine depends on view"):
-        restore_backup(outside, site[0])
+        restore(outside, site[0])
     assert not any(contents(engine).values())
     assert rows(engine, "SELECT count(*), to_regnamespace('ours') FROM mine") == [(0, None)]
     assert not ModelRegistry(outside.home).folder.exists()
@@ -166,14 +174,14 @@ def test_a_bad_file_is_refused_before_the_home_is_touched(site, soffit, home, tm
     for content in (b"", b"my notes", b"PK\5\6" + bytes(18), whole[:middle], flipped):
         path.write_bytes(content)
         with pytest.raises(BadInputError, match="not a Soffit backup, or is damaged"):
-            restore_backup(Settings(home=home), path)
+            restore(Settings(home=home), path)
     for changes, message in (
         ({"format": archive.FORMAT + 1}, "newer Soffit"),
         ({"revision": "9999"}, "newer Soffit"),
         ({"bundle_files": ["../../x"], "extra": ["bundles/../../x"]}, "outside the home"),
     ):
         with pytest.raises(BadInputError, match=message):
-            restore_backup(Settings(home=home), altered(site[0], path, **changes))
+            restore(Settings(home=home), altered(site[0], path, **changes))
     assert "No such file" in soffit.refusal("db", "restore", tmp_path / "absent")
     assert not home.exists()
 
@@ -182,12 +190,12 @@ def test_only_a_backup_is_overwritten_and_not_by_an_empty_one(site, outside, eng
     (notes := tmp_path / "notes").write_text("my notes")
     for taken in (notes, tmp_path):
         with pytest.raises(BadInputError, match="stays as it is"):
-            save_backup(outside, taken)
+            save(outside, taken)
     assert notes.read_text() == "my notes"
     path = shutil.copyfile(site[0], tmp_path / "nightly")
     with pytest.raises(BadInputError, match="database is empty"):
-        save_backup(outside, path)
+        save(outside, path)
     execute(engine, "INSERT INTO soffit_store.assets (asset_id) VALUES ('B'), ('C')")
-    save_backup(outside, path)
-    assert archive.verified(path).rows["assets"] == 2
+    save(outside, path)
+    assert archive.verify(path).rows["assets"] == 2
     assert sorted(each.name for each in tmp_path.iterdir()) == ["nightly", "notes"]
