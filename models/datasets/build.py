@@ -1,4 +1,4 @@
-"""From labelled images to a dataset: a folder of patches for each split and class."""
+"""Builds a dataset from labelled images: a folder of patches for each split and class."""
 
 import csv
 import json
@@ -8,8 +8,9 @@ import statistics
 import tempfile
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -22,7 +23,7 @@ from ..bundles.manifest import BACKGROUND
 from ..inference.sliding_window import resize
 from .duplicates import Fingerprint, fingerprint, first_copies
 from .labelled import SPLITS, UNKNOWN, LabelledImage
-from .patches import CUT_PX, label_patches, thin_background
+from .patches import CUT_PX, label_patches, subsample_background
 from .splits import divide
 
 SUMMARY_FILE = "dataset.json"
@@ -30,6 +31,8 @@ SUMMARY_FILE = "dataset.json"
 
 @dataclass(frozen=True)
 class Options:
+    """The options of `soffit dataset`."""
+
     rename: dict[str, str] = field(default_factory=dict)
     only: tuple[str, ...] = ()  # After renaming. Other classes are left out, not made Background.
     reduction: float = 1.0
@@ -39,6 +42,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Summary:
+    """The contents of dataset.json."""
+
     reduction: float  # Source pixels to one pixel of a patch.
     patches: dict[str, dict[str, int]]  # By class and split.
     photos: dict[str, int]  # By class.
@@ -49,7 +54,7 @@ class Summary:
 @dataclass(frozen=True)
 class _Cut:
     image: LabelledImage
-    picture: Fingerprint
+    fingerprint: Fingerprint
     reduction: float
     classes: set[str]  # As the set names them.
     patches: list[tuple[str, Path]]
@@ -58,33 +63,51 @@ class _Cut:
 def build_dataset(
     images: Sequence[LabelledImage], out: Path, options: Options, progress: Progress
 ) -> Summary:
-    if out.exists() and not (out / SUMMARY_FILE).exists() and (out.is_file() or any(out.iterdir())):
-        raise BadInputError(f"{out} holds other files: give a new folder")
-    _refuse_if_edited(out)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".soffit-", dir=out.parent) as scratch:
-        cuts, failed = _cut_all(images, Path(scratch), options, progress)
+    """Cut images into patches, leave out duplicates, split by photo, and write it all to `out`."""
+    _require_replaceable(out)
+    with drafting(out) as draft:
+        cuts, failed = _cut_all(images, draft.parent, options, progress)
         _check_names(cuts, options, failed)
         progress.stage("Finding duplicates and splitting")
         cuts, duplicates = _without_duplicates([cut for cut in cuts if cut.patches])
-        draft = Path(scratch) / "dataset"
-        patches, photos = _file_away(cuts, draft, options)
+        patches, photos = _move_into_splits(cuts, draft, options)
         reduction = round(statistics.median(cut.reduction for cut in cuts), 2)
         summary = Summary(reduction, patches, photos, duplicates, failed)
         (draft / SUMMARY_FILE).write_text(json.dumps(asdict(summary), indent=2) + "\n")
-        shutil.rmtree(out, ignore_errors=True)
-        draft.rename(out)
     return summary
 
 
-def _refuse_if_edited(out: Path) -> None:
-    """People sort patches by eye, and building again would undo their work."""
+@contextmanager
+def drafting(out: Path) -> Iterator[Path]:
+    """Yield a path in a scratch folder, and move it to `out` if the block succeeds."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".soffit-", dir=out.parent) as scratch:
+        yield Path(scratch, "dataset")
+        shutil.rmtree(out, ignore_errors=True)
+        Path(scratch, "dataset").rename(out)
+
+
+def write_groups(folder: Path, rows: Iterable[tuple[str, str]]) -> None:
+    """Write groups.csv, which names the source photo of each file."""
+    with (folder / "groups.csv").open("w", encoding="utf-8", newline="") as table:
+        csv.writer(table).writerows([("file", "group"), *rows])
+
+
+def holds_files(path: Path) -> bool:
+    """Tell whether a path is a file, or a folder that is not empty."""
+    return path.exists() and (path.is_file() or any(path.iterdir()))
+
+
+def _require_replaceable(out: Path) -> None:
+    """Refuse to overwrite other files, or a dataset whose patches someone has sorted by eye."""
     if (out / SUMMARY_FILE).exists():
         with (out / "groups.csv").open(encoding="utf-8-sig", newline="") as table:
             written = {row[0] for row in csv.reader(table) if row} | {SUMMARY_FILE, "groups.csv"}
         present = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
         if changed := present ^ (written - {"file"}):
             raise BadInputError(f"{out} was edited ({min(changed)}): give a new folder")
+    elif holds_files(out):
+        raise BadInputError(f"{out} holds other files: give a new folder")
 
 
 def _cut_all(
@@ -108,9 +131,12 @@ def _cut_all(
 
 
 def _cut(image: LabelledImage, scratch: Path, stem: str, options: Options) -> _Cut:
+    def is_kept(name: str) -> bool:
+        return name != UNKNOWN and (not options.only or name in options.only)
+
     def renamed(name: str) -> str:
         name = options.rename.get(name, name)
-        return name if name in (options.only or [name]) or name == BACKGROUND else UNKNOWN
+        return name if is_kept(name) or name == BACKGROUND else UNKNOWN
 
     annotated = image.load()
     rgb, reduction = annotated.rgb, options.reduction
@@ -125,13 +151,14 @@ def _cut(image: LabelledImage, scratch: Path, stem: str, options: Options) -> _C
         small = resize(rgb, size)
         pieces = {
             f"{stem}-x{patch.left}-y{patch.top}": (patch.label, patch.cut(small))
-            for patch in thin_background(label_patches(regions, rgb.shape, size), rng)
+            for patch in subsample_background(label_patches(regions, rgb.shape, size), rng)
         }
     patches = []
     for name, (label, pixels) in pieces.items():
-        if label in (options.only or [label]) and label != UNKNOWN:
+        if is_kept(label):
+            path = scratch / f"{name}.jpg"
             encoded = cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 97])[1]
-            (path := scratch / f"{name}.jpg").write_bytes(encoded.tobytes())
+            encoded.tofile(path)
             patches.append((label, path))
     classes = {image.label} if image.label else {BACKGROUND, *(r.name for r in annotated.regions)}
     return _Cut(image, fingerprint(rgb), reduction, classes - {UNKNOWN}, patches)
@@ -151,10 +178,10 @@ def _check_names(cuts: list[_Cut], options: Options, failed: dict[str, str]) -> 
 
 
 def _without_duplicates(cuts: list[_Cut]) -> tuple[list[_Cut], dict[str, str]]:
-    """Of several copies, the one in the latest split stays. With different classes, none does."""
+    """Keep the copy in the latest split, or no copy if they are in different class folders."""
     cuts = sorted(cuts, key=lambda cut: -SPLITS.index(cut.image.split or "train"))
     copies = defaultdict(list)
-    for cut, first in zip(cuts, first_copies([cut.picture for cut in cuts]), strict=True):
+    for cut, first in zip(cuts, first_copies([cut.fingerprint for cut in cuts]), strict=True):
         copies[first].append(cut)
     kept, duplicates = [], {}
     for first, *others in copies.values():
@@ -169,7 +196,7 @@ def _without_duplicates(cuts: list[_Cut]) -> tuple[list[_Cut], dict[str, str]]:
     return kept, duplicates
 
 
-def _file_away(
+def _move_into_splits(
     cuts: list[_Cut], folder: Path, options: Options
 ) -> tuple[dict[str, dict[str, int]], dict[str, int]]:
     classes, given = defaultdict(Counter[str]), defaultdict(set)
@@ -178,20 +205,19 @@ def _file_away(
         given[cut.image.group] |= {cut.image.split} - {None}
     splits = divide(classes, given, options.seed)
 
-    piles = defaultdict(list)
+    by_folder = defaultdict(list)
     for cut in cuts:
         for label, path in cut.patches:
-            piles[label, splits[cut.image.group]].append((path, cut.image.group))
+            by_folder[label, splits[cut.image.group]].append((path, cut.image.group))
     counts, photos = defaultdict(lambda: dict.fromkeys(SPLITS, 0)), defaultdict(set)
     rng, rows = np.random.default_rng(options.seed), []
-    for (label, split), pile in sorted(piles.items()):
+    for (label, split), files in sorted(by_folder.items()):
         (folder / split / label).mkdir(parents=True)
-        for path, group in (pile[index] for index in rng.permutation(len(pile))[: options.limit]):
+        for path, group in (files[index] for index in rng.permutation(len(files))[: options.limit]):
             path.rename(folder / split / label / path.name)
             counts[label][split] += 1
             photos[label].add(group)
             # A spreadsheet would run a name that starts like a formula.
             rows.append((f"{split}/{label}/{path.name}", re.sub(r"^(?=[-=+@])", "'", group)))
-    with (folder / "groups.csv").open("w", encoding="utf-8", newline="") as table:
-        csv.writer(table).writerows([("file", "group"), *sorted(rows)])
+    write_groups(folder, sorted(rows))
     return dict(counts), {label: len(groups) for label, groups in photos.items()}

@@ -1,4 +1,4 @@
-"""COCO JSON: polygons, run-length masks or boxes."""
+"""Reads COCO JSON: polygons, run-length masks or boxes."""
 
 import json
 import re
@@ -11,27 +11,20 @@ from typing import Any
 import numpy as np
 
 from ...config.errors import BadInputError
-from .labelled import (
-    Annotated,
-    LabelledImage,
-    Region,
-    class_name,
-    is_image,
-    read_rgb,
-    read_text,
-    split_named,
-)
+from . import labelled
+from .labelled import Annotated, LabelledImage, Region, class_name, read_rgb, split_named
 
-Fields = dict[str, Any]
+Json = dict[str, Any]  # An object in someone else's file, not yet checked.
 
 
 def read_coco(root: Path, files: Sequence[Path]) -> Iterator[LabelledImage]:
+    """Yield the images of every COCO file among `files`."""
     by_name = defaultdict(list)
-    for image in filter(is_image, files):
+    for image in filter(labelled.is_image, files):
         by_name[image.name].append(image)
     for path in (path for path in files if path.suffix.lower() == ".json"):
         try:
-            document = json.loads(read_text(path))
+            document = json.loads(labelled.read_text(path))
             if isinstance(document, dict) and "images" in document:
                 yield from _images(root, path, document, by_name)
         except (KeyError, TypeError, ValueError) as error:
@@ -39,7 +32,7 @@ def read_coco(root: Path, files: Sequence[Path]) -> Iterator[LabelledImage]:
 
 
 def _images(
-    root: Path, path: Path, document: Fields, by_name: dict[str, list[Path]]
+    root: Path, path: Path, document: Json, by_name: dict[str, list[Path]]
 ) -> Iterator[LabelledImage]:
     names = {str(each["id"]): class_name(str(each["name"])) for each in document["categories"]}
     annotations = defaultdict(list)
@@ -51,24 +44,24 @@ def _images(
         matches = _best_matches(written, by_name[written.name], root, path.parent, split)
         name = matches[0].relative_to(root) if len(matches) == 1 else written
         load = partial(_load, matches, image, annotations[str(image["id"])])
-        yield LabelledImage(name.as_posix(), load, split)
+        yield LabelledImage(name.as_posix(), load, split, classes=names.values())
 
 
 def _best_matches(
     written: PurePosixPath, files: list[Path], root: Path, beside: Path, split: str | None
 ) -> list[Path]:
-    """Exports keep the paths of the machine that made them. Only files in the set are read."""
+    """Return the set's files that best match a path, which may be one on another machine."""
 
-    def likeness(file: Path) -> tuple[bool, int, bool]:
+    def closeness(file: Path) -> tuple[bool, int, bool]:
         parts = file.relative_to(root).parts
         shared = max(n for n in range(1, len(parts) + 1) if parts[-n:] == written.parts[-n:])
         return file == beside / written, shared, split_named(*parts[:-1]) == split
 
-    best = max(map(likeness, files), default=None)
-    return [file for file in files if likeness(file) == best]
+    best = max(map(closeness, files), default=None)
+    return [file for file in files if closeness(file) == best]
 
 
-def _load(matches: list[Path], image: Fields, annotations: list[tuple[str, Fields]]) -> Annotated:
+def _load(matches: list[Path], image: Json, annotations: list[tuple[str, Json]]) -> Annotated:
     if len(matches) != 1:
         raise BadInputError(f"The set has {len(matches) or 'no'} files of that name")
     try:
@@ -79,7 +72,7 @@ def _load(matches: list[Path], image: Fields, annotations: list[tuple[str, Field
         raise BadInputError(f"One of its annotations is not COCO: {error!r}") from error
 
 
-def _region(name: str, annotation: Fields, shape: tuple[int, ...]) -> Region:
+def _region(name: str, annotation: Json, shape: tuple[int, ...]) -> Region:
     outline = annotation.get("segmentation")
     if isinstance(outline, dict):
         from pycocotools import mask

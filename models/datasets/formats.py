@@ -9,35 +9,32 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from ...config.errors import BadInputError
+from . import labelled
 from .coco import read_coco
 from .index_masks import read_index_masks
-from .labelled import (
-    Annotated,
-    LabelledImage,
-    class_name,
-    files_under,
-    is_image,
-    read_rgb,
-    read_text,
-    split_named,
-)
+from .labelled import Annotated, LabelledImage, class_name, read_rgb, read_text, split_named
 from .yolo import read_yolo
 
 
-def _whole(path: Path) -> Annotated:
+def _read_plain(root: Path, files: Sequence[Path]) -> Iterator[LabelledImage]:
+    for path in filter(labelled.is_image, files):
+        yield LabelledImage(path.relative_to(root).as_posix(), partial(_load_plain, path))
+
+
+def _load_plain(path: Path) -> Annotated:
     return Annotated(read_rgb(path))
 
 
 def _read_class_folders(root: Path, files: Sequence[Path]) -> Iterator[LabelledImage]:
-    """The class is the outermost folder that names no split."""
-    for image in filter(is_image, files):
-        name = image.relative_to(root)
-        folders = [part for part in name.parts[:-1] if not split_named(part)]
+    """Label each image with the outermost of its folders that names no split."""
+    for image in _read_plain(root, files):
+        folders = [part for part in image.name.split("/")[:-1] if not split_named(part)]
         if folders and folders[0].casefold() != "images":
-            load = partial(_whole, image)
-            yield LabelledImage(name.as_posix(), load, label=class_name(folders[0]))
+            label = class_name(folders[0])
+            yield replace(image, label=label, classes=[label])
 
 
+# The first reader that yields any image decides the format.
 _FORMATS = {
     "COCO": read_coco,
     "YOLO": read_yolo,
@@ -47,10 +44,8 @@ _FORMATS = {
 
 
 def read_labelled(root: Path) -> tuple[str, list[LabelledImage]]:
-    """The format's name, and the images with whatever splits and groups the set gives them."""
-    if not root.is_dir():
-        raise BadInputError(f"There is no folder {root}")
-    files, groups = files_under(root), _read_groups(root / "groups.csv")
+    """Return the name of a set's format, and its images with their splits and groups."""
+    files, groups = _list_files(root), _read_groups(root / "groups.csv")
     for name, read in _FORMATS.items():
         if images := list(read(root, files)):
             return name, [_with_origin(image, groups) for image in images]
@@ -58,16 +53,15 @@ def read_labelled(root: Path) -> tuple[str, list[LabelledImage]]:
 
 
 def read_unlabelled(root: Path) -> list[LabelledImage]:
-    """Every image under a folder, with whatever splits and groups the set gives them."""
+    """Return every image under a folder, with its split and group but no labels."""
+    files, groups = _list_files(root), _read_groups(root / "groups.csv")
+    return [_with_origin(image, groups) for image in _read_plain(root, files)]
+
+
+def _list_files(root: Path) -> list[Path]:
     if not root.is_dir():
         raise BadInputError(f"There is no folder {root}")
-    groups = _read_groups(root / "groups.csv")
-    return [
-        _with_origin(
-            LabelledImage(path.relative_to(root).as_posix(), partial(_whole, path)), groups
-        )
-        for path in filter(is_image, files_under(root))
-    ]
+    return labelled.files_under(root)
 
 
 def _with_origin(image: LabelledImage, groups: dict[str, str]) -> LabelledImage:

@@ -1,7 +1,8 @@
 """A labelled image, whatever format it came in."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,7 +28,7 @@ _STANDARD = {other: name for name, others in _SYNONYMS.items() for other in othe
 
 
 def class_name(text: str) -> str:
-    """In lower case and safe as a folder's name."""
+    """Return a class's standard name, which is in lower case and safe as a folder's name."""
     name = re.sub(r"[\W_]+", "_", text.casefold()).strip("_")[:60]
     if not name:
         raise BadInputError(f"The class '{text}' needs a name with a letter or a digit")
@@ -35,14 +36,14 @@ def class_name(text: str) -> str:
 
 
 def split_named(*words: str) -> str | None:
-    """The split that one of these folder names, or parts of a file's name, stands for."""
+    """Return the split that one of these folder names, or parts of a file's name, stands for."""
     stems = (re.sub(r"\d+$", "", word.casefold()) for word in words)
     return next((_SPLIT_NAMES[stem] for stem in stems if stem in _SPLIT_NAMES), None)
 
 
 @dataclass(frozen=True)
 class Region:
-    """Given as rings of (x, y) with (0, 0) at the image's corner, or as a mask."""
+    """A labelled region: rings of (x, y) with (0, 0) at the image's corner, or a mask."""
 
     name: str
     rings: Sequence[np.ndarray] = ()
@@ -52,15 +53,18 @@ class Region:
 
     @classmethod
     def box(cls, name: str, corner: np.ndarray, size: np.ndarray) -> "Region":
+        """Make a bounding box from its top-left corner and its size."""
         return cls(name, [corner + size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])], is_box=True)
 
     @property
     def area_px(self) -> float:
+        """Return the area in pixels."""
         if self.mask is not None:
             return float(self.mask.sum())
         return sum(cv2.contourArea(ring.astype(np.float32)) for ring in self.rings)
 
     def paint(self, canvas: np.ndarray, value: int) -> None:
+        """Set the region's pixels to `value` in a canvas of the image's size."""
         if self.mask is not None:
             canvas[self.mask] = value
         for ring in self.rings:
@@ -69,34 +73,49 @@ class Region:
 
 @dataclass(frozen=True)
 class Annotated:
+    """An image's pixels, with its labelled regions."""
+
     rgb: np.ndarray
     regions: list[Region] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class LabelledImage:
+    """An entry in a labelled set. Its pixels and regions are read only by `load`."""
+
     name: str  # Its path within its set.
     load: Callable[[], Annotated]
     split: str | None = None
     label: str | None = None  # The class of the whole image, in a set of class folders.
     group: str = ""  # The same for all that was cut from one photo.
+    classes: Collection[str] = ()  # All that its set declares, whether it shows them or not.
+
+
+@contextmanager
+def errors_about(file: object) -> Iterator[None]:
+    """Put a file's name before the message of a BadInputError that the block raises."""
+    try:
+        yield
+    except BadInputError as error:
+        raise BadInputError(f"{file}: {error}") from error
 
 
 def files_under(root: Path) -> list[Path]:
-    found = (path for path in root.rglob("*") if path.is_file())
+    """List the files under a folder in order, leaving out hidden ones."""
     return sorted(
         path
-        for path in found
+        for path in filter(Path.is_file, root.rglob("*"))
         if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(root).parts)
     )
 
 
 def is_image(path: Path) -> bool:
+    """Tell whether a file's suffix is that of an image."""
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def read_rgb(path: Path, size: tuple[int, int] | None = None) -> np.ndarray:
-    """Upright; or as stored, if only that has the (width, height) that its labels were made for."""
+    """Read an image upright, or as stored if only that has the `size` that its labels are for."""
     encoded = np.fromfile(path, np.uint8)
     for flags in (0, cv2.IMREAD_IGNORE_ORIENTATION):
         rgb = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB | flags) if encoded.size else None
@@ -108,6 +127,7 @@ def read_rgb(path: Path, size: tuple[int, int] | None = None) -> np.ndarray:
 
 
 def read_text(path: Path) -> str:
+    """Read a UTF-8 file, with or without a byte order mark."""
     try:
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -115,14 +135,19 @@ def read_text(path: Path) -> str:
 
 
 def listed_classes(path: Path) -> list[str]:
-    """From a file with one name on each line."""
+    """Read class names from a file with one on each line."""
     return [class_name(line) for line in read_text(path).splitlines() if line.strip()]
 
 
 def counterpart(image: Path, folder_name: str, suffix: str) -> Path:
-    """Where an image's labels lie: under the same path, with another folder for `images`."""
+    """Return the path of an image's labels: the same, with another folder in place of `images`."""
     parts = list(image.parts)
     places = [index for index, part in enumerate(parts[:-1]) if part.casefold() == "images"]
     if places:
         parts[places[-1]] = folder_name
     return Path(*parts).with_suffix(suffix)
+
+
+def resize_labels(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Resize a plane of class indices to (width, height) without blending them."""
+    return cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -1,4 +1,4 @@
-"""How a dataset of reviews is told from other labelled sets, and how it names things."""
+"""Recognises a dataset of reviews, and names its classes and files."""
 
 import json
 from pathlib import Path, PurePosixPath

@@ -13,7 +13,7 @@ SHARES = {"train": 0.7, "val": 0.15, "test": 0.15}
 def divide(
     classes: Mapping[str, Counter[str]], given: Mapping[str, set[str]], seed: int
 ) -> dict[str, str]:
-    """A split for each group, from its patches by class and any splits that its set gave it.
+    """Choose each group's split, from its patches by class and any splits that its set gave it.
 
     A group that was given several goes to the latest, so that nothing tested on is trained on.
     Where a set has `train` but lacks another split, that is drawn from `train`.

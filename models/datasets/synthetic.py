@@ -12,17 +12,18 @@ _SUBPIXEL_BITS = 4
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
+    """Draw a number between two bounds, uniformly in its logarithm."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def smooth_noise(rng: Generator, shape: tuple[int, ...], grain_px: float) -> np.ndarray:
-    """Noise of about unit spread that varies over `grain_px`."""
+    """Return noise of about unit spread that varies over `grain_px`."""
     coarse = rng.standard_normal([int(side / grain_px) + 2 for side in shape[:2]], np.float32)
     return cv2.resize(coarse, shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def crack_path(rng: Generator, start: np.ndarray, end: np.ndarray, roughness: float) -> np.ndarray:
-    """(x, y) points about 2 px apart that wander at every scale, as a fracture does."""
+    """Return (x, y) points about 2 px apart that wander at every scale, as a fracture does."""
     points = np.array([start, end], float)
     length = float(np.hypot(*(points[1] - points[0])))
     while length > 3:
@@ -35,7 +36,7 @@ def crack_path(rng: Generator, start: np.ndarray, end: np.ndarray, roughness: fl
 
 
 def meander(rng: Generator, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """A path that winds smoothly, as a crack does whose finer turns are worn or out of focus."""
+    """Return a smoothly winding path, like a crack whose finer turns are worn or out of focus."""
     run, length = end - start, float(np.hypot(*(end - start)))
     along = np.linspace(0, 1, int(length / 3) + 2)
     wavelengths = np.exp(rng.uniform(np.log(30), np.log(400), (rng.integers(1, 5), 1)))
@@ -45,11 +46,10 @@ def meander(rng: Generator, start: np.ndarray, end: np.ndarray) -> np.ndarray:
 
 
 def crack_net(rng: Generator, side_px: int, panel_px: float) -> list[np.ndarray]:
-    """The paths of map cracking that fills a square: the sides of uneven panels."""
+    """Return the paths of map cracking that fills a square: the sides of uneven panels."""
     count = int(side_px / panel_px) + 3
-    middles = (
-        np.indices((count, count)).reshape(2, -1).T - 1 + rng.random((count**2, 2))
-    ) * panel_px
+    grid = np.indices((count, count)).reshape(2, -1).T - 1
+    middles = (grid + rng.random((count**2, 2))) * panel_px
     panels = cv2.Subdiv2D((-2 * side_px, -2 * side_px, 6 * side_px, 6 * side_px))
     panels.insert(middles.tolist())
     sides = {
@@ -62,7 +62,7 @@ def crack_net(rng: Generator, side_px: int, panel_px: float) -> list[np.ndarray]
 
 
 def stroke(shape: tuple[int, ...], lines: Iterable[tuple[np.ndarray, Widths]]) -> np.ndarray:
-    """How much of each pixel some lines cover, 0 to 1. They may be finer than a pixel."""
+    """Return the share of each pixel that some lines cover. They may be finer than a pixel."""
     factor = 3
     canvas = np.zeros((shape[0] * factor, shape[1] * factor), np.uint8)
     for points, widths_px in lines:
@@ -95,7 +95,7 @@ def draw_cracks(
 
 
 def random_chord(rng: Generator, side_px: int) -> tuple[np.ndarray, np.ndarray]:
-    """The ends of a line that crosses a good part of a square."""
+    """Return the ends of a random line that crosses a good part of a square."""
     angle = rng.uniform(0, np.pi)
     reach = np.array([np.cos(angle), np.sin(angle)]) * side_px
     centre = rng.uniform(0.1, 0.9, 2) * side_px
@@ -107,14 +107,14 @@ def _paint(rgb: np.ndarray, cover: np.ndarray, colour: np.ndarray) -> None:
 
 
 def beside_a_line(rng: Generator, side_px: int) -> np.ndarray:
-    """Each pixel's signed distance from a line across a square, often level or plumb."""
+    """Return each pixel's signed distance from a random line, which is often level or plumb."""
     angle = np.pi / 2 * rng.integers(4) if rng.random() < 0.3 else rng.uniform(0, 2 * np.pi)
     offsets = np.indices((side_px, side_px)).T - rng.uniform(0.1, 0.9, 2) * side_px
     return (offsets @ (np.cos(angle), np.sin(angle))).astype(np.float32)
 
 
 def _ledge(rng: Generator, rgb: np.ndarray) -> None:
-    """A kerb or corner: a straight step in tone, with dirt or shade fading away from it."""
+    """Draw a kerb or corner: a straight step in tone, with dirt or shade fading away from it."""
     across = beside_a_line(rng, len(rgb)) + smooth_noise(rng, rgb.shape, 8) * rng.uniform(0, 0.4)
     below = (1 + np.tanh(across / log_uniform(rng, 0.4, 3))) / 2
     dirt = np.exp(-np.abs(across) / log_uniform(rng, 3, 80)) * rng.uniform(0, 0.45)
@@ -122,7 +122,7 @@ def _ledge(rng: Generator, rgb: np.ndarray) -> None:
 
 
 def _formwork(rng: Generator, rgb: np.ndarray) -> None:
-    """Straight marks of boards and joints: a groove or ridge, often with a step in tone."""
+    """Draw marks of boards and joints: a groove or ridge, often with a step in tone."""
     across = beside_a_line(rng, len(rgb))
     across += smooth_noise(rng, rgb.shape, 5) * rng.uniform(0, 0.35)
     if rng.random() < 0.5:
@@ -137,7 +137,7 @@ def _formwork(rng: Generator, rgb: np.ndarray) -> None:
 
 
 def _cable(rng: Generator, rgb: np.ndarray) -> None:
-    """A smooth curve of even width: a cable, or a line of chalk, pen or spray paint."""
+    """Draw a smooth curve of even width: a cable, or a line of chalk, pen or spray paint."""
     start, end = random_chord(rng, len(rgb))
     is_cable = rng.random() < 0.25  # It only sags. A dark line that winds is taken for a crack.
     bends = rng.normal(0, len(rgb) * rng.uniform(0.05, 0.5), (2, 2))
@@ -151,7 +151,7 @@ def _cable(rng: Generator, rgb: np.ndarray) -> None:
 
 
 def _marker(rng: Generator, rgb: np.ndarray) -> None:
-    """An inspector's black pen: a few nearly straight strokes of even width."""
+    """Draw with an inspector's black pen: a few nearly straight strokes of even width."""
     corners = rng.uniform(-0.1, 1.1, (rng.integers(2, 5), 2)) * len(rgb)
     width_px, t = log_uniform(rng, 2.5, 14), np.linspace(0, 1, 16)[:, None]
     lines = [
@@ -180,20 +180,17 @@ def _shadow(rng: Generator, rgb: np.ndarray) -> None:
 
 
 def _pores(rng: Generator, rgb: np.ndarray) -> None:
-    """Air holes and dark stones, some in short rows that the eye joins up."""
+    """Draw air holes and dark stones, some in short rows that the eye joins up."""
     spots, size_px = np.zeros(rgb.shape[:2], np.uint8), log_uniform(rng, 0.8, 3)
     for centre in rng.random((int(log_uniform(rng, 5, 90)), 2)) * len(rgb):
         step = rng.normal(0, 3 * size_px, 2)
         for number in range(rng.integers(2, 6) if rng.random() < 0.2 else 1):
             place = (centre + number * step + rng.normal(0, size_px, 2)).astype(int).tolist()
             axes = (rng.exponential(0.5 * size_px) + size_px * rng.uniform(0.3, 1.3, 2)).astype(int)
-            cv2.ellipse(
-                spots, place, axes.tolist(), rng.uniform(0, 180), 0, 360, rng.uniform(30, 190), -1
-            )
-    rgb *= (
-        1
-        - cv2.GaussianBlur(spots.astype(np.float32), (0, 0), rng.uniform(0.5, 1.2))[..., None] / 255
-    )
+            angle, darkness = rng.uniform(0, 180), rng.uniform(30, 190)
+            cv2.ellipse(spots, place, axes.tolist(), angle, 0, 360, darkness, -1)
+    blurred = cv2.GaussianBlur(spots.astype(np.float32), (0, 0), rng.uniform(0.5, 1.2))
+    rgb *= 1 - blurred[..., None] / 255
 
 
 def draw_look_alike(rng: Generator, rgb: np.ndarray) -> None:
@@ -204,7 +201,7 @@ def draw_look_alike(rng: Generator, rgb: np.ndarray) -> None:
 
 
 def tree_against_sky(rng: Generator, side_px: int) -> np.ndarray:
-    """Bare twigs, which look more like cracks than anything else beside a bridge."""
+    """Draw bare twigs, which look more like cracks than anything else beside a bridge."""
     blue, haze = np.array([rng.uniform(70, 140), rng.uniform(140, 180), 245]), rng.uniform(225, 255)
     cloud = rng.uniform(0, 0.9) + 0.15 * smooth_noise(rng, (side_px, side_px), 150)[..., None]
     rgb = (blue + (haze - blue) * np.clip(cloud, 0, 1)).astype(np.float32)

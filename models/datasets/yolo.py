@@ -1,4 +1,4 @@
-"""YOLO text: a line of a class and a box or polygon for each region."""
+"""Reads YOLO text files, which have a line with a class and a box or polygon for each region."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,32 +7,25 @@ from pathlib import Path
 import numpy as np
 
 from ...config.errors import BadInputError, first_line
-from .labelled import (
-    Annotated,
-    LabelledImage,
-    Region,
-    class_name,
-    counterpart,
-    is_image,
-    listed_classes,
-    read_rgb,
-    read_text,
-)
+from . import labelled
+from .labelled import Annotated, LabelledImage, Region, class_name, read_rgb, read_text
 
 
 def _label_file(image: Path, present: set[Path]) -> Path | None:
-    places = (counterpart(image, "labels", ".txt"), image.with_suffix(".txt"))
+    places = (labelled.counterpart(image, "labels", ".txt"), image.with_suffix(".txt"))
     return next((path for path in places if path in present), None)
 
 
 def read_yolo(root: Path, files: Sequence[Path]) -> Iterator[LabelledImage]:
+    """Yield every image among `files`, if any of them has a YOLO label file."""
     present = set(files)
-    labels = {image: _label_file(image, present) for image in filter(is_image, files)}
+    labels = {image: _label_file(image, present) for image in filter(labelled.is_image, files)}
     if not any(labels.values()):
         return
     names = _class_names(root, files)
     for image, label in labels.items():  # By YOLO's rule, an image with no file shows nothing.
-        yield LabelledImage(image.relative_to(root).as_posix(), partial(_load, image, label, names))
+        load = partial(_load, image, label, names)
+        yield LabelledImage(image.relative_to(root).as_posix(), load, classes=names.values())
 
 
 def _class_names(root: Path, files: Sequence[Path]) -> dict[int, str]:
@@ -48,7 +41,7 @@ def _class_names(root: Path, files: Sequence[Path]) -> dict[int, str]:
             raise BadInputError(f"Cannot read {path}: {first_line(error)}") from error
     for path in files:
         if path.name.lower() in ("classes.txt", "obj.names"):
-            return dict(enumerate(listed_classes(path)))
+            return dict(enumerate(labelled.listed_classes(path)))
     raise BadInputError(f"{root} has YOLO labels, but no data.yaml with 'names', nor classes.txt")
 
 

@@ -1,10 +1,11 @@
-"""Labels that were drawn in a GIS over an orthomosaic, as blocks of labelled pixels."""
+"""Reads labels that were drawn in a GIS over an orthomosaic, as blocks of labelled pixels."""
 
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from rasterio import Affine, features
 
 from ...config.errors import BadInputError
 from ...models.bundles.manifest import PATCH_STRIDE_PX
+from ...models.datasets import labelled
 from ...models.datasets.labelled import UNKNOWN, Annotated, LabelledImage, Region, class_name
 from ...models.datasets.patches import CUT_PX
 from ...models.inference.tiling import Box
@@ -32,44 +34,38 @@ _CLASS_COLUMNS = ("class", "label", "defect", "category", "type")
 def open_drawn(
     layer: Path, ortho: Path, class_column: str | None, reduction: float
 ) -> Iterator[list[LabelledImage]]:
-    """Only blocks with a shape in them: nobody may have looked at the rest."""
+    """Yield the orthomosaic's blocks that hold a shape. Nobody may have looked at the rest."""
     names, shapes = _read_layer(layer, class_column)
     source, file = local_file(ortho)
     with (
         tempfile.TemporaryDirectory(prefix="soffit-") as scratch,
         open_image(download(source, file, Path(scratch)), ortho.name) as image,
     ):
-        shapes, side, lock = (
-            _in_pixels(shapes, image),
-            round(_BLOCK_PX * reduction),
-            threading.Lock(),
-        )
+        shapes, lock = _in_pixels(shapes, image), threading.Lock()
 
         def load(box: Box, inside: np.ndarray) -> Annotated:
             with lock:  # A GDAL dataset serves one thread at a time.
                 rgb, valid = image.pixels.read(box, (box.width, box.height))
             regions = [Region(names[i], mask=_mask(shapes.item(i), box)) for i in inside.tolist()]
-            return Annotated(
-                rgb, regions + ([] if valid is None else [Region(UNKNOWN, mask=~valid)])
-            )
+            nodata = [] if valid is None else [Region(UNKNOWN, mask=~valid)]
+            return Annotated(rgb, regions + nodata)
 
-        tree, (width, height), blocks = shapely.STRtree(shapes), image.pixels.size, []
-        for top in range(0, height, side):
-            for left in range(0, width, side):
-                box = Box(left, top, left + side, top + side).within(width, height)
-                inside = tree.query(shapely.box(left, top, box.right, box.bottom), "intersects")
-                if len(inside):
-                    name = f"{ortho.stem}_{left}_{top}"
-                    blocks.append(
-                        LabelledImage(f"{name}.tif", partial(load, box, inside), group=name)
-                    )
+        width, height = image.pixels.size
+        side = round(_BLOCK_PX * reduction)
+        tree, blocks = shapely.STRtree(shapes), []
+        for top, left in product(range(0, height, side), range(0, width, side)):
+            box = Box(left, top, left + side, top + side).within(width, height)
+            inside = tree.query(shapely.box(left, top, box.right, box.bottom), "intersects")
+            if len(inside):
+                name = f"{ortho.stem}_{left}_{top}"
+                blocks.append(LabelledImage(f"{name}.tif", partial(load, box, inside), group=name))
         if not blocks:
             raise BadInputError(f"No shape in {layer} lies on {ortho}")
         yield blocks
 
 
 def _read_layer(layer: Path, class_column: str | None) -> tuple[list[str], np.ndarray]:
-    try:
+    with labelled.errors_about(layer):
         table = read_table(layer, Hints())
         wanted = [class_column.casefold()] if class_column else _CLASS_COLUMNS
         matches = [name for name in table.names if name.casefold() in wanted]
@@ -79,8 +75,6 @@ def _read_layer(layer: Path, class_column: str | None) -> tuple[list[str], np.nd
         rows = [row for row in table.rows if row.shape]
         if blank := next((row for row in rows if not row.cells[matches[0]]), None):
             raise BadInputError(f"{blank.place} has no class under '{matches[0]}'")
-    except BadInputError as error:
-        raise BadInputError(f"{layer}: {error}") from error
     names = [class_name(row.cells[matches[0]]) for row in rows]
     return names, np.array([row.shape for row in rows], object)
 
@@ -99,7 +93,7 @@ def _in_pixels(shapes: np.ndarray, image: Image) -> np.ndarray:
 
 
 def _mask(shape: shapely.Geometry, box: Box) -> np.ndarray:
-    """A crack drawn as a line counts as the pixels that it touches."""
+    """Rasterise a shape in a block. A crack drawn as a line counts as the pixels it touches."""
     corner = Affine.translation(box.left, box.top)
     drawn = features.rasterize([shape], (box.height, box.width), transform=corner, all_touched=True)
     return np.asarray(drawn) > 0
