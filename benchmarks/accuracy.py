@@ -5,7 +5,7 @@ Choose models and settings on `val`. Score `test` once for each release.
 
 import argparse
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from soffit.config.errors import SoffitError
@@ -18,8 +18,7 @@ tune_process()  # As the command does, before the libraries start their threads.
 
 from soffit.models.bundles.registry import ModelRegistry  # noqa: E402
 from soffit.models.inference.runtime import Runtime, open_runtime  # noqa: E402
-from soffit.tasks.workbench.evaluation.evaluator import Evaluator, Scored  # noqa: E402
-from soffit.tasks.workbench.evaluation.figures import Tally  # noqa: E402
+from soffit.tasks.workbench.evaluation.evaluator import Evaluator  # noqa: E402
 from soffit.tasks.workbench.evaluation.report import write_json, write_report  # noqa: E402
 from soffit.tasks.workbench.evaluation.sets import Reading, open_set  # noqa: E402
 from soffit.tasks.workbench.evaluation.wording import measures  # noqa: E402
@@ -27,7 +26,7 @@ from soffit.tasks.workbench.evaluation.wording import measures  # noqa: E402
 
 @dataclass(frozen=True)
 class Options:
-    """Those of `soffit evaluate` for one set."""
+    """The options of `soffit evaluate` for one set."""
 
     rename: dict[str, str] = field(default_factory=dict)
     sound: bool = False
@@ -56,19 +55,17 @@ def score(
     folder: Path, split: str, options: Options, runtime: Runtime, profile: Profile, out: Path | None
 ) -> None:
     """Print one set's figures, and write its report and JSON in `out`."""
-    manifest, outlined = runtime.bundle.manifest, Tally()
+    manifest = runtime.bundle.manifest
     reading = Reading(split, options.rename, options.sound)
     images = open_set(folder, manifest.defect_classes, reading, manifest.role_classes("elements"))
-
-    def on_image(scored: Scored) -> None:
-        if any(region.name == options.also_with for region in scored.labels.regions):
-            outlined.add(scored.score)
-
     evaluator = Evaluator(runtime, profile, options.gsd_mm, options.material)
-    evaluation = evaluator.evaluate(images, Progress(), on_image)
+    evaluation = evaluator.evaluate(images, Progress())
     lines = measures(evaluation.figures)
-    if options.also_with:
-        lines[f"IoU where {options.also_with} is outlined"] = measures(outlined.figures())["IoU"]
+    if name := options.also_with:
+        scored = (case for case in images.cases if case.name not in evaluation.failed)
+        cases = [case for case in scored if any(r.name == name for r in case.labels().regions)]
+        outlined = evaluator.evaluate(replace(images, cases=cases), Progress())
+        lines[f"IoU where {name} is outlined"] = measures(outlined.figures)["IoU"]
     lines |= {f"Not scored, {name}": reason for name, reason in evaluation.failed.items()}
     print(f"{folder.name} ({images.split or 'all'})")
     print("\n".join(f"  {name}: {text}" for name, text in lines.items()), flush=True)
@@ -78,6 +75,7 @@ def score(
 
 
 def main() -> None:
+    """Score each set that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__)
     option = parser.add_argument
     option("data", type=Path, help="a folder with one labelled set per subfolder")
@@ -88,10 +86,8 @@ def main() -> None:
     option("--sound", type=Path, metavar="DIR", help="photos that show no defect")
     arguments = parser.parse_args()
     settings = load_settings(bundle=arguments.bundle)
-    bundle, profile = (
-        ModelRegistry(settings.home).in_use(settings.bundle),
-        load_profile(settings.profile),
-    )
+    bundle = ModelRegistry(settings.home).in_use(settings.bundle)
+    profile = load_profile(settings.profile)
     runtime = open_runtime(bundle, settings.device, settings.cache, settings.cores, settings.exact)
     print(f"Bundle: {bundle.id}")
     for name in arguments.only:

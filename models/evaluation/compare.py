@@ -1,7 +1,7 @@
 """Trains and scores a grid of classifiers."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -26,7 +26,7 @@ _PHOTO = (4000, 3000)
 
 @dataclass(frozen=True)
 class Result:
-    """Accuracies are balanced."""
+    """One row of the comparison. Accuracies are balanced."""
 
     bundle: str
     trunk: str
@@ -41,6 +41,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Comparison:
+    """The datasets, the base bundle and the output folder that every cell of a grid shares."""
+
     home: Dataset
     split: str
     elsewhere: Sequence[Sample]
@@ -49,9 +51,9 @@ class Comparison:
     device: str
 
     def run(
-        self, recipe: Classifier, grid: dict[str, list[Any]], progress: Progress
+        self, recipe: Classifier, grid: Mapping[str, Sequence[Any]], progress: Progress
     ) -> Iterator[Result]:
-        """One result for each combination of the values in `grid`, which override `recipe`."""
+        """Yield a result for each combination of the values in `grid`, which override `recipe`."""
         for number, values in enumerate(product(*grid.values()), 1):
             changes = dict(zip(grid, values, strict=True))
             cell = vars(recipe) | changes
@@ -75,16 +77,15 @@ class Comparison:
         home = accuracy(self.home.split(self.split))
         elsewhere = accuracy(self.elsewhere) if self.elsewhere else None
         progress.stage("Timing")
-        seconds = seconds_per_photo(
-            open_runtime(bundle, self.device, work), self.home.split("train")[0]
-        )
+        runtime = open_runtime(bundle, self.device, work)
+        seconds = seconds_per_photo(runtime, self.home.split("train")[0])
         return replace(
             result, accuracy_at_home=home, accuracy_elsewhere=elsewhere, seconds_per_12_mp=seconds
         )
 
 
 def seconds_per_photo(runtime: Runtime, texture: Sample) -> float:
-    """The network's time on 12 MP at full resolution, scaled from a few windows."""
+    """Estimate the network's time on 12 MP at full resolution, from a few windows."""
     manifest, windows = runtime.bundle.manifest, plan_windows(*_PHOTO)
     box = windows[0].box
     height, width = (128, 256) if manifest.by_patch else (box.height, box.width)

@@ -1,4 +1,4 @@
-"""The usual measures of a classifier."""
+"""Computes the usual measures of a classifier."""
 
 import warnings
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ _BINS = 10
 
 @dataclass(frozen=True)
 class ClassScore:
+    """One class's measures, against all the other classes."""
+
     name: str
     count: int
     precision: float
@@ -24,7 +26,7 @@ class ClassScore:
 
 @dataclass(frozen=True)
 class Scores:
-    """Means are over the classes that the dataset holds."""
+    """A classifier's measures. Means are over the classes that the dataset holds."""
 
     accuracy: float
     balanced_accuracy: float
@@ -43,38 +45,33 @@ class Scores:
 
 
 def measure(answers: Answers) -> Scores:
-    truth, said, indices = answers.truth, answers.said, np.arange(len(answers.classes))
-    with warnings.catch_warnings(action="ignore"):  # For a class that is absent, or never said.
-        precision, recall, f1, count = np.array(
-            metrics.precision_recall_fscore_support(truth, said, labels=indices)
-        )
+    """Compute the measures of some answers."""
+    truth, predicted, indices = answers.truth, answers.predicted, np.arange(len(answers.classes))
+    with warnings.catch_warnings(action="ignore"):  # For a class that is absent or never predicted.
+        table = np.array(metrics.precision_recall_fscore_support(truth, predicted, labels=indices))
+        confusion = metrics.confusion_matrix(truth, predicted, labels=indices)
     by_class = []
-    for index in indices[count > 0]:
+    for index, (precision, recall, f1, count) in enumerate(table.T.tolist()):
         roc, auc = np.empty((0, 2)), None
-        if count[index] < len(truth):
+        if 0 < count < len(truth):
             roc = np.column_stack(metrics.roc_curve(truth == index, answers.scores[:, index])[:2])
             auc = float(metrics.auc(*roc.T))
-        figures = map(float, (precision[index], recall[index], f1[index]))
-        by_class.append(
-            ClassScore(answers.classes[index], int(count[index]), *figures, auc=auc, roc=roc)
-        )
+        if count:
+            name = answers.classes[index]
+            by_class.append(ClassScore(name, int(count), precision, recall, f1, auc, roc))
 
-    confidence, right = answers.scores[np.arange(len(said)), said], truth == said
+    # Not scikit-learn's `calibration_curve`, which does not return the counts.
+    confidence, right = answers.confidence, truth == predicted
     bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
-    calibration = np.array(
-        [
-            (confidence[bins == b].mean(), right[bins == b].mean(), (bins == b).sum())
-            for b in np.unique(bins)
-        ]
-    )
+    members = (bins == each for each in np.unique(bins))
+    calibration = np.array([(confidence[m].mean(), right[m].mean(), m.sum()) for m in members])
+    error = np.abs(calibration[:, 0] - calibration[:, 1]) @ calibration[:, 2] / len(truth)
     return Scores(
         accuracy=float(right.mean()),
-        balanced_accuracy=float(recall[count > 0].mean()),
-        macro_f1=float(f1[count > 0].mean()),
-        confusion=metrics.confusion_matrix(truth, said, labels=indices),
+        balanced_accuracy=float(np.mean([each.recall for each in by_class])),
+        macro_f1=float(np.mean([each.f1 for each in by_class])),
+        confusion=confusion,
         by_class=by_class,
         calibration=calibration,
-        calibration_error=float(
-            np.abs(calibration[:, 0] - calibration[:, 1]) @ calibration[:, 2] / len(said)
-        ),
+        calibration_error=float(error),
     )

@@ -7,7 +7,7 @@ from ...config.progress import Progress
 from ..bundles.bundle import Bundle
 from ..datasets.dataset import open_dataset
 from ..datasets.formats import read_labelled
-from .evidence import LEAST_DEFECTS, LEAST_PHOTOS, LEAST_THINGS, require_enough
+from .evidence import require_enough
 from .metrics import measure
 from .scoring import Scorer
 
@@ -21,17 +21,15 @@ def compare_heads(
     """
     samples = open_dataset(data).split("test")
     labels = {sample.label for sample in samples}
-    rivals = [Scorer(bundle, labels, head) for bundle, head in (in_use, new)]
-    samples = [each for each in samples if all(each.label in rival.classes for rival in rivals)]
+    scorers = [Scorer(bundle, labels, head) for bundle, head in (in_use, new)]
+    samples = [each for each in samples if all(each.label in scorer.classes for scorer in scorers)]
     photos = {data.resolve() / image.name: image.group for image in read_labelled(data)[1]}
     commonest = max(Counter(each.label for each in samples).values(), default=0)
     require_enough(
         data,
-        {
-            "patches": (len(samples), LEAST_THINGS),
-            "patches not of the commonest class": (len(samples) - commonest, LEAST_DEFECTS),
-            "photos": (len({photos[each.path] for each in samples}), LEAST_PHOTOS),
-        },
+        ("patches", len(samples)),
+        ("patches not of the commonest class", len(samples) - commonest),
+        len({photos[each.path] for each in samples}),
     )
-    ours, theirs = (measure(each.answer(samples, progress)).balanced_accuracy for each in rivals)
-    return len(samples), ours, theirs
+    old, newer = (measure(each.answer(samples, progress)).balanced_accuracy for each in scorers)
+    return len(samples), old, newer

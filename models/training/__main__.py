@@ -12,6 +12,7 @@ from .segmentation.build import build_bundle, without_sets
 
 
 def main() -> None:
+    """Train the first round, as the command line says."""
     parser = argparse.ArgumentParser("python -m soffit.models.training", description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with one labelled set per subfolder")
     parser.add_argument("--out", type=Path, required=True, help="the bundle to write")
@@ -20,7 +21,8 @@ def main() -> None:
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     try:
-        if not isinstance(recipe := read_recipe(arguments.recipe), BundleRecipe):
+        recipe = read_recipe(arguments.recipe)
+        if not isinstance(recipe, BundleRecipe):
             raise BadInputError("That recipe is for a classifier: use `soffit train`")
         recipe, out = without_sets(recipe, arguments.without), arguments.out
         build_bundle(recipe, arguments.data, out, work_folder(out), Progress())

@@ -1,4 +1,4 @@
-"""Works out the network that a classifier's recipe and its dataset call for."""
+"""Builds the network that a classifier's recipe and its dataset call for."""
 
 from dataclasses import replace
 from typing import Literal
@@ -14,20 +14,19 @@ from ..datasets.dataset import Dataset
 from .recipe import Classifier
 
 MAX_EXAMPLES = 8000  # That a kNN head keeps. Each one costs time at every patch of a scan.
-_NEARLY_FULL = 1.3
+_NEARLY_FULL = 1.3  # A dataset that is reduced by less than this is scanned at full size.
 
 
-def design(
+def plan_classifier(
     recipe: Classifier, dataset: Dataset, base: Manifest, name: str
 ) -> tuple[Manifest, Classifier]:
-    """The manifest, and the recipe with its role settled."""
+    """Return a classifier's manifest, and its recipe with the role settled."""
     classes = dataset.classes("train")
     if len(classes) < 2:
         raise BadInputError(f"{dataset.folder} has one class, '{min(classes)}': a head needs two")
-    if untaught := set(dataset.classes("val")) - set(classes):
-        raise BadInputError(
-            f"The class '{min(untaught)}' has no 'train' patches in {dataset.folder}"
-        )
+    if untrained := set(dataset.classes("val")) - set(classes):
+        name = min(untrained)
+        raise BadInputError(f"The class '{name}' has no 'train' patches in {dataset.folder}")
     role = recipe.role or _role(classes)
     if role == "defects" and BACKGROUND not in classes:
         raise BadInputError(
@@ -42,13 +41,14 @@ def design(
 
     factor = 1.0 if dataset.reduction < _NEARLY_FULL else round(dataset.reduction, 1)
     level = "full" if factor == 1 else f"reduced-{factor:g}"
-    count = min(len(dataset.split("train")) * (recipe.views if augment else 1), MAX_EXAMPLES)
-    spec = HeadSpec(role, recipe.head, classes, (level,), examples=count * (recipe.head == "knn"))
+    count = min(len(dataset.split("train")) * recipe.view_count, MAX_EXAMPLES)
+    examples = count if recipe.head == "knn" else 0
+    spec = HeadSpec(role, recipe.head, classes, (level,), examples=examples)
     trunk, mean, std = base.trunk, base.mean, base.std
     if recipe.trunk:
         settings = timm_settings(recipe.trunk)
         trunk, mean, std = recipe.trunk, tuple(settings.mean), tuple(settings.std)
-    lent = recipe.trunk is None and not recipe.scratch
+    from_base = recipe.trunk is None and not recipe.scratch
     try:
         manifest = Manifest(
             name,
@@ -57,9 +57,9 @@ def design(
             tuple(map(float, std)),
             {level: Level(1, factor)},
             {name: spec},
-            pyramid=lent and recipe.frozen and base.pyramid,
+            pyramid=from_base and recipe.frozen and base.pyramid,
             colour=recipe.colour,
-            training={"sets": base.training.get("sets", {})} if lent else {},
+            training={"sets": base.training.get("sets", {})} if from_base else {},
         )
     except ValueError as error:
         raise BadInputError(str(error)) from error
@@ -77,6 +77,7 @@ def _role(classes: tuple[str, ...]) -> Literal["defects", "elements", "severity"
 
 
 def new_network(manifest: Manifest, recipe: Classifier, base: Bundle) -> Network:
+    """Make the network to train. Its trunk is frozen, unless it starts from scratch."""
     network = Network(manifest, pretrained=recipe.trunk is not None and not recipe.scratch)
     if recipe.trunk is None and not recipe.scratch:
         # A trunk that is to be fine-tuned leaves its pyramid behind.
@@ -86,7 +87,7 @@ def new_network(manifest: Manifest, recipe: Classifier, base: Bundle) -> Network
 
 
 def unfreeze(trunk: nn.Module, budget: int) -> None:
-    """Whole layers, from the last one back, while their parameters fit in the budget."""
+    """Unfreeze whole layers, from the last one back, while their parameters fit the budget."""
     layers = (list(module.parameters(recurse=False)) for module in reversed(list(trunk.modules())))
     spent = 0
     for number, parameters in enumerate(filter(None, layers)):

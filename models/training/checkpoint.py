@@ -14,13 +14,13 @@ from ...config.errors import BadInputError
 
 
 def keyed_file(folder: Path, *inputs: object) -> Path:
-    """Named for all that went into it, so that work done on other inputs is never taken up."""
+    """Return a path named for its inputs, so that work done on other inputs is never reused."""
     folder.mkdir(parents=True, exist_ok=True)
     return folder / f"{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}.safetensors"
 
 
 class Checkpoint:
-    """Loads `file` into the model and the optimiser, if it is there."""
+    """The saved state of a model and its optimiser. Making one loads `file`, if it exists."""
 
     def __init__(self, file: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> None:
         self._file, self._model, self._optimiser = file, model, optimiser
@@ -45,6 +45,7 @@ class Checkpoint:
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
 
     def save(self, step: int, validation_loss: float | None) -> None:
+        """Save the state after a step, with the weights that have the least loss so far."""
         self.step, weights = step, self._model.state_dict()
         if validation_loss is None:
             self.best_step = step
@@ -61,5 +62,6 @@ class Checkpoint:
         self._file.with_suffix(".part").replace(self._file)
 
     def restore_best(self) -> None:
+        """Give the model the weights that had the least validation loss."""
         if self._best:
             self._model.load_state_dict(self._best)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from ...config.progress import Progress
+from ..datasets.labelled import resize_labels
 from ..inference.runtime import Runtime
 from ..inference.sliding_window import resize
 from .segmentation.crops import Crops, add_crack
@@ -19,7 +20,7 @@ _OUTDOORS = 4  # How many times as often a set is drawn that shows the rarer mat
 def fit_materials(
     runtime: Runtime, sets: Sequence[Examples], count: int, progress: Progress
 ) -> np.ndarray:
-    """Return weights by channel and material, with the biases as the last row."""
+    """Fit the probe, and return its weights by channel and material, with the biases last."""
     from sklearn.linear_model import LogisticRegression
 
     spec, names = runtime.bundle.manifest.second_look, sets[0].manifest.role_classes("materials")
@@ -29,11 +30,10 @@ def fit_materials(
     views = ((c, resize(c.rgb, spec.view_size)) for c in _crops(sets, names, count))
     for crop, seen in runtime.map_views(views):
         side = round((len(seen) - 1) ** 0.5)
-        plane = crop.surface["materials"]
-        own = cv2.resize(plane, (side, side), interpolation=cv2.INTER_NEAREST_EXACT).ravel()
-        chosen = rng.permutation(np.flatnonzero(own < len(names)))[:_TOKENS_EACH]
+        labels = resize_labels(crop.surface["materials"], (side, side)).ravel()
+        chosen = rng.permutation(np.flatnonzero(labels < len(names)))[:_TOKENS_EACH]
         tokens.append(seen[1:][chosen])
-        marks.append(own[chosen])
+        marks.append(labels[chosen])
         progress.advance(1)
     inputs, truth = np.concatenate(tokens), np.concatenate(marks)
     probe = np.zeros((inputs.shape[1] + 1, len(names)), np.float32)
@@ -51,19 +51,17 @@ def fit_materials(
 
 
 def _crops(sets: Sequence[Examples], names: tuple[str, ...], count: int) -> Iterator[Example]:
-    """Only concrete comes with real cracks, so the others get drawn ones: a crack is no clue."""
-
-    def share(examples: Examples) -> float:
-        about = examples.about
-        rare = about.background or any(folder.material for folder in about.folders.values())
-        return about.share * (_OUTDOORS if rare else 1)
-
-    drawn = [replace(each, about=replace(each.about, share=share(each))) for each in sets]
-    crops = Crops(sets[0].manifest, drawn, 1, seed=0)
+    """Yield training crops. Only concrete has real cracks, so other materials get drawn ones."""
+    weighted = []
+    for each in sets:
+        rare = each.config.background or any(f.material for f in each.config.folders.values())
+        weighted.append(each.with_share(each.config.share * _OUTDOORS) if rare else each)
+    crops = Crops(sets[0].manifest, weighted, 1, seed=0)
     others = [n for n, name in enumerate(names) if name not in ("background", "concrete")]
     for number in range(count):
-        (crop,), rng = crops[number], np.random.default_rng(number)
+        crop, rng = crops.batch(number)[0], np.random.default_rng(number)
         if np.isin(crop.surface["materials"], others).mean() > 0.5 and rng.random() < 0.6:
-            add_crack(rng, rgb := crop.rgb.astype(np.float32), crop)
+            rgb = crop.rgb.astype(np.float32)
+            add_crack(rng, rgb, crop)
             crop = replace(crop, rgb=cv2.convertScaleAbs(rgb))
         yield crop

@@ -16,6 +16,8 @@ Augmentation = Literal["flip", "turn", "noise", "camera"]
 
 @dataclass(frozen=True)
 class Classifier:
+    """A recipe for a classifier of patches."""
+
     trunk: str | None = None  # A timm model, or None for the trunk of the bundle in use.
     head: PatchKind = "mlp"
     colour: Colour = "rgb"
@@ -44,7 +46,13 @@ class Classifier:
 
     @property
     def frozen(self) -> bool:
+        """Tell whether only the head is trained."""
         return not (self.budget or self.scratch)
+
+    @property
+    def view_count(self) -> int:
+        """Return how many versions of each patch go through a frozen trunk."""
+        return self.views if self.augment else 1
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,8 @@ class Folder:
 
 @dataclass(frozen=True)
 class LabelledSet:
+    """Where a set is from, how to sample it, and what its labels leave unsaid."""
+
     credit: str
     terms: str
     share: float  # Of the training crops, relative to the other sets.
@@ -82,6 +92,8 @@ class LabelledSet:
 
 @dataclass(frozen=True)
 class Teacher:
+    """The frozen transformer that adds pseudo-labels, and how its heads are trained."""
+
     model: str  # A vision transformer in timm.
     plan: Schedule
     batch: int = 16
@@ -89,7 +101,7 @@ class Teacher:
 
 @dataclass(frozen=True)
 class Round:
-    """More training, after the first `plan`."""
+    """A round of training after the first."""
 
     plan: Schedule
     on_mistakes: bool = False  # Dwell on the false findings that the second look rejects.
@@ -99,13 +111,13 @@ class Round:
 
 @dataclass(frozen=True)
 class BundleRecipe:
+    """A recipe for a whole bundle: trunk, heads and second look."""
+
     bundle: Manifest
     plan: Schedule
     sets: dict[str, LabelledSet]
     batch: int = 16
-    backbone_rate_share: float = (
-        1.0  # At the heads' rate, a pretrained backbone forgets all it knew.
-    )
+    backbone_rate_share: float = 1.0  # At the heads' rate, a pretrained backbone forgets it all.
     frozen: tuple[str, ...] = ()  # Layers of the backbone that are not trained.
     teacher: Teacher | None = None
     pretrained: bool = True  # Start from the trunk's ImageNet weights.
@@ -114,17 +126,13 @@ class BundleRecipe:
 
 
 def read_recipe(name: str | Path) -> Classifier | BundleRecipe:
-    """One of the shipped recipes by its name, or a TOML file."""
+    """Read a shipped recipe by its name, or a TOML file."""
     shipped = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
     path = shipped.get(str(name), Path(name))
     if not path.is_file():
         raise BadInputError(f"The recipe '{name}' is no file, nor one of {', '.join(shipped)}")
     try:
         fields = tomllib.loads(path.read_text("utf-8-sig"))
-        return (
-            load_dataclass(BundleRecipe, fields)
-            if "bundle" in fields
-            else load_dataclass(Classifier, fields)
-        )
+        return load_dataclass(BundleRecipe if "bundle" in fields else Classifier, fields)
     except ValueError as error:
         raise BadInputError(f"{path} is not a recipe: {error}") from error

@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from torch.utils.data import Dataset
 
 from ...config.errors import BadInputError
 from ...config.progress import Progress
@@ -19,7 +17,7 @@ from .checkpoint import keyed_file
 from .segmentation.labels import NO_SEVERITY
 from .trainer import Schedule, TrainingTask, fit
 
-PLAN = Schedule(steps=700, learning_rate=0.002, check_steps=700)
+_SCHEDULE = Schedule(steps=700, learning_rate=0.002, check_steps=700)
 _BATCH, _HIDDEN = 256, 192
 _LEAST_EXAMPLES = 10  # Of real and of false proposals, for the look to judge a class at all.
 _OTHER_CLASSES = 0.2  # The weight of what a place teaches of classes that were not proposed there.
@@ -31,7 +29,7 @@ _SLACK = 0.1  # How far reviews that contradict each other are averaged, and not
 
 @dataclass(frozen=True)
 class Mined:
-    """One place in a labelled picture."""
+    """A place in a labelled picture: its features, and what the scan and the labels say of it."""
 
     features: np.ndarray
     evidence: LookInputs | None  # None where the scan proposed nothing.
@@ -41,6 +39,7 @@ class Mined:
     box: Box  # In that image.
 
     def proposes(self, name: str) -> bool:
+        """Tell whether the scan proposed this class here."""
         return self.evidence is not None and self.evidence.defect_class == name
 
 
@@ -51,16 +50,6 @@ class Review:
     features: np.ndarray
     evidence: LookInputs
     real: bool
-
-
-class _Batches(Dataset[Tensor]):
-    def __init__(self, count: int, seed: int) -> None:
-        self.count, self.seed = count, seed
-
-    def __getitem__(self, index: int) -> Tensor:
-        return torch.from_numpy(
-            np.random.default_rng([self.seed, index]).integers(self.count, size=_BATCH)
-        )
 
 
 def fit_look(
@@ -79,7 +68,7 @@ def fit_look(
     mean, spread = features.mean(0), features.std(0) + 1e-6
     inputs = torch.from_numpy((features - mean) / spread)
     sizes = [len(spec.classes), len(spec.severities)]
-    torch.manual_seed(PLAN.seed)
+    torch.manual_seed(_SCHEDULE.seed)
     hidden, out = nn.Linear(len(mean), _HIDDEN), nn.Linear(_HIDDEN, sum(sizes))
     model = nn.Sequential(nn.Dropout(0.3), hidden, nn.ReLU(), nn.Dropout(0.3), out)
     truth = torch.tensor([[m.truth.get(name, (0, 0)) for name in spec.classes] for m in mined])
@@ -87,22 +76,23 @@ def fit_look(
     real, weights = truth[..., 0].float(), truth[..., 1] * torch.where(own, 1, _OTHER_CLASSES)
     grades = torch.tensor([m.severity if m.proposes("crack") else NO_SEVERITY for m in mined])
 
+    def draw_rows(step: int) -> Tensor:
+        rng = np.random.default_rng([_SCHEDULE.seed, step])
+        return torch.from_numpy(rng.integers(len(mined), size=_BATCH))
+
     def losses(rows: Tensor) -> dict[str, Tensor]:
         classes, severities = model(inputs[rows]).split(sizes, 1)
         sums = {
-            "classes": functional.binary_cross_entropy_with_logits(
-                classes, real[rows], weights[rows], reduction="sum"
-            )
+            "classes": nn.BCEWithLogitsLoss(weights[rows], reduction="sum")(classes, real[rows])
         }
         if spec.severities:
-            sums["severity"] = 0.3 * functional.cross_entropy(
-                severities, grades[rows], ignore_index=NO_SEVERITY, reduction="sum"
-            )
+            graded = nn.CrossEntropyLoss(ignore_index=NO_SEVERITY, reduction="sum")
+            sums["severity"] = 0.3 * graded(severities, grades[rows])
         return {name: each / len(rows) for name, each in sums.items()}
 
-    lesson = TrainingTask(model, _Batches(len(mined), PLAN.seed), losses, slow_batches=False)
-    file = keyed_file(work, spec, PLAN, mean.tobytes())
-    fit(lesson, PLAN, file, progress, "Training the second look")
+    task = TrainingTask(model, draw_rows, losses, slow_batches=False)
+    file = keyed_file(work, spec, _SCHEDULE, mean.tobytes())
+    fit(task, _SCHEDULE, file, progress, "Training the second look")
     head = LookHead(
         mean,
         spread,
@@ -149,7 +139,7 @@ def calibrated(head: LookHead, spec: LookSpec, val: Sequence[Mined]) -> LookHead
     return replace(head, calibration=calibration)
 
 
-def taught_by_reviews(head: LookHead, spec: LookSpec, reviews: Sequence[Review]) -> LookHead:
+def with_reviews(head: LookHead, spec: LookSpec, reviews: Sequence[Review]) -> LookHead:
     """Return the head with these reviews in place of any that it had.
 
     A review moves the score of what looks like it, and of nothing else, so a few cannot undo what

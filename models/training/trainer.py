@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from ...config.errors import BadInputError
 from ...config.progress import Progress
@@ -24,6 +25,8 @@ _WARM_UP_SHARE = 0.02
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long to train, and with what optimiser and learning rate."""
+
     steps: int
     learning_rate: float
     optimiser: Literal["adam", "sgd"] = "adam"
@@ -34,10 +37,10 @@ class Schedule:
 
 @dataclass(frozen=True)
 class TrainingTask:
-    """What is to be learned. The model comes on its device, with what is frozen marked so."""
+    """A model with its batches and losses. It comes on its device, with frozen parts marked so."""
 
     model: nn.Module
-    batches: Dataset[Any]  # By step number, so that a resumed run sees what an unbroken one would.
+    make_batch: Callable[[int], Any]  # From the step's number, so that a resumed run sees the same.
     losses: Callable[[Any], dict[str, Tensor]]
     validation_loss: Callable[[], float] | None = None
     frozen_statistics: Sequence[nn.Module] = ()  # Their normalisation layers stay as they are.
@@ -45,21 +48,41 @@ class TrainingTask:
     slow_batches: bool = True  # Worth making in other processes.
 
 
-def _optimiser(
-    plan: Schedule, lesson: TrainingTask, parameters: list[nn.Parameter]
-) -> torch.optim.Optimizer:
-    shares = {p: share for part, share in lesson.rate_shares.items() for p in part.parameters()}
+def _optimiser(task: TrainingTask, kind: str) -> torch.optim.Optimizer:
+    shares = {p: share for part, share in task.rate_shares.items() for p in part.parameters()}
     by_share = defaultdict(list)
-    for each in parameters:
-        by_share[shares.get(each, 1.0)].append(each)
+    for each in task.model.parameters():
+        if each.requires_grad:
+            by_share[shares.get(each, 1.0)].append(each)
     groups = [{"params": group, "share": share} for share, group in by_share.items()]
-    if plan.optimiser == "sgd":
+    if kind == "sgd":
         return torch.optim.SGD(groups, momentum=0.9)
     return torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
 
 
-def _as_it_is(batch: object) -> object:
-    return batch
+def _in_float32(layer: nn.Conv2d, maps: Tensor) -> Tensor:
+    with torch.autocast("cpu", enabled=False):
+        return nn.Conv2d.forward(layer, maps.float()).to(maps.dtype)
+
+
+@contextmanager
+def reduced_precision(network: nn.Module, device: torch.device) -> Iterator[None]:
+    """Run a network in bfloat16 within the block, where the hardware makes that faster."""
+    if device.type == "cuda":
+        supported, slow = torch.cuda.is_bf16_supported(including_emulation=False), []
+    else:
+        supported = torch.cpu._is_avx512_bf16_supported()
+        # On a CPU, the gradients of these layers take ten times as long in bfloat16.
+        grouped = (m for m in network.modules() if isinstance(m, nn.Conv2d) and m.groups > 1)
+        slow = [m for m in grouped if (m.kernel_size, m.stride) != ((3, 3), (1, 1))]
+    for layer in slow:
+        vars(layer)["forward"] = partial(_in_float32, layer)
+    try:
+        with torch.autocast(device.type, torch.bfloat16, supported):
+            yield
+    finally:
+        for layer in slow:
+            del vars(layer)["forward"]
 
 
 @contextmanager
@@ -77,33 +100,33 @@ def _training_state() -> Iterator[None]:
 
 @_training_state()
 def fit(
-    lesson: TrainingTask, plan: Schedule, file: Path, progress: Progress, name: str = "Training"
+    task: TrainingTask, schedule: Schedule, file: Path, progress: Progress, name: str = "Training"
 ) -> int:
-    """Go on from the checkpoint in `file`. Leaves the best weights, and returns their step."""
-    parameters = [each for each in lesson.model.parameters() if each.requires_grad]
-    optimiser = _optimiser(plan, lesson, parameters)
-    state = Checkpoint(file, lesson.model, optimiser)
+    """Train, resuming from the checkpoint `file`. Leave the best weights, and return their step."""
+    parameters = [each for each in task.model.parameters() if each.requires_grad]
+    optimiser = _optimiser(task, schedule.optimiser)
+    state = Checkpoint(file, task.model, optimiser)
     if state.step:
-        log.info("Going on from step %d of %d", state.step, plan.steps)
+        log.info("Going on from step %d of %d", state.step, schedule.steps)
 
     def has_stalled() -> bool:
-        return 0 < plan.patience * plan.check_steps <= state.step - state.best_step
+        return 0 < schedule.patience * schedule.check_steps <= state.step - state.best_step
 
-    steps = range(state.step + 1, 1 if has_stalled() else plan.steps + 1)
+    steps = range(state.step + 1, 1 if has_stalled() else schedule.steps + 1)
     progress.stage(name, len(steps))
-    workers = max(1, (os.cpu_count() or 1) // 2) if lesson.slow_batches else 0
-    batches = DataLoader(lesson.batches, None, None, steps, None, workers, _as_it_is)
+    workers = max(1, (os.cpu_count() or 1) // 2) if task.slow_batches else 0
+    batches = DataLoader(steps, None, num_workers=workers, collate_fn=task.make_batch)  # pyright: ignore[reportArgumentType]
     history: dict[str, list[float]] = defaultdict(list)
     for step, batch in zip(steps, batches, strict=True):
-        torch.manual_seed(plan.seed * 10**9 + step)
-        lesson.model.train()
-        for part in lesson.frozen_statistics:
+        torch.manual_seed(schedule.seed * 10**9 + step)
+        task.model.train()
+        for part in task.frozen_statistics:
             part.eval()
-        share = (step - 0.5) / plan.steps
+        share = (step - 0.5) / schedule.steps
         rate = min(share / _WARM_UP_SHARE, (1 + math.cos(math.pi * share)) / 2)
         for group in optimiser.param_groups:
-            group["lr"] = plan.learning_rate * group["share"] * rate
-        losses = lesson.losses(batch)
+            group["lr"] = schedule.learning_rate * group["share"] * rate
+        losses = task.losses(batch)
         total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():
             raise BadInputError(f"Training diverged at step {step}: lower the learning rate")
@@ -114,16 +137,16 @@ def fit(
         progress.advance(1)
         for part, loss in losses.items():
             history[part].append(loss.item())
-        if step % plan.check_steps == 0 or step == plan.steps:
+        if step % schedule.check_steps == 0 or step == schedule.steps:
             means = {part: sum(values) / len(values) for part, values in history.items()}
-            if lesson.validation_loss:
-                lesson.model.eval()
-                means["validation"] = lesson.validation_loss()
+            if task.validation_loss:
+                task.model.eval()
+                means["validation"] = task.validation_loss()
             state.save(step, means.get("validation"))
             log.info("Step %d: %s", step, ", ".join(f"{k} {v:.3f}" for k, v in means.items()))
             history.clear()
             if has_stalled():
                 break
     state.restore_best()
-    lesson.model.eval()
+    task.model.eval()
     return state.best_step

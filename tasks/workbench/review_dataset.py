@@ -1,15 +1,11 @@
 """Writes reviews as a COCO set of evidence crops, to retrain on and to judge a swap by."""
 
-import csv
 import hashlib
 import json
-import shutil
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
@@ -18,21 +14,21 @@ from shapely import MultiPolygon
 
 from ...config.errors import BadInputError
 from ...config.progress import Progress
-from ...models.datasets.build import SUMMARY_FILE, Options
+from ...models.datasets.build import SUMMARY_FILE, Options, drafting, holds_files, write_groups
 from ...models.datasets.labelled import class_name, files_under
 from ...models.datasets.reviews import KIND, REJECTED_PREFIX, crop_name, is_reviews
-from ...schemas.tables import crops, findings
-from ..geometry.polygons import as_multipolygon, without_holes
+from ..geometry.polygons import as_multipolygon
 from ..raster.previews import decode
-from .places import hold_out, places_of
+from ..store import review_queries
+from .evaluation.labels import coco_rings
+from .holdout import hold_out, places_of
 
 SIDES = ("train", "test")
-_JUDGED = findings.c.review.is_not(None) | findings.c.added
 
 
 @dataclass(frozen=True)
 class Summary:
-    """What dataset.json holds."""
+    """The contents of a review dataset's dataset.json."""
 
     outlines: dict[str, dict[str, int]]  # By class and split.
     photos: dict[str, int]  # By class.
@@ -43,9 +39,8 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class _Reviewed:
-    id: int
-    image: int
+class _Outline:
+    finding: review_queries.ReviewedFinding
     label: str
     box: tuple[int, ...]  # Of its crop, in the image.
     in_detail: bool
@@ -56,91 +51,90 @@ def write_reviews(
 ) -> Summary:
     """Write each reviewed or drawn finding's crop, with its outline. Nothing else is labelled."""
     _require_replaceable(out)
-    reviewed = _reviewed(connection, options)
-    judged_images = sa.select(findings.c.image).where(_JUDGED)
-    # Unreviewed findings too: a verdict may stand on only some of a defect's findings.
-    shown = sa.select(findings.c.image, findings.c.defect).where(
-        findings.c.image.in_(judged_images)
-    )
-    places = places_of([(image, defect) for image, defect in connection.execute(shown.distinct())])
-    labels: dict[str, Counter[str]] = defaultdict(Counter)
+    outlines = _labelled(review_queries.reviewed_findings(connection), options)
+    # Unreviewed findings link photos too: a verdict may stand on only some of a defect's findings.
+    places = places_of(review_queries.defects_in_reviewed_images(connection))
+    labels, photos = defaultdict(Counter[str]), defaultdict(set)
     by_crop = defaultdict(list)  # A change of class gives two findings on one crop.
-    for each in reviewed:
-        labels[places[each.image]][each.label] += 1
-        by_crop[each.image, each.box].append(each)
-    held = hold_out(labels, options.seed)
-    sides = {image: "test" if place in held else "train" for image, place in places.items()}
+    for each in outlines:
+        labels[places[each.finding.image]][each.label] += 1
+        photos[each.label].add(each.finding.image)
+        by_crop[each.finding.image, each.box].append(each)
+    held_out = hold_out(labels, options.seed)
+    sides = {image: "test" if place in held_out else "train" for image, place in places.items()}
+    counts = Counter((each.label, sides[each.finding.image]) for each in outlines)
+    names, groups = sorted(photos), []
 
-    out.parent.mkdir(parents=True, exist_ok=True)
     progress.stage("Writing crops", len(by_crop))
-    with tempfile.TemporaryDirectory(prefix=".soffit-", dir=out.parent) as scratch:
-        draft, names, groups = Path(scratch) / "dataset", sorted({r.label for r in reviewed}), []
+    with drafting(out) as draft:
         for side in SIDES:
-            chosen = [each for each in by_crop.values() if sides[each[0].image] == side]
-            files = _write_side(connection, draft / side, chosen, names, progress)
+            crops = [on_crop for (image, _), on_crop in by_crop.items() if sides[image] == side]
+            files = _write_side(connection, draft / side, crops, names, progress)
             groups += [(f"{side}/{file}", places[image]) for file, image in files.items()]
-        with (draft / "groups.csv").open("w", encoding="utf-8", newline="") as table:
-            csv.writer(table).writerows([("file", "group"), *groups])
-        counts = Counter((each.label, sides[each.image]) for each in reviewed)
+        write_groups(draft, groups)
         summary = Summary(
             outlines={name: {side: counts[name, side] for side in SIDES} for name in names},
-            photos={name: len({r.image for r in reviewed if r.label == name}) for name in names},
+            photos={name: len(photos[name]) for name in names},
             crops=len(by_crop),
             places=len(labels),
             digest=_digest(draft),
         )
         (draft / SUMMARY_FILE).write_text(json.dumps(asdict(summary), indent=2) + "\n")
-        shutil.rmtree(out, ignore_errors=True)
-        draft.rename(out)
     return summary
 
 
-def _reviewed(connection: sa.Connection, options: Options) -> list[_Reviewed]:
-    columns = *findings.c["id", "image", "defect_class", "review"], *crops.c["box", "detail_box"]
-    query = sa.select(*columns).join(crops).where(_JUDGED).order_by(findings.c.id)
-    if not (rows := connection.execute(query).all()):
+def _labelled(findings: list[review_queries.ReviewedFinding], options: Options) -> list[_Outline]:
+    if not findings:
         raise BadInputError("Nothing has been reviewed yet: see `soffit serve`")
-    known = {class_name(row.defect_class) for row in rows}
-    if stray := (set(options.rename) - known) | (
-        set(options.only) - {options.rename.get(name, name) for name in known}
-    ):
+    known = {class_name(each.defect_class) for each in findings}
+    renamed = {options.rename.get(name, name) for name in known}
+    if stray := (set(options.rename) - known) | (set(options.only) - renamed):
         raise BadInputError(f"No review is of '{min(stray)}', only of {', '.join(sorted(known))}")
-    reviewed = []
-    for row in rows:
-        name = options.rename.get(own := class_name(row.defect_class), own)
+    outlines = []
+    for each in findings:
+        own = class_name(each.defect_class)
+        name = options.rename.get(own, own)
         if not options.only or name in options.only:
-            label = REJECTED_PREFIX + name if row.review in ("rejected", "replaced") else name
+            label = REJECTED_PREFIX + name if each.review in ("rejected", "replaced") else name
             # A crack does not show in a reduced crop, and an area does not fit in a detail.
-            in_detail = own == "crack" and row.detail_box is not None
-            box = tuple((in_detail and row.detail_box) or row.box)
-            reviewed.append(_Reviewed(row.id, row.image, label, box, in_detail))
-    return reviewed
+            detail_box = each.detail_box if own == "crack" else None
+            outlines.append(_Outline(each, label, tuple(detail_box or each.box), bool(detail_box)))
+    return outlines
 
 
 def _write_side(
     connection: sa.Connection,
     folder: Path,
-    by_crop: Sequence[Sequence[_Reviewed]],
+    crops: Sequence[Sequence[_Outline]],
     names: Sequence[str],
     progress: Progress,
 ) -> dict[str, int]:
-    """Return each file's name, with its photo."""
+    """Write one split's crops and annotations, and return each file's name with its photo's id."""
     (folder / "images").mkdir(parents=True)
     files, images, annotations = {}, [], []
-    for number, on_crop in enumerate(by_crop, 1):
-        first = on_crop[0]
-        column = crops.c.detail if first.in_detail else crops.c.jpeg
-        jpeg = connection.execute(sa.select(column).where(crops.c.finding == first.id)).scalar_one()
+    for number, on_crop in enumerate(crops, 1):
+        first = on_crop[0].finding
+        jpeg = review_queries.crop_jpeg(connection, first.id, on_crop[0].in_detail)
         file = f"images/{crop_name(first.image, first.id)}"
         (folder / file).write_bytes(jpeg)
         height, width = decode(jpeg).shape[:2]
         files[file] = first.image
         images.append({"id": number, "file_name": file, "width": width, "height": height})
         for each in on_crop:
-            query = sa.select(findings.c.outline_px).where(findings.c.id == each.id)
-            outline = _in_crop(connection.execute(query).scalar_one(), each.box, (width, height))
-            ids = {"id": each.id, "image_id": number, "category_id": names.index(each.label) + 1}
-            annotations += [] if outline.is_empty else [ids | _shape_fields(outline)]
+            outline = _in_crop(each.finding.outline_px, each.box, (width, height))
+            if outline.is_empty:
+                continue
+            left, top, right, bottom = outline.bounds
+            annotation = {
+                "id": each.finding.id,
+                "image_id": number,
+                "category_id": names.index(each.label) + 1,
+                "segmentation": [ring.ravel().tolist() for ring in coco_rings(outline)],
+                "bbox": [round(value, 1) for value in (left, top, right - left, bottom - top)],
+                "area": round(outline.area, 1),
+                "iscrowd": 0,
+            }
+            annotations.append(annotation)
         progress.advance(1)
     categories = [{"id": number, "name": name} for number, name in enumerate(names, 1)]
     document = {"categories": categories, "images": images, "annotations": annotations}
@@ -154,17 +148,6 @@ def _in_crop(outline: MultiPolygon, box: Sequence[int], size: tuple[int, int]) -
     return as_multipolygon(shapely.make_valid(moved) & shapely.box(0, 0, *size))
 
 
-def _shape_fields(outline: MultiPolygon) -> dict[str, Any]:
-    left, top, right, bottom = outline.bounds
-    pieces = (piece for polygon in outline.geoms for piece in without_holes(polygon))
-    return {
-        "segmentation": [shapely.get_coordinates(p)[:-1].round(1).ravel().tolist() for p in pieces],
-        "bbox": [round(value, 1) for value in (left, top, right - left, bottom - top)],
-        "area": round(outline.area, 1),
-        "iscrowd": 0,
-    }
-
-
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in files_under(folder):
@@ -174,8 +157,8 @@ def _digest(folder: Path) -> str:
 
 
 def _require_replaceable(out: Path) -> None:
-    """Only what this wrote is overwritten, and not once someone has corrected it."""
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+    """Refuse to overwrite anything but a review dataset that nobody has corrected since."""
+    if not holds_files(out):
         return
     if not is_reviews(out):
         raise BadInputError(f"{out} holds other files: give a new folder")

@@ -28,19 +28,18 @@ from soffit.models.training.trainer import Schedule, TrainingTask, fit
 RECIPE = read_recipe("default")
 
 
-class Lines(torch.utils.data.Dataset):
-    def __getitem__(self, step):
-        return torch.randn(16, 3, generator=torch.Generator().manual_seed(step))
+def make_batch(step):
+    return torch.randn(16, 3, generator=torch.Generator().manual_seed(step))
 
 
-def lesson(validation_loss=None):
+def sum_task(validation_loss=None):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout(0.1), nn.Linear(8, 1))
 
     def losses(points):
         return {"error": (model(points)[:, 0] - points.sum(1)).square().mean()}
 
-    return TrainingTask(model, Lines(), losses, validation_loss, slow_batches=False)
+    return TrainingTask(model, make_batch, losses, validation_loss, slow_batches=False)
 
 
 class Steps(Progress):
@@ -55,23 +54,27 @@ class Steps(Progress):
 
 @pytest.mark.parametrize("optimiser", ["adam", "sgd"])
 def test_a_resumed_run_ends_where_an_unbroken_one_does(optimiser, tmp_path):
-    plan, unbroken, resumed = Schedule(100, 0.05, optimiser, check_steps=20), lesson(), lesson()
-    fit(unbroken, plan, tmp_path / "a", Progress())
+    schedule, unbroken, resumed = (
+        Schedule(100, 0.05, optimiser, check_steps=20),
+        sum_task(),
+        sum_task(),
+    )
+    fit(unbroken, schedule, tmp_path / "a", Progress())
     with pytest.raises(KeyboardInterrupt):
-        fit(lesson(), plan, tmp_path / "b", Steps(interrupt_at=55))
-    fit(resumed, plan, tmp_path / "b", steps := Steps())
+        fit(sum_task(), schedule, tmp_path / "b", Steps(interrupt_at=55))
+    fit(resumed, schedule, tmp_path / "b", steps := Steps())
     assert steps.count == 60
     torch.testing.assert_close(
         resumed.model.state_dict(), unbroken.model.state_dict(), rtol=0, atol=0
     )
-    assert resumed.losses(Lines()[0])["error"] < 0.05
+    assert resumed.losses(make_batch(0))["error"] < 0.05
 
 
 def test_training_leaves_the_process_as_it_found_it(tmp_path):
-    taught = lesson()
+    task = sum_task()
     random_state = torch.get_rng_state()
     with pytest.raises(KeyboardInterrupt):
-        fit(taught, Schedule(10, 0.05), tmp_path / "a", Steps(interrupt_at=5))
+        fit(task, Schedule(10, 0.05), tmp_path / "a", Steps(interrupt_at=5))
     assert np.float32(1e-40) * np.float32(1) > 0
     assert (torch.full((1 << 20,), 1e-40) * 1).count_nonzero() == 1 << 20  # In every thread.
     assert torch.equal(torch.get_rng_state(), random_state)
@@ -81,16 +84,15 @@ def test_early_stopping_gives_back_the_best_weights(tmp_path):
     losses, seen = iter([3, 1, 2, 2, 0]), []
 
     def validation_loss():
-        seen.append(taught.model[0].weight.clone())
+        seen.append(task.model[0].weight.clone())
         return next(losses)
 
-    taught = lesson(validation_loss)
+    task = sum_task(validation_loss)
     assert (
-        fit(taught, Schedule(100, 0.05, check_steps=10, patience=2), tmp_path / "a", Progress())
-        == 20
+        fit(task, Schedule(100, 0.05, check_steps=10, patience=2), tmp_path / "a", Progress()) == 20
     )
     assert len(seen) == 4
-    assert torch.equal(taught.model[0].weight, seen[1])
+    assert torch.equal(task.model[0].weight, seen[1])
 
 
 def test_a_budget_trains_the_last_layers_and_leaves_the_rest_untouched(tmp_path):
@@ -162,8 +164,8 @@ def test_the_teacher_turns_a_box_into_an_outline_and_never_overrules_a_label():
         [[labels.SOMEWHERE, labels.SOMEWHERE, labels.ABSENT, labels.PRESENT]], np.uint8
     )
     example = Example(np.empty(0), {"spalling": marks}, {"elements": np.zeros((1, 4), np.uint8)})
-    opinion = teacher.Opinion({"spalling": np.array([[0.9, 0.1, 0.9, 0.1]])}, np.empty(0))
-    teacher.amend([opinion], 0, example)
+    predicted = teacher.PseudoLabels({"spalling": np.array([[0.9, 0.1, 0.9, 0.1]])}, np.empty(0))
+    teacher.amend([predicted], 0, example)
     assert marks.tolist() == [[labels.PRESENT, labels.LIKELY_ABSENT, labels.ABSENT, labels.PRESENT]]
 
 

@@ -1,4 +1,4 @@
-"""From a recipe and its labelled sets to a calibrated bundle."""
+"""Trains the rounds of a recipe on its labelled sets, and writes a calibrated bundle."""
 
 import shutil
 from collections.abc import Collection, Sequence
@@ -14,22 +14,22 @@ from ...architectures.network import Network, best_device
 from ...bundles.bundle import Bundle, open_bundle, save_bundle, write_manifest
 from ...inference.runtime import open_runtime
 from ..checkpoint import keyed_file
-from ..precision import reduced_precision
 from ..recipe import BundleRecipe, Round
-from ..trainer import TrainingTask, fit
+from ..trainer import TrainingTask, fit, reduced_precision
 from .calibrate import calibrate, save_ranges
 from .crops import Crops
 from .labels import Example, Examples
 from .losses import head_loss
-from .teacher import Imitation, taught
+from .teacher import Distillation, with_pseudo_labels
 
 
 def without_sets(recipe: BundleRecipe, names: Collection[str]) -> BundleRecipe:
+    """Return a recipe without the named sets, and without a head that only they can train."""
     if unknown := set(names) - set(recipe.sets):
-        raise BadInputError(
-            f"The recipe has no set '{min(unknown)}', only {', '.join(recipe.sets)}"
-        )
-    if not (sets := {name: each for name, each in recipe.sets.items() if name not in names}):
+        known = ", ".join(recipe.sets)
+        raise BadInputError(f"The recipe has no set '{min(unknown)}', only {known}")
+    sets = {name: each for name, each in recipe.sets.items() if name not in names}
+    if not sets:
         raise BadInputError("That leaves no set to train on")
     # A head with no examples would grade at random.
     graded = any(folder.severity for each in sets.values() for folder in each.folders.values())
@@ -42,7 +42,7 @@ def build_bundle(
 ) -> Bundle:
     """Train the recipe's first round, and write it as a bundle with no second look."""
     train, val = (read_sets(recipe, data, split) for split in ("train", "val"))
-    sets = taught(recipe.teacher, train, work, progress)
+    sets = with_pseudo_labels(recipe.teacher, train, work, progress)
     draft = train_round(recipe, Round(recipe.plan), sets, None, work, progress)
     return with_thresholds(draft, val, out, work, progress)
 
@@ -50,8 +50,8 @@ def build_bundle(
 def read_sets(recipe: BundleRecipe, data: Path, split: str) -> list[Examples]:
     """List one split of each of the recipe's sets."""
     return [
-        Examples.of(data / (about.path or name), split, about, recipe.bundle)
-        for name, about in recipe.sets.items()
+        Examples.of(data / (config.path or name), split, config, recipe.bundle)
+        for name, config in recipe.sets.items()
     ]
 
 
@@ -64,12 +64,19 @@ def train_round(
     progress: Progress,
 ) -> Bundle:
     """Train one round into a draft in `work`, with its ranges for 8 bits but no thresholds."""
-    network = train_network(recipe, stage, sets, start, work, progress)
+    torch.manual_seed(stage.plan.seed)
+    network = _starting_network(recipe, start)
+    task = _training_task(network, recipe, stage, sets)
+    start_id = start.id if start else None
+    # There is nothing to train if the sets that its heads learn from were left out.
+    if not stage.heads or network.specs.keys() & stage.heads:
+        names = [[image.name for image in each.images] for each in sets]
+        fit(task, stage.plan, keyed_file(work, recipe, stage, start_id, names), progress)
     record = {key: value for key, value in asdict(recipe).items() if key != "bundle"}
     record["sets"] = {n: {"credit": s.credit, "terms": s.terms} for n, s in recipe.sets.items()}
     manifest = replace(recipe.bundle, training=record, second_look=None)
-    folder = keyed_file(work, stage, start and start.id).with_suffix("")
-    save_ranges(save_bundle(folder, network, manifest), sets, folder)
+    folder = keyed_file(work, stage, start_id).with_suffix("")
+    save_ranges(save_bundle(folder, network.cpu(), manifest), sets)
     return open_bundle(folder)
 
 
@@ -82,64 +89,49 @@ def with_thresholds(
     return write_manifest(out, manifest)
 
 
-def _take_weights(network: Network, start: Bundle) -> None:
-    earlier = start.network()
-    try:
-        network.trunk.load_state_dict(earlier.trunk.state_dict())
-        for name in network.specs.keys() & earlier.specs.keys():
-            network.head(name).load_state_dict(earlier.head(name).state_dict())
-    except RuntimeError as error:
-        raise BadInputError(f"{start.folder} has another trunk or heads than the recipe") from error
-
-
-def train_network(
-    recipe: BundleRecipe,
-    stage: Round,
-    sets: Sequence[Examples],
-    start: Bundle | None,
-    work: Path,
-    progress: Progress,
-) -> Network:
-    """Train from the trunk of `start` and the heads that it has, or else from the beginning."""
-    plan = stage.plan
-    torch.manual_seed(plan.seed)
-    device, network = best_device(), Network(recipe.bundle, recipe.pretrained and not start)
+def _starting_network(recipe: BundleRecipe, start: Bundle | None) -> Network:
+    """Make the recipe's network, with the trunk of `start` and those heads that it has."""
+    network = Network(recipe.bundle, recipe.pretrained and not start)
     if start:
-        _take_weights(network, start)
-    model = nn.ModuleList([network, imitation := Imitation(network.trunk)])
+        earlier = start.network()
+        try:
+            network.trunk.load_state_dict(earlier.trunk.state_dict())
+            for name in network.specs.keys() & earlier.specs.keys():
+                network.head(name).load_state_dict(earlier.head(name).state_dict())
+        except RuntimeError as error:
+            message = f"{start.folder} has another trunk or heads than the recipe"
+            raise BadInputError(message) from error
+    return network
+
+
+def _training_task(
+    network: Network, recipe: BundleRecipe, stage: Round, sets: Sequence[Examples]
+) -> TrainingTask:
+    device, backbone = best_device(), network.trunk.backbone
+    distillation = Distillation(network.trunk)
+    model = nn.ModuleList([network, distillation])
     model.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
-    backbone = network.trunk.backbone
     try:
         frozen = [backbone.get_submodule(name).requires_grad_(False) for name in recipe.frozen]
     except AttributeError as error:
         raise BadInputError(f"A frozen layer is not in the backbone: {error}") from error
-
+    trained = [name for name in network.specs if not stage.heads or name in stage.heads]
     if stage.heads:
-        others = [network.head(name) for name in network.specs if name not in stage.heads]
-        frozen = [part.requires_grad_(False) for part in (network.trunk, imitation, *others)]
-    trained = [name for name in network.specs if name in (stage.heads or network.specs)]
-    if not trained:  # The sets that its heads learn from were left out.
-        return network.cpu()
+        others = [network.head(name) for name in network.specs if name not in trained]
+        frozen = [part.requires_grad_(False) for part in (network.trunk, distillation, *others)]
 
     def losses(batch: list[Example]) -> dict[str, Tensor]:
         windows = torch.stack([torch.from_numpy(crop.rgb) for crop in batch]).to(device)
         with reduced_precision(network, device):
             features = network.features(windows)
             logits = network.read(features, trained, one_patch=True)
-        parts = {
-            n: head_loss(network.specs[n], x.float().contiguous(), batch) for n, x in logits.items()
-        }
+        parts = {n: head_loss(network.specs[n], x.float(), batch) for n, x in logits.items()}
         if recipe.teacher and not stage.heads:
-            parts["imitation"] = imitation(features, batch)
+            parts["imitation"] = distillation(features, batch)
         return parts
 
-    shares = (stage.shares.get(name, about.share) for name, about in recipe.sets.items())
-    sets = [replace(s, about=replace(s.about, share=x)) for s, x in zip(sets, shares, strict=True)]
-    crops = Crops(recipe.bundle, sets, recipe.batch, plan.seed)
-    lesson = TrainingTask(
-        model, crops, losses, None, frozen, {backbone: recipe.backbone_rate_share}
-    )
-    names = [[image.name for image in each.images] for each in sets]
-    file = keyed_file(work, recipe, stage, start and start.id, names)
-    fit(lesson, plan, file, progress)
-    return network.cpu()
+    shares = (stage.shares.get(name, config.share) for name, config in recipe.sets.items())
+    sets = [each.with_share(share) for each, share in zip(sets, shares, strict=True)]
+    crops = Crops(recipe.bundle, sets, recipe.batch, stage.plan.seed)
+    rates = {backbone: recipe.backbone_rate_share}
+    return TrainingTask(model, crops.batch, losses, frozen_statistics=frozen, rate_shares=rates)

@@ -1,7 +1,8 @@
 """Sets what training does not: each class's threshold, and the ranges for 8 bits."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +26,7 @@ _SAMPLE = 100
 
 
 def calibrate(runtime: Runtime, sets: Sequence[Examples], progress: Progress) -> Manifest:
-    """The runtime's manifest, with the thresholds that best tell which images hold each class."""
+    """Return the manifest with the thresholds that best tell which images hold each class."""
     manifest = runtime.bundle.manifest
     outcomes: dict[str, list[tuple[float, bool, float]]] = defaultdict(list)
     progress.stage("Picking thresholds", sum(len(each.images) for each in sets))
@@ -34,44 +35,41 @@ def calibrate(runtime: Runtime, sets: Sequence[Examples], progress: Progress) ->
             shown = bool((example.marks[name] >= labels.PRESENT).any())
             if shown or (example.marks[name] != labels.UNKNOWN).all():
                 # A set that marks only its main defect may well show this one too.
-                sure = np.take(labels.WEIGHTS, example.marks[name]).mean()
-                outcomes[name].append((peak, shown, float(sure)))
+                trust = np.take(labels.WEIGHTS, example.marks[name]).mean()
+                outcomes[name].append((peak, shown, float(trust)))
         progress.advance(1)
 
     thresholds, scores = {}, {}
     for name, pairs in outcomes.items():
-        peaks, shown, sure = np.array(pairs).T
-        thresholds[name], precision, recall = pick_threshold(peaks, shown > 0, sure)
+        peaks, shown, trust = np.array(pairs).T
+        thresholds[name], precision, recall = pick_threshold(peaks, shown > 0, trust)
         scores |= {f"val/{name}/precision": precision, f"val/{name}/recall": recall}
-    heads = {
-        name: replace(
-            head, thresholds={c: t for c, t in thresholds.items() if c in head.defect_classes}
-        )
-        for name, head in manifest.heads.items()
-    }
+    heads = {}
+    for name, head in manifest.heads.items():
+        own = {each: score for each, score in thresholds.items() if each in head.defect_classes}
+        heads[name] = replace(head, thresholds=own)
     return replace(manifest, heads=heads, scores=scores)
 
 
-def save_ranges(bundle: Bundle, sets: Sequence[Examples], folder: Path) -> None:
-    """From an even sample of each set."""
-    pictures = (
-        recolour(each.read(index).rgb, bundle.manifest.colour)
-        for each in sets
-        for index in range(0, len(each.images), -(-len(each.images) // _SAMPLE) or 1)
-    )
+def save_ranges(bundle: Bundle, sets: Sequence[Examples]) -> None:
+    """Measure the trunk's ranges on an even sample of each set, and save them in its bundle."""
     side = PATCH_PX if bundle.manifest.by_patch else 256
-    cut = (
-        np.pad(rgb[:side, :side], ((0, side), (0, side), (0, 0)), "symmetric") for rgb in pictures
-    )
-    folder.mkdir(parents=True, exist_ok=True)
-    network, squares = bundle.network(), (rgb[:side, :side].copy() for rgb in cut)
-    ranges = measure_ranges(network.trunk, network.features, squares)
-    (folder / RANGES_FILE).write_bytes(save(ranges))
+
+    def squares() -> Iterator[np.ndarray]:
+        for each in sets:
+            for index in range(0, len(each.images), math.ceil(len(each.images) / _SAMPLE) or 1):
+                corner = recolour(each.read(index).rgb, bundle.manifest.colour)[:side, :side]
+                padded = np.pad(corner, ((0, side), (0, side), (0, 0)), "symmetric")
+                yield padded[:side, :side].copy()
+
+    network = bundle.network()
+    ranges = measure_ranges(network.trunk, network.features, squares())
+    (bundle.folder / RANGES_FILE).write_bytes(save(ranges))
 
 
 def look_ranges(spec: LookSpec, sets: Sequence[Examples], cache: Path) -> bytes:
     """Measure the second look's ranges on training crops, and return them as their file."""
-    crops = Crops(sets[0].manifest, sets, _SAMPLE, seed=0)[0]
+    crops = Crops(sets[0].manifest, sets, _SAMPLE, seed=0).batch(0)
     views = (resize(crop.rgb, spec.view_size) for crop in crops)
     transformer = Transformer(spec, cache)
     return save(measure_ranges(transformer.as_convolutions(), transformer, views))
@@ -83,6 +81,6 @@ def _peaks(runtime: Runtime, rgb: np.ndarray) -> dict[str, float]:
         head = runtime.bundle.manifest.heads[tile.head]
         for name in head.defect_classes:
             index = head.classes.index(name)
-            sureness = tile.sureness(index, *np.nonzero(tile.scores[index] >= head.outline))
-            peaks[name] = max(peaks[name], float(sureness.max(initial=0)))
+            confidence = tile.sureness(index, *np.nonzero(tile.scores[index] >= head.outline))
+            peaks[name] = max(peaks[name], float(confidence.max(initial=0)))
     return peaks

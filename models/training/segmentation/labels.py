@@ -11,7 +11,7 @@ import numpy as np
 from ....config.errors import BadInputError
 from ...bundles.manifest import Manifest, Role
 from ...datasets.formats import read_labelled, read_unlabelled
-from ...datasets.labelled import Annotated, LabelledImage, Region
+from ...datasets.labelled import Annotated, LabelledImage, Region, errors_about
 from ...inference.tiling import Box, plan_windows
 from ..recipe import Folder, LabelledSet
 
@@ -23,7 +23,7 @@ UNNAMED, STRUCTURE = 255, 254
 SURFACE_ROLES: tuple[Role, ...] = ("elements", "materials")
 BACKGROUND = 0
 NO_SEVERITY = -1
-HINT_CELLS = slice(8, None, 16)  # The middle pixel of each cell of the pyramid's `p16`.
+TARGET_CELLS = slice(8, None, 16)  # The middle pixel of each cell of the pyramid's `p16`.
 
 # Classes that labellers often leave unmarked inside another.
 _MAY_HOLD = {
@@ -36,11 +36,19 @@ _MAY_HOLD = {
 
 @dataclass(frozen=True)
 class Example:
+    """A picture with a plane of marks for each defect class, and its other labels."""
+
     rgb: np.ndarray
     marks: dict[str, np.ndarray]
     surface: dict[Role, np.ndarray]  # The index of each pixel's element, and of its material.
     severity: int = NO_SEVERITY
-    hints: np.ndarray | None = None  # The teacher's features, on a grid over the whole picture.
+    targets: np.ndarray | None = None  # The teacher's features to distil, on a grid over it all.
+
+    def with_planes(self, rgb: np.ndarray, change: Callable[[np.ndarray], np.ndarray]) -> "Example":
+        """Return the example with other pixels, and with `change` applied to each label plane."""
+        marks = {name: change(plane) for name, plane in self.marks.items()}
+        surface = {role: change(plane) for role, plane in self.surface.items()}
+        return replace(self, rgb=rgb, marks=marks, surface=surface)
 
 
 @dataclass(frozen=True)
@@ -48,45 +56,50 @@ class Examples:
     """One split of one set."""
 
     folder: Path
-    about: LabelledSet
+    config: LabelledSet
     manifest: Manifest
     images: list[LabelledImage]
-    amend: Callable[[int, Example], Example] | None = None  # A teacher's hand.
+    amend: Callable[[int, Example], Example] | None = None  # Adds the teacher's pseudo-labels.
     # By image: where an earlier model found a defect that is not there.
     mistakes: Mapping[int, list[Box]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, folder: Path, split: str, about: LabelledSet, manifest: Manifest) -> "Examples":
-        every = read_unlabelled(folder) if about.tile_px else read_labelled(folder)[1]
+    def of(cls, folder: Path, split: str, config: LabelledSet, manifest: Manifest) -> "Examples":
+        """List one split of the set in a folder."""
+        every = read_unlabelled(folder) if config.tile_px else read_labelled(folder)[1]
         images = [image for image in every if (image.split or "train") == split]
-        if not images and not about.tile_px:
+        if not images and not config.tile_px:
             raise BadInputError(f"{folder} has no '{split}' images")
-        if about.tile_px:
-            images = [tile for image in images for tile in _tiles(image, about.tile_px)]
-        return cls(folder, about, manifest, images)
+        if config.tile_px:
+            images = [tile for image in images for tile in _tiles(image, config.tile_px)]
+        return cls(folder, config, manifest, images)
+
+    def with_share(self, share: float) -> "Examples":
+        """Return the same examples, with another share of the training crops."""
+        return replace(self, config=replace(self.config, share=share))
 
     def folder_of(self, index: int) -> Folder:
-        return self.about.folders.get(self.images[index].label or "", Folder())
+        """Return what an image's class folder says about it."""
+        return self.config.folders.get(self.images[index].label or "", Folder())
 
     @cached_property
     def chances(self) -> np.ndarray:
-        """With which each image is drawn."""
+        """Return the probability with which each image is drawn."""
         weights = np.array([self.folder_of(index).weight for index in range(len(self.images))])
         return weights / weights.sum()
 
     def read(self, index: int) -> Example:
-        image = self.images[index]
-        try:
-            annotated = image.load()
-        except BadInputError as error:
-            raise BadInputError(f"{self.folder / image.name}: {error}") from error
+        """Read one image, and paint its labels."""
+        with errors_about(self.folder / self.images[index].name):
+            annotated = self.images[index].load()
         example = self._unmarked(annotated.rgb, self.folder_of(index))
         _mark_elements(example, annotated.regions, self.manifest.role_classes("elements"))
         _mark_defects(example, [each for each in annotated.regions if each.name in example.marks])
         for region in annotated.regions:
-            if (made_of := self._material(self.about.materials.get(region.name))) is not None:
+            material = self._material(self.config.materials.get(region.name))
+            if material is not None:
                 drawn = drawn_marks(region, annotated.rgb.shape[:2])
-                example.surface["materials"][(drawn > 0) & (drawn != SOMEWHERE)] = made_of
+                example.surface["materials"][(drawn > 0) & (drawn != SOMEWHERE)] = material
         return self.amend(index, example) if self.amend else example
 
     def _material(self, name: str | None) -> int | None:
@@ -94,18 +107,20 @@ class Examples:
         return names.index(name) if name in names else None
 
     def _unmarked(self, rgb: np.ndarray, folder: Folder) -> Example:
-        about, shape = self.about, rgb.shape[:2]
-        default = dict.fromkeys(about.likely_absent, LIKELY_ABSENT)
-        default |= dict.fromkeys(about.absent, ABSENT) | dict.fromkeys(folder.may_show, UNKNOWN)
+        config, shape = self.config, rgb.shape[:2]
+        default = dict.fromkeys(config.likely_absent, LIKELY_ABSENT)
+        default |= dict.fromkeys(config.absent, ABSENT) | dict.fromkeys(folder.may_show, UNKNOWN)
         default |= dict.fromkeys(folder.shows, SOMEWHERE)
         classes = self.manifest.defect_classes
         marks = {name: np.full(shape, default.get(name, UNKNOWN), np.uint8) for name in classes}
-        background = about.background if folder.background is None else folder.background
-        made_of = folder.material or about.material
-        element = BACKGROUND if background else STRUCTURE if about.close_up or made_of else UNNAMED
+        background = config.background if folder.background is None else folder.background
+        material = folder.material or config.material
+        element = STRUCTURE if config.close_up or material else UNNAMED
+        if background:
+            element = BACKGROUND
         surface: dict[Role, np.ndarray] = {
             "elements": np.full(shape, element, np.uint8),
-            "materials": np.full(shape, self._material(made_of) or element, np.uint8),
+            "materials": np.full(shape, self._material(material) or element, np.uint8),
         }
         grades = self.manifest.role_classes("severity")
         severity = grades.index(folder.severity) if folder.severity in grades else NO_SEVERITY

@@ -15,6 +15,7 @@ _WEIGHTS = torch.tensor(labels.WEIGHTS)
 
 
 def head_loss(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
+    """Return one head's loss on a batch of crops, by the head's role."""
     by_role = {
         "defects": _defects,
         "presence": _presence,
@@ -22,30 +23,38 @@ def head_loss(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
         "materials": _surface,
         "severity": _severity,
     }
-    return by_role[spec.role](spec, logits, crops)
+    return by_role[spec.role](spec, logits.contiguous(), crops)
 
 
 def _cells(planes: list[np.ndarray], stride_px: int, device: torch.device) -> Tensor:
-    """The label at the middle of each cell."""
+    """Return the label at the middle of each cell."""
     middle = slice(stride_px // 2, None, stride_px)
     return torch.from_numpy(np.stack([plane[middle, middle] for plane in planes])).long().to(device)
 
 
+def _planes(spec: HeadSpec, crops: list[Example]) -> list[np.ndarray]:
+    return [crop.marks[name] for crop in crops for name in spec.classes]
+
+
 def marks_of(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     """Return the mark of each of a defect head's logits."""
-    planes = [crop.marks[name] for crop in crops for name in spec.classes]
-    return _cells(planes, spec.stride_px, logits.device).view(logits.shape)
+    return _cells(_planes(spec, crops), spec.stride_px, logits.device).view(logits.shape)
+
+
+def _dice(predicted: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Return the mean Dice loss, to which a class adds nothing unless the batch shows it."""
+    found, truth, axes = predicted * weight, target * weight, (0, 2, 3)
+    overlap = (2 * (found * target).sum(axes) + 1) / ((found + truth).sum(axes) + 1)
+    return ((1 - overlap) * (truth.sum(axes) > 0)).mean()
 
 
 def _defects(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     marks = marks_of(spec, logits, crops)
     target, weight = _TARGETS.to(logits.device)[marks], _WEIGHTS.to(logits.device)[marks]
     if spec.kind == "line":  # A line's place within so small a cell matters.
-        planes = [crop.marks[name] for crop in crops for name in spec.classes]
-        present = torch.from_numpy(np.stack(planes) == labels.PRESENT).float().to(logits.device)
-        target = (1.5 * functional.avg_pool2d(present, spec.stride_px).view(logits.shape)).clamp(
-            max=1
-        )
+        present = torch.from_numpy(np.stack(_planes(spec, crops)) == labels.PRESENT)
+        cover = functional.avg_pool2d(present.float().to(logits.device), spec.stride_px)
+        target = (1.5 * cover.view(logits.shape)).clamp(max=1)
 
     # Where a defect is only known to be somewhere, the strongest cells there stand for it.
     for crop, index in (marks == labels.SOMEWHERE).flatten(2).any(2).nonzero().tolist():
@@ -65,10 +74,7 @@ def _defects(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     # Not so for lines that are only likely absent: weathered concrete is full of unlabelled cracks.
     sound = marks <= (labels.ABSENT if spec.kind == "line" else labels.LIKELY_ABSENT)
     worst = (errors * weight * sound).flatten(2).topk(24).values.mean()
-    found, axes = logits.sigmoid() * weight, (0, 2, 3)
-    overlap = (2 * (found * target).sum(axes) + 1) / ((found + target * weight).sum(axes) + 1)
-    seen = (target * weight).sum(axes) > 0
-    dice = ((1 - overlap) * seen).mean()
+    dice = _dice(logits.sigmoid(), target, weight)
     return (4 * entropy + dice + 0.15 * worst) * len(spec.classes) ** 0.35
 
 
@@ -81,16 +87,13 @@ def _surface(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     if spec.role == "elements":  # Nothing in a close-up says which: the head should not either.
         vague = vague - 0.1 * log_p[:, 1:].mean(1)
     # Bearings are small and timber is rare: without this they would count for nothing.
-    truth = functional.one_hot(marks * named, len(spec.classes)).movedim(3, 1) * named[:, None]
-    found, axes = log_p.exp() * named[:, None], (0, 2, 3)
-    overlap = (2 * (found * truth).sum(axes) + 1) / ((found + truth).sum(axes) + 1)
-    dice = ((1 - overlap) * (truth.sum(axes) > 0)).mean()
+    target = functional.one_hot(marks * named, len(spec.classes)).movedim(3, 1)
+    dice = _dice(log_p.exp(), target, named[:, None])
     return (2.5 * exact * named + 0.5 * vague * unnamed).mean() + 0.4 * dice
 
 
 def _presence(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
-    planes = [crop.marks[name] for crop in crops for name in spec.classes]
-    marks = _cells(planes, 4, logits.device).flatten(1)
+    marks = _cells(_planes(spec, crops), 4, logits.device).flatten(1)
     shown = (marks >= labels.PRESENT).sum(1)
     sound = _WEIGHTS.to(logits.device)[marks].mean(1) * (shown == 0)
     sound = sound * ((marks == labels.UNKNOWN).float().mean(1) < 0.6)
@@ -100,7 +103,5 @@ def _presence(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
 
 def _severity(spec: HeadSpec, logits: Tensor, crops: list[Example]) -> Tensor:
     grades = torch.tensor([crop.severity for crop in crops], device=logits.device)
-    total = functional.cross_entropy(
-        logits.flatten(1), grades, ignore_index=labels.NO_SEVERITY, reduction="sum"
-    )
-    return 1.5 * total / len(crops)
+    loss = torch.nn.CrossEntropyLoss(ignore_index=labels.NO_SEVERITY, reduction="sum")
+    return 1.5 * loss(logits.flatten(1), grades) / len(crops)

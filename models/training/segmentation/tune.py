@@ -7,7 +7,6 @@ held to its earlier answers.
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -22,7 +21,7 @@ from ...architectures.network import Network, best_device
 from ...bundles.bundle import Bundle
 from ...bundles.manifest import HeadSpec, Manifest
 from ...datasets.formats import read_labelled
-from ...datasets.labelled import UNKNOWN, Annotated, LabelledImage
+from ...datasets.labelled import UNKNOWN, Annotated, LabelledImage, errors_about, resize_labels
 from ...datasets.reviews import REJECTED_PREFIX, is_reviews
 from ...inference.sliding_window import resize
 from ...inference.tiling import plan_windows
@@ -51,9 +50,9 @@ class _Tiles(Examples):
 
 
 def tune_head(
-    base: Bundle, name: str, folder: Path, plan: Schedule, work: Path, progress: Progress
+    base: Bundle, name: str, folder: Path, schedule: Schedule, work: Path, progress: Progress
 ) -> tuple[Network, Manifest]:
-    """Return a network of `base`'s trunk and the tuned head, and its manifest."""
+    """Fine-tune a mask head of `base`, and return a network of it alone, with its manifest."""
     spec = _mask_head(base, name)
     images = _training_images(folder)
     tiles = _cut(images, base.manifest, spec, is_reviews(folder), progress)
@@ -76,13 +75,12 @@ def tune_head(
         )
         return {"labels": head_loss(spec, logits, batch), "drift": _HOLDING * drift}
 
-    about = LabelledSet("", "", 1, (0.75, 1.3), close_up=True)
-    examples = _Tiles(folder, about, manifest, images[:1] * len(tiles), tiles=tiles)
-    lesson = TrainingTask(
-        head, Crops(manifest, [examples], _BATCH, plan.seed), losses, None, [head]
-    )
+    config = LabelledSet("", "", 1, (0.75, 1.3), close_up=True)
+    examples = _Tiles(folder, config, manifest, images[:1] * len(tiles), tiles=tiles)
+    crops = Crops(manifest, [examples], _BATCH, schedule.seed)
+    task = TrainingTask(head, crops.batch, losses, frozen_statistics=[head])
     key = [(tile.rgb.sum(), [each.sum() for each in tile.marks.values()]) for tile in tiles]
-    fit(lesson, plan, keyed_file(work, base.id, name, plan, key), progress)
+    fit(task, schedule, keyed_file(work, base.id, name, schedule, key), progress)
     return network.cpu(), manifest
 
 
@@ -113,24 +111,22 @@ def _cut(
     reviews: bool,
     progress: Progress,
 ) -> list[Example]:
-    """An even sample of tiles at the head's levels, with no more sound ones than marked ones."""
+    """Cut an even sample of tiles at the head's levels, no more of them sound than marked."""
     progress.stage("Reading the labels", len(images))
     rng, tiles, named = np.random.default_rng(0), [], set()
     for image in images:
-        try:
+        with errors_about(image.name):
             annotated = image.load()
-        except BadInputError as error:
-            raise BadInputError(f"{image.name}: {error}") from error
         named |= {region.name.removeprefix(REJECTED_PREFIX) for region in annotated.regions}
         marks = {name: _marks(annotated, name, reviews) for name in spec.classes}
         size = annotated.rgb.shape[1::-1]
         factors = sorted({manifest.levels[level].reduction(*size) for level in spec.levels})
         own = [tile for factor in factors for tile in _tiles(annotated.rgb, marks, factor)]
         own = [own[index] for index in rng.permutation(len(own))]
-        telling = [each for each in own if _is_telling(each, reviews)]
+        marked = [each for each in own if _is_marked(each, reviews)]
         room = max(_MOST_TILES // len(images) // 2, 1)
-        sound = [each for each in own if not reviews and not _is_telling(each, reviews)]
-        tiles += telling[:room] + sound[: min(max(len(telling), 1), room)]
+        sound = [each for each in own if not reviews and not _is_marked(each, reviews)]
+        tiles += marked[:room] + sound[: min(max(len(marked), 1), room)]
         progress.advance(1)
     if not named & set(spec.classes):
         raise BadInputError(f"No image in 'train' has a label of {', '.join(spec.classes)}")
@@ -155,7 +151,7 @@ def _marks(annotated: Annotated, name: str, reviews: bool) -> np.ndarray:
 
 
 def _darkest(rgb: np.ndarray, drawn: np.ndarray) -> np.ndarray:
-    """A reviewer's line is as wide as a click may miss, and the crack is its darkest part."""
+    """Keep the darkest part of a reviewer's line, which is as wide as a click may miss by."""
     grey = cv2.GaussianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (0, 0), 1)
     darkness = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((21, 21), np.uint8))
     if not drawn.any():
@@ -165,8 +161,10 @@ def _darkest(rgb: np.ndarray, drawn: np.ndarray) -> np.ndarray:
 
 def _tiles(rgb: np.ndarray, marks: dict[str, np.ndarray], factor: float) -> Iterator[Example]:
     size = max(round(rgb.shape[1] / factor), 1), max(round(rgb.shape[0] / factor), 1)
-    reduce = partial(cv2.resize, dsize=size, interpolation=cv2.INTER_NEAREST_EXACT)
-    rgb, marks = resize(rgb, size), {name: reduce(plane) for name, plane in marks.items()}
+    rgb, marks = (
+        resize(rgb, size),
+        {name: resize_labels(each, size) for name, each in marks.items()},
+    )
     for window in plan_windows(*size, _TILE_PX):
         part = window.box.within(*size).slices
         unnamed = np.broadcast_to(np.uint8(labels.UNNAMED), rgb[part].shape[:2])
@@ -174,6 +172,6 @@ def _tiles(rgb: np.ndarray, marks: dict[str, np.ndarray], factor: float) -> Iter
         yield Example(rgb[part].copy(), own, dict.fromkeys(labels.SURFACE_ROLES, unnamed))
 
 
-def _is_telling(tile: Example, reviews: bool) -> bool:
+def _is_marked(tile: Example, reviews: bool) -> bool:
     least = labels.ABSENT if reviews else labels.PRESENT
     return any((plane >= least).any() for plane in tile.marks.values())

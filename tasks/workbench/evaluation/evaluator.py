@@ -1,11 +1,15 @@
 """Scans a set's images as `soffit predict` does, and scores each as soon as it is scanned."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import cv2
+import numpy as np
 
 from ....config.errors import BadInputError, describe
 from ....config.grading import Profile
@@ -13,40 +17,25 @@ from ....config.progress import FileProgress, Progress
 from ....infra.storage import Folder
 from ....models.inference.devices import core_count, files_at_once
 from ....models.inference.runtime import Runtime
-from ....models.inference.sliding_window import ArrayPixels, Pixels
-from ....schemas.values import Finding, ImageMetadata, Outcome, Overrides, SourceFile
-from ...assess.image_grading import PlacedFinding, grade_image
+from ....models.inference.sliding_window import ArrayPixels, Pixels, scan
+from ....schemas.values import ImageMetadata, Outcome, Overrides, SourceFile
 from ...georeference.ancillary.local import local_resolver
-from ...georeference.ancillary.resolver import Resolver
 from ...ingest.discovery import discover, download
-from ...inventory.materials import Material
 from ...raster.reader import open_image
 from ...scan.findings import detect_and_measure
-from .counting import count_elements
-from .elements import element_map
+from ...services.local_grading import grade_local_image
+from .counting import count_elements, count_image
 from .figures import Figures, Tally
-from .gallery import MOST_PICTURES, Galleries, Picture, cut_pictures
+from .gallery import Galleries, cut_pictures, keep_highest
 from .labels import Labels
-from .scoring import score_image
+from .matching import match
 from .sets import Case, ImageSet
 from .verdicts import Graded, ImageScore
-
-_LEAST_PICTURES_EACH = 3
-
-
-@dataclass(frozen=True)
-class Scored:
-    """One image, with all its findings, of scored classes or not."""
-
-    case: Case
-    labels: Labels
-    graded: list[Graded]
-    score: ImageScore
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What a bundle scored on a set."""
+    """A bundle's figures and galleries on one set."""
 
     bundle: str
     images: ImageSet
@@ -56,114 +45,99 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class _Files:
-    """A set's folder as `soffit predict` sees it."""
-
-    folder: Folder
-    by_uri: dict[str, SourceFile]
-    context: Resolver
-
-
-@dataclass(frozen=True)
 class Evaluator:
-    """`gsd_mm` and `material` outrank what the images and the files beside them tell."""
+    """Scores a runtime's bundle. `gsd_mm` and `material` outrank what the images' files tell."""
 
     runtime: Runtime
     profile: Profile
     gsd_mm: float | None = None
     material: str | None = None
+    cores: int | None = None
 
-    def evaluate(
-        self,
-        images: ImageSet,
-        progress: Progress,
-        on_image: Callable[[Scored], None] | None = None,
-    ) -> Evaluation:
-        """Scan and score a set. `on_image` is called for each image, in order, in this thread."""
-        progress.stage(f"Scanning with {self.runtime.name}", len(images.cases))
-        tally, galleries, failed = Tally(), Galleries(), {}
-        for case, result in self._results(images, progress):
-            if isinstance(result, str):
-                failed[case.name] = result
-                continue
-            scored, pictures = result
-            tally.add(scored.score)
-            galleries.add(pictures)
-            if on_image:
-                on_image(scored)
+    def evaluate(self, images: ImageSet, progress: Progress) -> Evaluation:
+        """Scan and score a set. An image that fails is listed, and left out of the figures."""
+        runtime, folder = self.runtime, Folder(images.folder)
+        progress.stage(f"Scanning with {runtime.name}", len(images.cases))
+        files = {file.uri: file for file in discover(folder.entries())}
+        overrides = Overrides(gsd_mm=self.gsd_mm)
+
+        def score_case(case: Case, on_progress: FileProgress) -> tuple[ImageScore, Galleries]:
+            labels, uri = case.labels(), str(folder.path / case.name)
+            with _opened(case, labels, folder, files.get(uri)) as (pixels, metadata):
+                findings = detect_and_measure(pixels, runtime, on_progress)
+                results = grade_local_image(
+                    resolver, uri, metadata, findings, overrides, self.profile, self.material
+                )
+                score = score_image(labels, [Graded(each.finding, each.grade) for each in results])
+                if images.elements:
+                    names = runtime.bundle.manifest.role_classes("elements")
+                    score.counts.update(count_elements(labels, names, element_map(pixels, runtime)))
+                return score, cut_pictures(case.name, pixels, labels, score, len(images.cases))
+
+        def attempt(case: Case) -> tuple[ImageScore, Galleries] | str:
+            on_progress = FileProgress(progress)
+            try:
+                return score_case(case, on_progress)
+            except Exception as error:  # noqa: BLE001 - One bad file never stops the rest.
+                return describe(error)
+            finally:
+                on_progress.finish()
+
+        tally, galleries, failed = Tally(), defaultdict(list), {}
+        with (
+            local_resolver([folder], list(files.values())) as resolver,
+            ThreadPoolExecutor(files_at_once(self.cores or core_count())) as pool,
+        ):
+            for case, result in zip(images.cases, pool.map(attempt, images.cases), strict=True):
+                if isinstance(result, str):
+                    failed[case.name] = result
+                else:
+                    score, pictures = result
+                    tally.add(score)
+                    keep_highest(galleries, pictures)
         if len(failed) == len(images.cases):
             name, reason = next(iter(failed.items()))
             raise BadInputError(f"No image of {images.folder} could be scored. {name}: {reason}")
-        return Evaluation(self.runtime.bundle.id, images, tally.figures(), galleries, failed)
+        return Evaluation(runtime.bundle.id, images, tally.figures(), galleries, failed)
 
-    def _results(
-        self, images: ImageSet, progress: Progress
-    ) -> Iterator[tuple[Case, tuple[Scored, list[Picture]] | str]]:
-        folder, workers = Folder(images.folder), files_at_once(core_count())
-        listed = {file.uri: file for file in discover(folder.entries())}
-        with (
-            local_resolver([folder], list(listed.values())) as context,
-            ThreadPoolExecutor(workers) as pool,
-        ):
-            files, running = _Files(folder, listed, context), []
-            for case in images.cases:
-                share = FileProgress(progress)
-                running.append((case, pool.submit(self._attempt, case, images, files, share)))
-                if len(running) > 2 * workers:  # Finished images hold their masks until taken.
-                    done, future = running.pop(0)
-                    yield done, future.result()
-            yield from ((case, future.result()) for case, future in running)
 
-    def _attempt(
-        self, case: Case, images: ImageSet, files: _Files, progress: FileProgress
-    ) -> tuple[Scored, list[Picture]] | str:
-        try:
-            return self._score(case, images, files, progress)
-        except Exception as error:  # noqa: BLE001 - One bad file never stops the rest.
-            return describe(error)
-        finally:
-            progress.finish()
+def score_image(labels: Labels, graded: list[Graded]) -> ImageScore:
+    """Match an image's findings with its labels, and count what the other measures need."""
+    score = match(labels, graded)
+    score.counts.update(count_image(labels, [each for each in graded if not each.suspected]))
+    return score
 
-    def _score(
-        self, case: Case, images: ImageSet, files: _Files, progress: FileProgress
-    ) -> tuple[Scored, list[Picture]]:
-        labels, uri = case.labels(), str(files.folder.path / case.name)
-        with _opened(case, labels, files.folder, files.by_uri.get(uri)) as (pixels, metadata):
-            graded = self._grade(
-                detect_and_measure(pixels, self.runtime, progress), uri, metadata, files.context
-            )
-            score = score_image(labels, graded)
-            if images.elements:
-                names = self.runtime.bundle.manifest.role_classes("elements")
-                score.counts.update(
-                    count_elements(labels, names, element_map(pixels, self.runtime))
-                )
-            most = max(2 * MOST_PICTURES // len(images.cases), _LEAST_PICTURES_EACH)
-            pictures = cut_pictures(case.name, pixels, labels, score, most)
-        return Scored(case, labels, graded, score), pictures
 
-    def _grade(
-        self, found: list[Finding], uri: str, metadata: ImageMetadata, context: Resolver
-    ) -> list[Graded]:
-        with context.lock:
-            georeferenced = context.georeference(uri, metadata, Overrides(gsd_mm=self.gsd_mm))
-            spots = [georeferenced.placement.locate(each.outline) for each in found]
-        if georeferenced.unread_notes:
-            raise BadInputError(georeferenced.unread_notes)
-        name = self.material or georeferenced.notes.material
-        material = Material(name, "user") if name else None
-        placed = [
-            PlacedFinding(each, spot.scale, material)
-            for each, spot in zip(found, spots, strict=True)
-        ]
-        return list(map(Graded, found, grade_image(placed, self.profile, metadata.focal_px)))
+def element_map(pixels: Pixels, runtime: Runtime) -> np.ndarray:
+    """Return each pixel's likeliest element, as an index into the element head's classes.
+
+    No finding holds this map, so the coarsest level at which the head runs is scanned again.
+    """
+    heads = runtime.bundle.manifest.heads
+    tiles = (tile for tile in scan(pixels, runtime) if heads[tile.head].role == "elements")
+    first = next(tiles)
+    columns, rows = np.ceil(np.divide(pixels.size, first.cell_px) - 1e-6).astype(int)
+    scores = np.zeros((len(first.scores), rows, columns), np.float32)
+    tile, cells_left = first, rows * columns
+    while tile and tile.cell_px == first.cell_px:
+        scores[:, *tile.cells.slices] = tile.scores
+        cells_left -= tile.scores[0].size
+        tile = next(tiles, None) if cells_left > 0 else None
+
+    width, height = pixels.size
+    predicted, best = np.zeros((height, width), np.uint8), np.zeros((height, width), np.float32)
+    for index, plane in enumerate(scores):
+        enlarged = cv2.resize(plane, None, None, *first.cell_px)[:height, :width]
+        predicted[enlarged > best] = index
+        np.maximum(best, enlarged, out=best)
+    return predicted
 
 
 @contextmanager
 def _opened(
     case: Case, labels: Labels, folder: Folder, file: SourceFile | None
 ) -> Iterator[tuple[Pixels, ImageMetadata]]:
-    """As `soffit predict` reads it. Failing that, as its labels were drawn.
+    """Open an image as `soffit predict` does, or failing that as its labels were drawn.
 
     A set may hold WebP or BMP files, or labels that were drawn on a photo lying on its side.
     """

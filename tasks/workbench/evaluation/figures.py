@@ -1,9 +1,8 @@
-"""Adds up the scores of images, and works out a set's figures from the totals."""
+"""Adds up the scores of images, and computes a set's figures from the totals."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
 
 from .verdicts import Counts, ImageScore
@@ -18,10 +17,10 @@ def _share(part: float, whole: float) -> float | None:
 
 @dataclass(frozen=True)
 class ByFinding:
-    """Of one class, or of all. Suspected findings are in no count but their own."""
+    """The counts by finding of one class, or of all. Suspected findings are counted apart."""
 
-    defects: int  # Labelled,
-    found: int  # and of those, found.
+    defects: int  # Labelled defects.
+    found: int  # Labelled defects that were found.
     real: int
     false: int
     false_in_sound_images: int  # A part of `false`.
@@ -36,7 +35,7 @@ class ByFinding:
 
     @property
     def errors(self) -> int:
-        """Missed defects and false findings together."""
+        """Return the number of missed defects and false findings together."""
         return self.defects - self.found + self.false
 
 
@@ -90,27 +89,24 @@ class Figures:
     calibration: list[ScoreBin]
 
 
-@dataclass
 class Tally:
     """Running totals, whose size does not grow with the number of images."""
 
-    _counts: Counts = field(default_factory=Counts)
-    _images: Counter[str] = field(default_factory=Counter)
-    _classes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    _bins: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    def __init__(self) -> None:
+        self._counts = Counts()
+        self._images = Counter[str]()
+        self._classes = defaultdict[str, Counter[str]](Counter)
+        self._bins = defaultdict[int, Counter[str]](Counter)
 
     def add(self, score: ImageScore) -> None:
         """Add one image."""
         self._counts.update(score.counts)
-        has_finding = any(not each.graded.suspected for each in score.findings)
-        self._images.update(
-            all=1, with_finding=int(has_finding), sound=int(score.is_sound), rejected=score.rejected
-        )
+        self._images.update(all=1, sound=int(score.is_sound), rejected=score.rejected)
+        self._images["with_finding"] += any(not each.graded.suspected for each in score.findings)
         for defect in score.defects:
-            self._classes[defect.name].update(
-                defects=1, found=int(defect.found), pieces=defect.pieces or 0
-            )
-            self._classes[defect.name]["pieced"] += defect.pieces is not None
+            self._classes[defect.name].update(defects=1, found=int(defect.found))
+            if defect.pieces is not None:
+                self._classes[defect.name].update(found_cracks=1, pieces=defect.pieces)
         for each in score.findings:
             own = self._classes[each.name]
             if each.verdict != "unjudged":
@@ -124,18 +120,17 @@ class Tally:
             own["in sound"] += score.is_sound
 
     def figures(self) -> Figures:
-        """Work out the figures of the images added so far."""
+        """Compute the figures of the images added so far."""
         counts, total = self._counts, _by_finding(sum(self._classes.values(), Counter[str]()))
         boxes_for_cracks = counts["iou", "crack", "boxed"] > 0
         severity, elements = macro_f1(counts, "severity"), _iou(counts, "elements")
+        findings = total.real + total.false + total.unjudged
         return Figures(
             images=self._images["all"],
             images_with_finding=self._images["with_finding"],
             sound_images=self._images["sound"],
             rejected_outlines=self._images["rejected"],
-            findings_per_image=_share(
-                total.real + total.false + total.unjudged, self._images["all"]
-            ),
+            findings_per_image=_share(findings, self._images["all"]),
             total=total,
             by_class={name: _by_finding(self._classes[name]) for name in sorted(self._classes)},
             iou=_iou(counts, "iou"),
@@ -146,24 +141,14 @@ class Tally:
             severity_f1=severity if severity and len(severity.by_class) > 1 else None,
             element_iou=Mean(fmean(elements.values()), elements) if elements else None,
             calibration=[
-                ScoreBin(
-                    _BIN_EDGES[n], _BIN_EDGES[n + 1], each.total(), each["real"] / each.total()
-                )
-                for n, each in sorted(self._bins.items())
+                ScoreBin(_BIN_EDGES[n], _BIN_EDGES[n + 1], own.total(), own["real"] / own.total())
+                for n, own in sorted(self._bins.items())
             ],
         )
 
 
-def figures_of(scores: Iterable[ImageScore]) -> Figures:
-    """Work out the figures of some scored images."""
-    tally = Tally()
-    for score in scores:
-        tally.add(score)
-    return tally.figures()
-
-
 def balanced_accuracy(counts: Counts, measure: str) -> Balanced | None:
-    """Work it out from the counts of `count_flag`. None unless there are cracked and sound ones."""
+    """Compute balanced accuracy from `count_flag`'s counts, or None if one kind is absent."""
     cracked, sound = (counts[measure, name, "labelled"] for name in ("cracked", "sound"))
     if not (cracked and sound):
         return None
@@ -173,9 +158,9 @@ def balanced_accuracy(counts: Counts, measure: str) -> Balanced | None:
 
 
 def macro_f1(counts: Counts, measure: str) -> Mean | None:
-    """Work it out from the counts of `count_answer`, over the classes that were labelled."""
+    """Compute macro F1 from `count_answer`'s counts, over the classes that were labelled."""
     scores = {
-        name: 2 * counts[measure, name, "right"] / (labelled + counts[measure, name, "said"])
+        name: 2 * counts[measure, name, "right"] / (labelled + counts[measure, name, "predicted"])
         for name in _names(counts, measure)
         if (labelled := counts[measure, name, "labelled"])
     }
@@ -197,7 +182,7 @@ def _iou(counts: Counts, measure: str) -> dict[str, float]:
 def _crack_f1(counts: Counts) -> float | None:
     precision, recall = (
         _share(counts["crack_f1", side, "near"], counts["crack_f1", side, "all"])
-        for side in ("said", "labelled")
+        for side in ("predicted", "labelled")
     )
     if recall is None:
         return None
@@ -219,5 +204,5 @@ def _by_finding(own: Counter[str]) -> ByFinding:
         share_real=_share(own["real"], own["real"] + own["false"]),
         in_cs3=in_cs3,
         share_real_in_cs3=_share(own["real in CS3"], in_cs3),
-        pieces=_share(own["pieces"], own["pieced"]),
+        pieces=_share(own["pieces"], own["found_cracks"]),
     )

@@ -10,7 +10,7 @@ from ....config.progress import Progress
 from ....config.settings import Settings
 from ....config.text import WIDE, plural, table_lines
 from ....models.bundles.bundle import Bundle
-from ....models.evaluation.evidence import LEAST_DEFECTS, LEAST_PHOTOS, LEAST_THINGS, require_enough
+from ....models.evaluation.evidence import require_enough
 from ....models.inference.runtime import open_runtime
 from .evaluator import Evaluator
 from .figures import ByFinding, Figures
@@ -48,11 +48,11 @@ class Comparison:
 
     def require_no_worse(self) -> None:
         """Refuse a new bundle that finds fewer real defects, or makes more errors in all."""
-        ours, theirs = self.in_use.total, self.new.total
-        if theirs.found < ours.found:
-            why = f"finds fewer real defects ({theirs.found} against {ours.found})"
-        elif theirs.errors > ours.errors:
-            why = f"makes more errors ({theirs.errors} missed or false, against {ours.errors})"
+        old, new = self.in_use.total, self.new.total
+        if new.found < old.found:
+            why = f"finds fewer real defects ({new.found} against {old.found})"
+        elif new.errors > old.errors:
+            why = f"makes more errors ({new.errors} missed or false, against {old.errors})"
         else:
             return
         raise BadInputError(f"The new bundle {why}, so the one in use stays. {_OVERRIDE}")
@@ -78,8 +78,8 @@ def compare_bundles(
         runtime = open_runtime(
             bundle, settings.device, settings.cache, settings.cores, settings.exact
         )
-        evaluation = Evaluator(runtime, profile).evaluate(images, progress)
-        for name, reason in evaluation.failed.items():  # The two would be of different images.
+        evaluation = Evaluator(runtime, profile, cores=settings.cores).evaluate(images, progress)
+        for name, reason in evaluation.failed.items():  # Both must be scored on every image.
             raise BadInputError(f"Cannot score {images.folder / name}: {reason}")
         figures.append(evaluation.figures)
     unjudged = tuple(sorted(set(classes) - images.classes))
@@ -123,9 +123,7 @@ def _require_evidence(images: ImageSet) -> None:
             photos.add(case.photo)
     require_enough(
         images.folder,
-        {
-            "labelled things (defects, rejections, sound images)": (defects + others, LEAST_THINGS),
-            "real defects": (defects, LEAST_DEFECTS),
-            "photos": (len(photos), LEAST_PHOTOS),
-        },
+        ("labelled things (defects, rejections, sound images)", defects + others),
+        ("real defects", defects),
+        len(photos),
     )

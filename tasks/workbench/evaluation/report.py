@@ -4,9 +4,8 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-import jinja2
-
 from ....config.text import plural
+from ....models.evaluation.html_page import write_page
 from .evaluator import Evaluation
 from .wording import CLASS_HEADINGS, class_rows, measures
 
@@ -27,18 +26,17 @@ def about(evaluation: Evaluation) -> dict[str, str]:
 
 def write_report(path: Path, evaluation: Evaluation) -> None:
     """Write the figures and the galleries as HTML."""
-    source = Path(__file__).with_name("report.html").read_text("utf-8")
-    page = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
+    write_page(
+        path,
+        Path(__file__).with_name("report.html"),
         about=about(evaluation),
         figures=evaluation.figures,
         measures=measures(evaluation.figures),
         headings=CLASS_HEADINGS,
         rows=class_rows(evaluation.figures),
-        galleries=evaluation.galleries.shown,
+        galleries=evaluation.galleries,
         failed=evaluation.failed,
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, "utf-8", "replace")
 
 
 def write_json(path: Path, evaluation: Evaluation) -> None:

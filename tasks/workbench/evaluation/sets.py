@@ -1,7 +1,7 @@
 """Opens a folder as a set of whole images to score, whatever its labels are."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -10,7 +10,6 @@ import numpy as np
 
 from ....config.errors import BadInputError
 from ....models.bundles.manifest import BACKGROUND
-from ....models.datasets import yolo
 from ....models.datasets.formats import read_labelled, read_unlabelled
 from ....models.datasets.labelled import (
     SPLITS,
@@ -18,9 +17,6 @@ from ....models.datasets.labelled import (
     Annotated,
     LabelledImage,
     Region,
-    class_name,
-    files_under,
-    listed_classes,
     read_text,
 )
 from ....models.datasets.reviews import REJECTED_PREFIX, is_reviews, photo_of
@@ -45,7 +41,7 @@ class Case:
 
     name: str  # Its path within the set.
     photo: str  # The same for all that was cut from one photo.
-    labels: Callable[[], Labels]  # Reads them.
+    labels: Callable[[], Labels]  # Reads its labels.
     load: Callable[[], Annotated]
 
 
@@ -75,46 +71,37 @@ def open_set(
 ) -> ImageSet:
     """List a set's images, to score those of a bundle's `classes` and `elements` that it labels."""
     reading = reading or Reading()
-    rename, ours = reading.rename, frozenset(renamed(name, reading.rename) for name in classes)
+    rename = reading.rename
+    wanted = frozenset(renamed(name, rename) for name in classes)
     if reading.sound or _truth_files(folder):
-        split, images = _in_split(folder, read_unlabelled(folder), reading.split)
-        if not reading.sound:
-            scored = ours & {renamed(name, rename) for name in FRAME_CLASSES}
-            cases = list(_frames(folder, images, ours, scored, rename))
-            return ImageSet(folder, "frames", split, cases, scored)
-        labels = partial(Labels, "sound", ours, rename=rename)
-        cases = [Case(image.name, image.group, labels, image.load) for image in images]
-        return ImageSet(folder, "sound photos", split, cases, ours)
+        return _open_photos(folder, wanted, reading)
 
     kind, every = read_labelled(folder)
     rules: Rules = "whole" if kind == "class folders" else "regions"
-    named = _declared(folder, kind, every)
+    named = {name for image in every for name in image.classes}
     if is_reviews(folder):
         kind = rules = "reviews"
         named = {name.removeprefix(REJECTED_PREFIX) for name in named}
     if stray := set(rename) - named - {*classes, *elements}:
         raise BadInputError(f"Neither {folder} nor the bundle has a class '{min(stray)}' to rename")
-    theirs = {(folder_class if rules == "whole" else renamed)(name, rename) for name in named}
-    theirs -= {BACKGROUND}
-    parts = frozenset(theirs & {renamed(name, rename) for name in elements if rules == "regions"})
-    grades = theirs & set(GRADED_FOLDERS) if rules == "whole" else set()
+    scored_name = folder_class if rules == "whole" else renamed
+    labelled = {scored_name(name, rename) for name in named} - {BACKGROUND}
+    scored = wanted & labelled
+    members = labelled & {renamed(name, rename) for name in elements if rules == "regions"}
+    grades = labelled & set(GRADED_FOLDERS) if rules == "whole" else set()
     split, images = _in_split(folder, every, reading.split)
-    cases = [
-        Case(
-            image.name,
-            photo_of(image.name) if rules == "reviews" else image.group,
-            partial(_labels, image, rules, ours & theirs, rename),
-            image.load,
-        )
-        for image in images
-    ]
-    if not (ours & theirs or parts or grades):
+    if not (scored or members or grades):
         raise NoSharedClassError(
-            f"The classes of {folder} ({', '.join(sorted(theirs)) or 'none'}) are not those to "
-            f"score ({', '.join(sorted(ours))}): match them with --rename, or give --sound"
+            f"The classes of {folder} ({', '.join(sorted(labelled)) or 'none'}) are not those to "
+            f"score ({', '.join(sorted(wanted))}): match them with --rename, or give --sound"
         )
-    left_out = tuple(sorted(theirs - ours - parts - grades))
-    return ImageSet(folder, kind, split, cases, ours & theirs, parts, left_out)
+    cases = []
+    for image in images:
+        photo = photo_of(image.name) if rules == "reviews" else image.group
+        labels = partial(_labels, image, rules, scored, rename)
+        cases.append(Case(image.name, photo, labels, image.load))
+    left_out = tuple(sorted(labelled - scored - members - grades))
+    return ImageSet(folder, kind, split, cases, scored, frozenset(members), left_out)
 
 
 class NoSharedClassError(BadInputError):
@@ -126,31 +113,12 @@ def _in_split(
 ) -> tuple[str | None, list[LabelledImage]]:
     if not images:
         raise BadInputError(f"There are no images in {folder}")
-    if not (present := [name for name in SPLITS if any(each.split == name for each in images)]):
+    present = [name for name in SPLITS if any(each.split == name for each in images)]
+    if not present:
         return None, images
     if split not in present:
         raise BadInputError(f"{folder} has no '{split}' images, only {' and '.join(present)}")
     return split, [image for image in images if image.split == split]
-
-
-def _declared(folder: Path, kind: str, images: Sequence[LabelledImage]) -> set[str]:
-    """The classes that a set says it labels, even those that no image of a split shows."""
-    if kind == "class folders":
-        return {image.label for image in images if image.label}
-    files = files_under(folder)
-    if kind == "YOLO":
-        return set(yolo._class_names(folder, files).values())
-    if kind == "COCO":
-        documents = (json.loads(read_text(p)) for p in files if p.suffix.lower() == ".json")
-        sets = (each for each in documents if isinstance(each, dict) and "images" in each)
-        return {
-            class_name(str(category["name"])) for each in sets for category in each["categories"]
-        }
-    folders = {part for path in files for part in path.relative_to(folder).parts[:-1]}
-    layers = {
-        class_name(name.removesuffix("_masks")) for name in folders if name.endswith("_masks")
-    }
-    return layers | set(listed_classes(next(p for p in files if p.name.lower() == "classes.txt")))
 
 
 def _labels(
@@ -167,24 +135,27 @@ def _truth_files(folder: Path) -> list[Path]:
     return sorted([*folder.glob(TRUTH_FILE), *folder.glob(f"*/{TRUTH_FILE}")])
 
 
-def _frames(
-    folder: Path,
-    images: Sequence[LabelledImage],
-    every_class: frozenset[str],
-    scored: frozenset[str],
-    rename: Mapping[str, str],
-) -> Iterator[Case]:
-    truths = {path.parent: _read_truth(path) for path in _truth_files(folder)}
+def _open_photos(folder: Path, wanted: frozenset[str], reading: Reading) -> ImageSet:
+    """Open photos that are all sound, or frames whose labels are in a truth.json."""
+    split, images = _in_split(folder, read_unlabelled(folder), reading.split)
+    sound = partial(Labels, "sound", wanted, rename=reading.rename)
+    if reading.sound:
+        cases = [Case(image.name, image.group, sound, image.load) for image in images]
+        return ImageSet(folder, "sound photos", split, cases, wanted)
+    scored = wanted & {renamed(name, reading.rename) for name in FRAME_CLASSES}
+    truths, cases = {path.parent: _read_truth(path) for path in _truth_files(folder)}, []
     for image in images:
         name = PurePosixPath(image.name)
         truth = next((truths[p] for p in (folder / name).parents if p in truths), {})
         if DISTANT in name.parts[:-1]:
-            labels = partial(Labels, "sound", every_class, rename=rename)
+            labels = sound
         elif name.stem in truth:
-            labels = partial(Labels, "frames", scored, regions=truth[name.stem], rename=rename)
+            regions = truth[name.stem]
+            labels = partial(Labels, "frames", scored, regions=regions, rename=reading.rename)
         else:
             raise BadInputError(f"{TRUTH_FILE} in {folder} says nothing of {image.name}")
-        yield Case(image.name, image.group, labels, image.load)
+        cases.append(Case(image.name, image.group, labels, image.load))
+    return ImageSet(folder, "frames", split, cases, scored)
 
 
 def _read_truth(path: Path) -> dict[str, list[Region]]:

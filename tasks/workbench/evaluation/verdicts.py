@@ -1,4 +1,4 @@
-"""What scoring one image takes and gives."""
+"""The types that scoring one image takes and returns."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Graded:
 
     @property
     def suspected(self) -> bool:
-        """Whether it waits for review, and so counts neither as found nor as false."""
+        """Tell whether the finding waits for review, and so is neither found nor false."""
         return self.grade.suspected or self.finding.doubtful
 
 
@@ -40,7 +40,7 @@ class Defect:
     """A labelled defect that ought to be found."""
 
     name: str
-    rings: list[np.ndarray]  # None at all where the label is of the whole picture.
+    rings: list[np.ndarray]  # Empty where the label is of the whole picture.
     found: bool
     pieces: int | None = None  # Of a found crack: how many findings lie along it.
 

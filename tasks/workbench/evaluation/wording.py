@@ -1,4 +1,4 @@
-"""A set's figures in words, the same on the terminal, in the report and in the benchmarks."""
+"""Formats a set's figures, the same on the terminal, in the report and in the benchmarks."""
 
 from .counting import CRACK_F1_PX
 from .figures import Balanced, ByFinding, Figures, Mean

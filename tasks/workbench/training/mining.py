@@ -1,7 +1,8 @@
 """Scans labelled images, and keeps each proposal's features with what the labels say of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,11 +11,12 @@ from numpy.random import Generator
 from shapely import MultiPolygon
 
 from ....config.progress import Progress
+from ....models.datasets.labelled import resize_labels
 from ....models.datasets.synthetic import crack_path, log_uniform, random_chord
 from ....models.inference.runtime import Runtime
 from ....models.inference.sliding_window import ArrayPixels, resize, scan
 from ....models.inference.tiling import Box
-from ....models.training.augment import photograph
+from ....models.training.augment import vary_camera
 from ....models.training.second_look import Mined
 from ....models.training.segmentation import labels
 from ....models.training.segmentation.crops import Crops
@@ -27,7 +29,7 @@ from ...geometry.polygons import as_multipolygon
 _MOST_IN_AN_IMAGE = 4
 _COLLAGE_SHARE = 0.2  # Of the pictures: training crops, with drawn cracks and pasted spalls.
 _SCALES = (0.35, 2.0)
-_NEAR_PX = {True: 12, False: 4}  # By whether it is a crack: how far a label reaches.
+_NEAR_CRACK_PX, _NEAR_AREA_PX = 12, 4  # How far a label reaches.
 _REAL, _FALSE = 0.5, 0.15  # Shares of a proposal that are near a label.
 
 
@@ -46,12 +48,12 @@ def mine_varied(
     progress.stage("Mining the scan's findings", count)
     collages = Crops(sets[0].manifest, sets, 1, seed)
     # The scan errs outdoors, and every close-up is much like the next.
-    shares = np.array([s.about.share * (1 if s.about.close_up else 2) for s in sets])
+    shares = np.array([s.config.share * (1 if s.config.close_up else 2) for s in sets])
     mined = []
     for number in range(count):
         rng = np.random.default_rng([seed, number, 1])
         if rng.random() < _COLLAGE_SHARE:
-            picture = _Picture(collages[number][0])
+            picture = _Picture(collages.batch(number)[0])
         else:
             picture = _varied(rng, sets, int(rng.choice(len(sets), p=shares / shares.sum())))
         mined += _mine(runtime, picture, rng)
@@ -71,30 +73,23 @@ def mine_plain(runtime: Runtime, sets: Sequence[Examples], progress: Progress) -
 
 
 def _varied(rng: Generator, sets: Sequence[Examples], number: int) -> _Picture:
-    examples, about = sets[number], sets[number].about
+    examples, config = sets[number], sets[number].config
     index = int(rng.choice(len(examples.images), p=examples.chances))
     example, scale = examples.read(index), 1.0
     if rng.random() < 0.5:
-        scale = float(np.clip(log_uniform(rng, min(about.scale), max(about.scale)), *_SCALES))
-    if not about.close_up and rng.random() < 0.2:  # As a frame of 20 MP shows it at full size.
+        scale = float(np.clip(log_uniform(rng, min(config.scale), max(config.scale)), *_SCALES))
+    if not config.close_up and rng.random() < 0.2:  # As a frame of 20 MP shows it at full size.
         scale = _SCALES[1]
     size = (round(example.rgb.shape[1] * scale), round(example.rgb.shape[0] * scale))
-
-    def resized(plane: np.ndarray) -> np.ndarray:
-        return cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT)
-
     rgb = resize(example.rgb, size) if scale < 1 else cv2.resize(example.rgb, size)
-    example = replace(
-        example,
-        rgb=photograph(rng, rgb.astype(np.float32)) if rng.random() < 0.5 else rgb,
-        marks={name: resized(plane) for name, plane in example.marks.items()},
-        surface={role: resized(plane) for role, plane in example.surface.items()},
-    )
-    return _Picture(example, (number, index), scale, outdoors=not about.close_up)
+    if rng.random() < 0.5:
+        rgb = vary_camera(rng, rgb.astype(np.float32))
+    example = example.with_planes(rgb, partial(resize_labels, size=size))
+    return _Picture(example, (number, index), scale, outdoors=not config.close_up)
 
 
 def _mine(runtime: Runtime, picture: _Picture, rng: Generator | None) -> Iterator[Mined]:
-    """With `rng`, only a few proposals, and at times a place that the scan did not propose."""
+    """Mine every proposal; or with `rng` only a few, and at times a place not proposed."""
     pixels = ArrayPixels(picture.example.rgb)
     proposals = vectorize(scan(pixels, runtime), runtime.bundle.manifest, pixels)
     strongest = {each.finding.defect_class: each for each in reversed(proposals)}
@@ -104,7 +99,7 @@ def _mine(runtime: Runtime, picture: _Picture, rng: Generator | None) -> Iterato
     if rng:
         places = [places[n] for n in rng.permutation(len(places))[:_MOST_IN_AN_IMAGE]]
         if picture.outdoors and len(places) < 2:
-            places += [(*_decoy(rng, pixels.size), None)]
+            places += [(*_random_place(rng, pixels.size), None)]
 
     kept, views = [], []
     for outline, is_crack, proposal in places:
@@ -129,27 +124,28 @@ def _mine(runtime: Runtime, picture: _Picture, rng: Generator | None) -> Iterato
         )
 
 
-def _decoy(rng: Generator, size: tuple[int, int]) -> tuple[MultiPolygon, bool]:
-    """A line or a blob at random, and whether it is a line."""
-    if is_line := rng.random() < 0.3:
+def _random_place(rng: Generator, size: tuple[int, int]) -> tuple[MultiPolygon, bool]:
+    """Return a random line or blob, and whether it is a line."""
+    is_line = rng.random() < 0.3
+    if is_line:
         path = crack_path(rng, *random_chord(rng, min(size)), 0.15)
         shape = shapely.LineString(path).buffer(rng.uniform(2, 6), 2)
     else:
-        corners = rng.uniform(0.25, 0.75, 2) * size + rng.normal(
-            0, log_uniform(rng, 15, 90), (6, 2)
-        )
+        centre = rng.uniform(0.25, 0.75, 2) * size
+        corners = centre + rng.normal(0, log_uniform(rng, 15, 90), (6, 2))
         shape = shapely.MultiPoint(corners).convex_hull
     return as_multipolygon(shape & shapely.box(0, 0, *size)), is_line
 
 
 def _truth(example: Example, mask: np.ndarray, boxed: set[str]) -> dict[str, tuple[bool, float]]:
-    """For each class that the labels settle: whether it is there, and how far to trust that.
+    """Return, for each class that the labels settle, whether it is there and how far to trust it.
 
     A box or a tile vouches only for the classes in `boxed`, of which this is the best proposal.
     """
     truth = {}
     for name, marks in example.marks.items():
-        reach = np.ones((2 * _NEAR_PX[name == "crack"] + 1,) * 2, np.uint8)
+        side = 2 * (_NEAR_CRACK_PX if name == "crack" else _NEAR_AREA_PX) + 1
+        reach = np.ones((side, side), np.uint8)
         near, outlined = (
             cv2.dilate(where.view(np.uint8), reach)[mask].mean()
             for where in (marks >= labels.PRESENT, marks == labels.PRESENT)

@@ -19,12 +19,12 @@ from ....models.training.second_look import Mined, calibrated, fit_look
 from ....models.training.segmentation.build import read_sets, train_round, with_thresholds
 from ....models.training.segmentation.calibrate import look_ranges
 from ....models.training.segmentation.labels import Examples
-from ....models.training.segmentation.teacher import taught
+from ....models.training.segmentation.teacher import with_pseudo_labels
 from .mining import mine_plain, mine_varied
 
 
 class BundleTraining:
-    """`work` holds checkpoints, drafts and what was mined, so that a stopped training goes on."""
+    """Trains by a recipe. `work` holds checkpoints, drafts and mined places, to resume from."""
 
     def __init__(
         self, recipe: BundleRecipe, data: Path, work: Path, settings: Settings, progress: Progress
@@ -37,13 +37,14 @@ class BundleTraining:
     def train(self, out: Path, start: Bundle | None = None) -> Bundle:
         """Write the bundle to `out`. `start` stands in for the first round."""
         recipe, work, progress = self.recipe, self.work, self.progress
-        sets = taught(recipe.teacher, self.sets, work, progress)
+        sets = with_pseudo_labels(recipe.teacher, self.sets, work, progress)
         draft = start or train_round(recipe, Round(recipe.plan), sets, None, work, progress)
         mined = self.mined(draft, seed=1)
         for number, each in enumerate(recipe.rounds, 2):
-            lessons = self.with_mistakes(sets, mined) if each.on_mistakes else sets
-            draft = train_round(recipe, each, lessons, draft, work, progress)
-            mined += [] if each.heads else self.mined(draft, seed=number)
+            round_sets = self.with_mistakes(sets, mined) if each.on_mistakes else sets
+            draft = train_round(recipe, each, round_sets, draft, work, progress)
+            if not each.heads:
+                mined += self.mined(draft, seed=number)
         bundle = with_thresholds(draft, self.val, out, work, progress)
         if not mined:
             return bundle
@@ -77,11 +78,8 @@ class BundleTraining:
         """Return a runtime in which a draft proposes as the finished bundle will."""
         wanted, own = self.recipe.bundle, draft.manifest
         assert wanted.second_look
-        heads = {
-            n: replace(h, levels=wanted.heads[n].levels)
-            for n, h in own.heads.items()
-            if n in wanted.heads
-        }
+        shared = (name for name in own.heads if name in wanted.heads)
+        heads = {n: replace(own.heads[n], levels=wanted.heads[n].levels) for n in shared}
         spec = replace(wanted.second_look, classes=wanted.defect_classes)
         manifest = replace(own, heads=heads, levels=wanted.levels, second_look=spec)
         folder = self.work / f"mining-{draft.id}"
@@ -96,9 +94,8 @@ class BundleTraining:
             return []
         file = keyed_file(self.work, draft.id, self.recipe, seed).with_suffix(".mined")
         if not file.exists():
-            mined = mine_varied(
-                self.miner(draft), self.sets, self.recipe.mined, seed, self.progress
-            )
-            (part := file.with_suffix(".part")).write_bytes(pickle.dumps(mined))
-            part.replace(file)
+            miner = self.miner(draft)
+            mined = mine_varied(miner, self.sets, self.recipe.mined, seed, self.progress)
+            file.with_suffix(".part").write_bytes(pickle.dumps(mined))
+            file.with_suffix(".part").replace(file)
         return pickle.loads(file.read_bytes())

@@ -23,14 +23,13 @@ from soffit.tasks.assess.grading import Grade
 from soffit.tasks.review.decisions import Reviewer
 from soffit.tasks.workbench.evaluation import guard
 from soffit.tasks.workbench.evaluation.counting import count_elements
-from soffit.tasks.workbench.evaluation.evaluator import Evaluator
-from soffit.tasks.workbench.evaluation.figures import figures_of
+from soffit.tasks.workbench.evaluation.evaluator import Evaluator, score_image
+from soffit.tasks.workbench.evaluation.figures import Tally
 from soffit.tasks.workbench.evaluation.labels import Labels
 from soffit.tasks.workbench.evaluation.report import write_report
-from soffit.tasks.workbench.evaluation.scoring import score_image
 from soffit.tasks.workbench.evaluation.sets import Reading, open_set
 from soffit.tasks.workbench.evaluation.verdicts import Graded, ImageScore
-from soffit.tasks.workbench.places import hold_out, places_of
+from soffit.tasks.workbench.holdout import hold_out, places_of
 from soffit.tasks.workbench.review_dataset import write_reviews
 
 SIZE = (1024, 512)
@@ -46,6 +45,13 @@ def found(name, left, top, right, bottom, score=0.97, **grade):
     """It covers the pixels that a region with the same edges does."""
     outline = shapely.box(left + 0.4, top + 0.4, right - 0.4, bottom - 0.4)
     return Graded(Finding(name, score, shapely.MultiPolygon([outline])), Grade(**grade))
+
+
+def figures_of(scores):
+    tally = Tally()
+    for score in scores:
+        tally.add(score)
+    return tally.figures()
 
 
 def verdicts(score):

@@ -28,10 +28,10 @@ def places_of(shown: Sequence[tuple[int, int | None]]) -> dict[int, str]:
 
 
 def hold_out(labels: Mapping[str, Counter[str]], seed: int) -> set[str]:
-    """Choose about a third of the places, given each one's outlines by class.
+    """Choose about a third of the places for testing, given each one's outlines by class.
 
-    Of many draws it takes one with confirmed and rejected outlines on both sides, and then the
-    one that comes nearest to a third of each class.
+    Of many random draws it prefers one with confirmed and rejected outlines on both sides, then
+    the smaller, and then the one that comes nearest to a third of each class.
     """
     places, names = sorted(labels), sorted({name for each in labels.values() for name in each})
     if len(places) < 2:
@@ -40,14 +40,14 @@ def hold_out(labels: Mapping[str, Counter[str]], seed: int) -> set[str]:
     rejected = np.array([name.startswith(REJECTED_PREFIX) for name in names])
     totals = counts.sum(axis=0)
 
-    def fault(chosen: np.ndarray) -> tuple[int, float]:
+    def cost(chosen: np.ndarray) -> tuple[int, int, float]:
         held = counts[chosen].sum(axis=0)
         sides = (side[kind] for side in (held, totals - held) for kind in (rejected, ~rejected))
-        return sum(not each.any() for each in sides), float(np.abs(held - HELD_OUT * totals).sum())
+        empty = sum(not side.any() for side in sides)
+        return empty, len(chosen), float(np.abs(held - HELD_OUT * totals).sum())
 
     rng, count = np.random.default_rng(seed), max(round(HELD_OUT * len(places)), 1)
     # One more may be needed, where no place has both kinds.
     sizes = [count] * _DRAWS + [count + 1] * (_DRAWS if count + 1 < len(places) else 0)
-    draws = [rng.choice(len(places), size, replace=False) for size in sizes]
-    best = min(draws, key=lambda chosen: ((each := fault(chosen))[0], len(chosen), each[1]))
-    return {places[n] for n in best}
+    draws = (rng.choice(len(places), size, replace=False) for size in sizes)
+    return {places[n] for n in min(draws, key=cost)}
