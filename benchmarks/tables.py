@@ -23,7 +23,7 @@ from soffit.config.settings import Settings
 from soffit.infra.database import open_database
 from soffit.infra.postgres import EmbeddedPostgres
 
-GOAL_S, BRIDGES, DEFECTS, NBI_COLUMNS = 60, 620_000, 1_000_000, 123
+LIMIT_S, BRIDGES, DEFECTS, NBI_COLUMNS = 60, 620_000, 1_000_000, 123
 IMPORTS, EXPORTS = ("txt", "csv", "gpkg"), ("gpkg", "csv", "parquet", "geojson", "xlsx")
 _TEXTS = ("FEATURES_DESC_006A", "FACILITY_CARRIED_007", "LOCATION_009")
 # A child starts with its parent's peak, so a small process stands between this one and the command.
@@ -34,12 +34,13 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss)"""
 
 
 def packed(degrees: np.ndarray) -> np.ndarray:
+    """Return angles in the NBI's form, DDDMMSSss."""
     minutes, hundredths = np.divmod((abs(degrees) * 360_000).astype(int), 6000)
     return minutes // 60 * 1_000_000 + minutes % 60 * 10_000 + hundredths
 
 
 def write_bridges(path: Path, count: int, year: int = 0) -> Path:
-    """Another `year` has the same bridges with other traffic."""
+    """Write an inventory in the format of its extension. Another `year` has other traffic."""
     rng, is_nbi = np.random.default_rng(0), path.suffix == ".txt"
     lon, lat = rng.uniform(-124, -68, count), rng.uniform(26, 49, count)
     quote = "'" if is_nbi else ""
@@ -73,7 +74,7 @@ def write_bridges(path: Path, count: int, year: int = 0) -> Path:
 
 
 def server_cpu_s(settings: Settings) -> float:
-    """Of the server's processes that have ended."""
+    """Return the CPU seconds of the database server's processes that have ended."""
     time.sleep(0.5)
     pid = (EmbeddedPostgres(settings).data / "postmaster.pid").read_text().split()[0]
     ticks = Path("/proc", pid, "stat").read_text().split()[15:17]
@@ -81,17 +82,18 @@ def server_cpu_s(settings: Settings) -> float:
 
 
 def timed(settings: Settings, name: str, *arguments: str | Path) -> float:
-    """Prints a row of the table, and returns the seconds by the clock."""
+    """Run a command, print its row of the table, and return its seconds by the clock."""
     soffit = [Path(sys.executable).with_name("soffit"), "--home", settings.home, *arguments]
     before_s, start = server_cpu_s(settings), time.perf_counter()
     used = subprocess.check_output([sys.executable, "-c", _MEASURE, *soffit])
     seconds, (cpu_s, peak_kb) = time.perf_counter() - start, map(float, used.split())
-    cpu = f"{cpu_s:.0f} + {server_cpu_s(settings) - before_s:.0f}"
+    cpu = f"{cpu_s:.1f} + {server_cpu_s(settings) - before_s:.1f}"
     print(f"| {name} | {seconds:.1f} | {cpu} | {peak_kb / 1000:,.0f} |", flush=True)
     return seconds
 
 
 def imports(count: int, suffixes: list[str]) -> Iterator[float]:
+    """Time an import from each format, and the NBI's again, unchanged and then all changed."""
     for suffix in suffixes:
         with scratch_home() as settings, open_database(settings):
             path = write_bridges(settings.home / f"bridges.{suffix}", count)
@@ -104,6 +106,7 @@ def imports(count: int, suffixes: list[str]) -> Iterator[float]:
 
 
 def exports(count: int, suffixes: list[str]) -> Iterator[float]:
+    """Time an export of the defects to each format."""
     if not suffixes:
         return
     with scratch_home() as settings:
@@ -116,6 +119,7 @@ def exports(count: int, suffixes: list[str]) -> Iterator[float]:
 
 
 def main() -> int:
+    """Print the table, and fail if any command took a minute."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="0.1 for a tenth of the rows")
     parser.add_argument("--imports", nargs="*", choices=IMPORTS, default=IMPORTS)
@@ -126,7 +130,7 @@ def main() -> int:
         *imports(round(BRIDGES * arguments.scale), arguments.imports),
         *exports(round(DEFECTS * arguments.scale), arguments.exports),
     ]
-    return 0 if max(seconds, default=0) < GOAL_S else 1
+    return 0 if max(seconds, default=0) < LIMIT_S else 1
 
 
 if __name__ == "__main__":

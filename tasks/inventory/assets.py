@@ -96,6 +96,8 @@ def assets_from(table: Table, columns: Columns, crs: str | None) -> GeoDataFrame
     )
     if columns.is_nbi:
         assets[["state", "structure_number"]] = assets["asset_id"].str.split("-", n=1, expand=True)
+        # A spreadsheet keeps the NBI's single quotes as part of the text.
+        assets["name"] = assets["name"].str.replace(r"^'(.+)'$", r"\1", regex=True)
     shapes = _shapes(table, columns, assets["state"].tolist(), crs)
     assets["flag"] = pd.array(_position_flags(shapes, table, columns), "string")
     shapes[assets["flag"].notna()] = None

@@ -1,6 +1,7 @@
 """What a surface is made of, which decides how a defect in it is graded."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -80,7 +81,9 @@ def material_named(value: object) -> str:
 def material_in(column: str, text: str) -> str | None:
     """Return the material in an inventory's cell, or None for an unknown one or a mix."""
     if column in _NBI_CODES:
-        return next((m for codes, m in _NBI_CODES[column].items() if text in list(codes)), None)
+        code = text.removesuffix(".0")  # As a spreadsheet may save it.
+        return next((m for codes, m in _NBI_CODES[column].items() if code in list(codes)), None)
+    text = unicodedata.normalize("NFKC", text)
     named = {name for name, words in _WORDS.items() if re.search(words, text, re.IGNORECASE)}
     if named & {"prestressed", "reinforced", "asphalt"}:
         named.discard("concrete")

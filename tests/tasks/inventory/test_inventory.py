@@ -1,6 +1,7 @@
 """Inventories as people save them."""
 
 import csv
+import json
 import zipfile
 
 import geopandas
@@ -135,6 +136,43 @@ def test_the_nbi_reads_the_same_from_a_spreadsheet(between, read):
     (asset,) = assets_in(read(f"{between.join(names)}\n{between.join(cells)}"))
     assert (asset.asset_id, asset.name) == ("02-0176", "O'HARA, 6\" RD")
     assert asset.geom.coords[0] == (-131.75, 55.5)
+
+
+def test_the_nbi_reads_the_same_with_every_cell_quoted_and_codes_as_floats(read):
+    names = "STATE_CODE_001,STRUCTURE_NUMBER_008,FACILITY_CARRIED_007,STRUCTURE_KIND_043A"
+    (asset,) = assets_in(read(f"""{names}\n"02","0176","'FERRY RT'","3.0"\n"""))
+    assert (asset.name, asset.material) == ("FERRY RT", "steel")
+
+
+@pytest.mark.parametrize("ids", [["1.10", 7, "1e5"], [2**60 + 1, 2**60 + 2, None]])
+def test_a_layer_keeps_its_ids_exactly_and_a_column_named_geometry(ids, tmp_path):
+    point = {"type": "Point", "coordinates": [1, 2]}
+    features = [
+        {"type": "Feature", "properties": {"asset_id": each, "geometry": "arch"}, "geometry": point}
+        for each in ids
+    ]
+    layer = {"type": "FeatureCollection", "features": features}
+    (tmp_path / "a.geojson").write_text(json.dumps(layer))
+    inventory = read_inventory(tmp_path / "a.geojson")
+    assert list(inventory.frame.asset_id) == [str(each) for each in ids if each]
+    assert set(inventory.cells["geometry"]) == {"arch"}
+
+
+def test_a_shapefile_that_states_no_encoding_is_latin_1(tmp_path):
+    layer = geopandas.GeoDataFrame({"id": ["Brücke"]}, geometry=[shapely.Point(1, 2)], crs=4326)
+    layer.to_file(tmp_path / "a.shp", encoding="cp1252")
+    (tmp_path / "a.cpg").unlink()
+    assert list(read_inventory(tmp_path / "a.shp").frame.asset_id) == ["Brücke"]
+
+
+def test_each_row_of_a_postgis_table_is_read_in_its_own_crs(engine, database_url):
+    with engine.begin() as connection:
+        connection.exec_driver_sql(
+            """CREATE TABLE bridges AS SELECT * FROM (VALUES ('A', ST_Point(1, 2, 4326)),
+            ('B', NULL), ('C', ST_Point(500000, 0, 32615))) AS t (id, shape)"""
+        )
+    a, b, c = read_inventory(database_url, Hints(layer="bridges")).frame.geometry
+    assert (a.coords[0], b, c.coords[0]) == ((1, 2), None, pytest.approx((-93, 0)))
 
 
 def test_the_id_column_can_be_named(read):

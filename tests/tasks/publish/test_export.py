@@ -1,6 +1,7 @@
 """The published layers, and files written from them."""
 
 import csv
+import datetime
 import json
 
 import geopandas
@@ -71,6 +72,21 @@ def test_a_file_holds_what_the_database_holds(suffix, filled, tmp_path, monkeypa
     assert list(written.geometry.isna()) == [False] * 3 + [True] * 2
     assert written.geometry[0].hausdorff_distance(stored.geom[0]) < 1e-9
     assert str(written.date[0])[:10] == str(stored.date[0])
+
+
+def test_a_layer_is_read_with_the_same_types_when_empty_or_in_pages(filled, monkeypatch):
+    monkeypatch.setattr(layers, "_PAGE_BYTES", 2)
+    with filled.connect() as connection:
+        found = layers.read_layer(connection, "findings", "=1+1")
+        none = layers.read_layer(connection, "findings", "100%")
+        with pytest.raises(BadInputError, match="no layer 'finding': choose one of assets, "):
+            layers.read_layer(connection, "finding")
+    assert list(found.id) == [
+        n for (n,) in rows(filled, "SELECT id FROM soffit.findings ORDER BY 1")
+    ]
+    assert (found.geometry.name, found.crs.to_epsg(), len(none)) == ("geometry", 4326, 0)
+    assert dict(none.dtypes) == dict(found.dtypes)
+    assert (found.condition_state.dtype, type(found.date[0])) == ("Int32", datetime.date)
 
 
 def test_text_stays_text_in_a_spreadsheet(filled, tmp_path):
