@@ -73,7 +73,7 @@ def assets_from(table: Table, columns: Columns, crs: str | None) -> GeoDataFrame
     def parsed(name: str | None, parse: Callable[[str], object], dtype: str) -> pd.Series:
         if name is None:
             return pd.Series(None, table.cells.index, dtype)
-        return table.cells[name].map(parse).astype(dtype)
+        return pd.Series(table.cells[name].map(parse)).astype(dtype)
 
     def size_m(metres: str | None, feet: str | None) -> pd.Series:
         from_feet = parsed(feet, partial(_size, unit="ft"), "float64") * FOOT_M

@@ -55,11 +55,12 @@ def read_inventory(source: str | Path, hints: Hints | None = None) -> Inventory:
         table = read_table(source, hints)
         columns = recognise(table, hints)
         reasons = rows_to_leave_out(table, columns)
-        table = Table(table.cells.drop(list(reasons)), table.shapes.drop(list(reasons)))
+        kept = ~table.cells.index.isin(set(reasons))
+        table = Table(table.cells.loc[kept], table.shapes.loc[kept])
         if table.cells.empty:
             raise BadInputError(f"No row has an id under '{columns.id}'")
         assets = merge_repeats(assets_from(table, columns, hints.crs), table.cells)
-        if assets["flag"].eq(NOT_DEGREES).any() and assets.geometry.isna().all():
+        if NOT_DEGREES in set(assets["flag"]) and not any(assets.geometry):
             raise BadInputError(
                 "No position is a longitude and a latitude. For map coordinates give "
                 "--crs EPSG:32615; for swapped columns, --lon-column and --lat-column"

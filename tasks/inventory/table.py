@@ -20,7 +20,7 @@ from ...config.errors import BadInputError
 ROWS_BEFORE_HEADER = 30
 # The largest real inventory, the whole NBI, has 620,000 rows in 0.3 GB.
 MAX_ROWS, MAX_BYTES = 2_000_000, 2 * 10**9
-_PAGE = 5000
+_PAGE = 1000
 
 
 @dataclass(frozen=True)
@@ -100,18 +100,17 @@ def table_of_columns(values: pa.Table, shapes: GeoSeries | None, row_word: str) 
     """Make a table of typed columns, whose rows are called `row_word` 1, 2 and so on."""
     places = pd.Index([f"{row_word} {number}" for number in range(1, len(values) + 1)])
     cells = dict(zip(_distinct(values.column_names), map(_as_texts, values.columns), strict=True))
-    located = None if shapes is None else shapes.array
+    located = None if shapes is None else shapes.to_numpy()
     return Table(pd.DataFrame(cells, places), GeoSeries(located, places, crs=4326))
 
 
 def _as_texts(column: pa.ChunkedArray) -> pd.Categorical:
     try:
         coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+        values, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
     except pa.ArrowNotImplementedError:  # Lists and objects, from GeoJSON.
-        return pd.Categorical(list(map(as_text, column.to_pylist())))
-    return pd.Categorical(list(map(as_text, coded.dictionary.to_pylist())))[
-        coded.indices.to_numpy()
-    ]
+        values, codes = column.to_pylist(), slice(None)
+    return pd.Categorical(list(map(as_text, values)))[codes]
 
 
 def table_under_header(
@@ -135,8 +134,8 @@ def table_under_header(
     remaining, pages = even_rows(), [pa.array([], record)]
     while page := list(islice(remaining, _PAGE)):
         pages.append(pa.array(page, record))
-    cells = pa.Table.from_struct_array(pa.chunked_array(pages)).to_pandas().set_axis(places)
-    return Table(cells, GeoSeries(index=cells.index, crs=4326))
+    cells = pa.Table.from_struct_array(pa.chunked_array(pages)).to_pandas(use_threads=False)
+    return Table(cells.set_axis(places), GeoSeries(index=places, crs=4326))
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

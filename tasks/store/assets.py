@@ -78,7 +78,7 @@ def store_assets(
         "CREATE INDEX ON incoming (id) WHERE id IS NOT NULL"
     )
     ids = dict(connection.execute(sa.select(stored.c.asset_id, stored.c.id)).all())
-    rows = assets.assign(id=assets["asset_id"].map(ids).astype("Int32"))
+    rows = assets.assign(id=pd.array(list(map(ids.get, assets["asset_id"].tolist())), "Int32"))
     # In the order of a jsonb's keys, which spares PostgreSQL sorting them for every asset.
     cells = cells.loc[:, sorted(cells.columns, key=lambda name: (len(name.encode()), name))]
     updated = _write(connection, _UPDATE, rows.dropna(subset="id").sort_values("id"), cells)

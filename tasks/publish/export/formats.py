@@ -1,13 +1,13 @@
 """A writer for each file format, from pages of a layer."""
 
 import io
-import json
 import shutil
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import orjson
 import pyarrow as pa
 import shapely
 from geopandas import GeoDataFrame, GeoSeries
@@ -15,9 +15,7 @@ from pyarrow import csv, parquet
 
 from ....config.errors import BadInputError, first_line
 from ...store.layers import Layer
-from . import text
-from .text import pc
-from .workbook import write_workbook
+from .workbook import pc, write_workbook
 
 _DECIMALS = 9  # Of a degree. The usual seven are a centimetre, which is wider than a crack.
 
@@ -116,26 +114,20 @@ def _defuse_formulas(texts: pa.Array) -> pa.Array:
         pc.match_substring_regex(texts, r"^[-=+@\t\r]"),
         pc.match_substring_regex(texts, r"^[-+]\d+([.,]\d+)?$"),
     )
-    return pc.if_else(is_formula, text.joined("'", texts), texts)
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
 
 
 def _write_geojson(job: Job) -> None:
-    # Written here because GDAL takes 4 times as long, and GeoDataFrame.to_json 7 times.
-    as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    # GDAL takes 3 times as long as orjson does here, and GeoDataFrame.to_json 5 times.
     batches = _as_arrow(job, pa.field("geom", pa.string()), _geojson_geometries)
     with job.draft.open("wb") as stream:
-        start = f'{{"type":"FeatureCollection","name":{as_json(job.layer.name)},"features":['
-        stream.write(start.encode())
-        for number, batch in enumerate(batches):
-            *columns, shapes = batch.columns
-            parts = []
-            for name, column in zip(batch.schema.names, columns, strict=False):
-                is_number = text.is_number(column)
-                values = text.numbers(column) if is_number else text.each(column, as_json)
-                parts += [",", f"{as_json(name)}:", values]
-            feature = (',\n{"type":"Feature","properties":{', *parts[1:], '},"geometry":', shapes)
-            features = text.lines(*feature, "}", null="null")
-            stream.write(features if number else features[1:])  # No comma goes before the first.
+        stream.write(
+            f'{{"type":"FeatureCollection","name":"{job.layer.name}","features":['.encode()
+        )
+        for number, row in enumerate(row for batch in batches for row in batch.to_pylist()):
+            geometry = orjson.Fragment(row.pop("geom") or "null")
+            stream.write(b",\n" if number else b"\n")
+            stream.write(orjson.dumps({"type": "Feature", "properties": row, "geometry": geometry}))
         stream.write(b"\n]}\n")
 
 
@@ -145,15 +137,11 @@ def _geojson_geometries(shapes: GeoSeries) -> object:
     return shapely.to_geojson(shapely.orient_polygons(rounded))
 
 
-def _write_excel(job: Job) -> None:
-    write_workbook(job.draft, job.layer.name, job.row_count, _with_wkt(job))
-
-
 WRITERS: dict[str, Callable[[Job], None]] = {
     ".gpkg": _write_geopackage,
     ".geojson": _write_geojson,
     ".parquet": _write_geoparquet,
     ".geoparquet": _write_geoparquet,
     ".csv": _write_csv,
-    ".xlsx": _write_excel,
+    ".xlsx": lambda job: write_workbook(job.draft, job.layer.name, job.row_count, _with_wkt(job)),
 }

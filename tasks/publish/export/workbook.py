@@ -1,19 +1,21 @@
 """Writes an Excel workbook. XlsxWriter makes all of it but the rows, which are spliced in.
 
-For a million defects, XlsxWriter's own rows take 10 times as long, and GDAL's 4 times.
+For a million defects, XlsxWriter's own rows take 7 times as long, and GDAL's 3 times.
 """
 
 import io
 import re
 import zipfile
 from pathlib import Path
+from typing import Any
 from xml.sax.saxutils import escape
 
 import pyarrow as pa
+import pyarrow.compute
 import xlsxwriter
 from xlsxwriter.utility import xl_range
 
-from . import text
+pc: Any = pyarrow.compute  # A type checker cannot see the functions that it generates.
 
 MAX_ROWS = 1_048_575  # Below the header.
 _SHEET = "xl/worksheets/sheet1.xml"
@@ -49,20 +51,25 @@ def write_workbook(path: Path, title: str, count: int, batches: pa.RecordBatchRe
         with out.open(_SHEET, "w", force_zip64=count * len(names) > 1_000_000) as rows:
             rows.write(re.sub(r'(?<=<dimension ref=")[^"]*', extent, head).encode())
             for batch in batches:
-                cells = (_cells(column, dates.xf_index) for column in batch.columns)
-                rows.write(text.lines("<row>", *cells, "</row>", null="<c/>"))
+                cells = (_cells(column, dates.xf_index).fill_null("<c/>") for column in batch)
+                lines = pc.binary_join_element_wise("<row>", *cells, "</row>", "")
+                rows.write("".join(lines.to_pylist()).encode())
             rows.write(tail.encode())
 
 
 def _cells(column: pa.Array, date_style: int | None) -> pa.Array:
-    if text.is_number(column):
-        return text.joined("<c><v>", text.numbers(column), "</v></c>")
-    if pa.types.is_date(column.type):
-        days = column.cast(pa.int32())
-        return text.each(days, lambda day: f'<c s="{date_style}"><v>{day + _DAY_OF_1970}</v></c>')
+    """Return each value as a cell's XML, or as null if it is missing or not finite."""
+    if pa.types.is_string(column.type):
+        coded = column.dictionary_encode()
+        cells = pa.array(map(_text_cell, coded.dictionary.to_pylist()), pa.string())
+        return cells.take(coded.indices)
     if pa.types.is_boolean(column.type):
-        return text.each(column, lambda truth: f'<c t="b"><v>{truth:d}</v></c>')
-    return text.each(column, _text_cell)
+        tag, numbers = '<c t="b">', column.cast(pa.int8())
+    elif pa.types.is_date(column.type):
+        tag, numbers = f'<c s="{date_style}">', pc.add(column.cast(pa.int32()), _DAY_OF_1970)
+    else:
+        tag, numbers = "<c>", pc.if_else(pc.is_finite(column), column, None)
+    return pc.binary_join_element_wise(f"{tag}<v>", numbers.cast(pa.string()), "</v></c>", "")
 
 
 def _text_cell(value: str) -> str:
