@@ -35,9 +35,9 @@ from soffit.schemas.values import (
 from soffit.tasks.assess.stage import update_records
 from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.georeference.stage import georeference_images
-from soffit.tasks.ingest.runs import recorded_run
+from soffit.tasks.scan.process_file import save_scan
 from soffit.tasks.scan.scan_file import ScanResult
-from soffit.tasks.store import images as store
+from soffit.tasks.store.runs import recorded_run
 
 GSD_M, CELL_PX, ROWS, COLUMNS, STEP = 0.002, 500, 20, 25, 19  # A defect in each cell of a mosaic.
 
@@ -72,8 +72,8 @@ def fill(engine: sa.Engine, folder: Path, asset_id: str, count: int) -> None:
                     metadata, as_multipolygon(frame), found, b"", None, Path(os.devnull)
                 )
                 with engine.begin() as connection:
-                    image = store.add_image(
-                        connection, (uri, "benchmark"), file, Overrides(asset_id), scanned
+                    image = save_scan(
+                        connection, uri, "benchmark", file, Overrides(asset_id), scanned
                     )
                     row = {"uri": uri, "stem": uri, "sidecars": [], "modified_on": date}
                     connection.execute(files.insert().values(image=image, outcome="done", **row))

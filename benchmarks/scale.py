@@ -16,9 +16,8 @@ from soffit.config.settings import load_settings
 from soffit.infra.database import open_database
 from soffit.infra.storage import open_source
 from soffit.schemas.values import RunOptions
-from soffit.tasks.ingest import ledger
-from soffit.tasks.ingest.discovery import discover
-from soffit.tasks.ingest.runs import recorded_run
+from soffit.tasks.ingest.ledger import ingest_source
+from soffit.tasks.store.runs import recorded_run
 
 
 def run(name: str, source: Path) -> None:
@@ -66,12 +65,8 @@ def quiet_night(*_: object) -> None:
     client.put_object(Bucket="known", Key="a.tar", Body=archive.getvalue(), Metadata=unpack)
     source = open_source("s3://known", settings := load_settings())
     with open_database(settings) as engine, recorded_run(engine, source.uri, "", None) as first:
-        assert (
-            ledger.register_files(
-                engine, first.id, discover(source.entries()), RunOptions()
-            ).pending
-            == 100_000
-        )
+        listed = ingest_source(engine, source, first.id, "", RunOptions(), lambda _: False)
+        assert listed.pending == 100_000
         with engine.begin() as connection:
             connection.exec_driver_sql("UPDATE soffit_store.files SET outcome = 'done'")
     start = time.perf_counter()

@@ -21,8 +21,8 @@ def assign(asset: AssetId, paths: list[str], /, *, all: bool = False, site: Site
     from ..infra.storage import Folder
     from ..schemas.locks import Lock, hold
     from ..tasks.assess.stage import update_records
-    from ..tasks.assign.stage import name_asset
-    from ..tasks.ingest.ledger import add_asset
+    from ..tasks.store.images import override_asset
+    from ..tasks.store.sightings import add_asset
 
     settings = site.settings()
     rules = Rules.of(settings)
@@ -32,7 +32,7 @@ def assign(asset: AssetId, paths: list[str], /, *, all: bool = False, site: Site
         hold(connection, Lock.ASSESS)
         for path in paths:
             uri = path.rstrip("/") if "://" in path else Folder(Path(path)).uri
-            if not (changed := name_asset(connection, asset, uri, all)):
+            if not (changed := override_asset(connection, asset, uri, all)):
                 which = "image" if all else "image, nor any unassigned one under it"
                 raise BadInputError(f"{uri} is not a stored {which}: see `soffit status`")
             count += changed

@@ -1,9 +1,9 @@
 """`soffit demo`."""
 
 import sys
+from dataclasses import replace
 
-from .inventory import store_inventory
-from .run import run_flow, say_where
+from .run import say_where
 from .serve import serve_map
 from .site import Site
 from .terminal import say, say_all, show_progress, width
@@ -16,10 +16,9 @@ def demo(*, no_serve: bool = False, site: Site) -> int:
     Args:
         no_serve: Exit when done, and serve no map.
     """
-    from ..flows.context import open_context
+    from ..flows.launch import run_source
     from ..infra.database import open_database
     from ..schemas.values import Overrides, RunOptions
-    from ..tasks.inventory.load import read_inventory
     from ..tasks.services.demo import survey
     from ..tasks.store import run_queries
 
@@ -37,13 +36,11 @@ def demo(*, no_serve: bool = False, site: Site) -> int:
             own = {"home": settings.home / "demo", "cache_dir": settings.cache}
             settings = settings.model_copy(update=own | {"database_url": None})
         imagery, inventory = survey.generate(settings.home / "demo-survey", progress)
-        with open_context(settings, progress) as context:
-            store_inventory(context.engine, settings, read_inventory(inventory), progress)
-            summary = run_flow(context, str(imagery), options)
-            with context.engine.connect() as connection:
-                worklist = run_queries.worklist(connection)
+        summary = run_source(settings, str(imagery), options, progress, (str(inventory), {}))
+        with open_database(settings) as engine, engine.connect() as connection:
+            worklist = run_queries.worklist(connection)
 
-    say_all(summary.lines(width()))
+    say_all(replace(summary, imported=()).lines(width()))
     say()
     say_worklist(worklist)
     say_where(settings)

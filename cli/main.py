@@ -5,12 +5,14 @@ import sys
 from collections.abc import Sequence
 
 from ..config.startup import tune_process
+from ..config.telemetry import disable_telemetry
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Tune this process, run one command, and return its exit status."""
     sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
     tune_process()
+    disable_telemetry()
     from .commands import run_command
 
     exit_status = run_command(sys.argv[1:] if argv is None else argv)

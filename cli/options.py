@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from decimal import Decimal, DecimalException
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import CycloptsError, Group, Parameter, Token, validators
 
 from ..config import fields
 from ..config.errors import BadInputError
-
-if TYPE_CHECKING:
-    from ..tasks.inventory.table import Hints
 
 
 def parsed_by(parse: Callable[[str], object], metavar: str, *, many: bool = False) -> Parameter:
@@ -111,12 +108,6 @@ class LayerOptions:
     id_column: Name | None = None
     layer: Name | None = None
     crs: Name | None = None
-
-    def hints(self) -> "Hints":
-        """Return these options as the inventory's readers take them."""
-        from ..tasks.inventory.table import Hints
-
-        return Hints(**asdict(self))
 
 
 @dataclass(frozen=True)

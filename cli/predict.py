@@ -1,10 +1,10 @@
 """`soffit predict`."""
 
+import json
 from collections import Counter
 from pathlib import Path
 
 from ..config.text import counts_text, first_lines
-from ..models.bundles.registry import ModelRegistry
 from .options import BundleFlag, DeviceFlag, Directory, DistanceM, GsdMm
 from .site import Site
 from .terminal import say, say_all, show_progress
@@ -29,21 +29,16 @@ def predict(
         out: The folder for findings.json.
         overlays: Also draw the findings.
     """
-    from ..config.grading import load_profile
-    from ..models.inference.runtime import open_runtime
+    from ..infra.scratch import replacing
     from ..schemas.values import Outcome, Overrides
-    from ..tasks.services.predict import Predictor, finding_lines, list_inputs
+    from ..tasks.services.predict import coco_document, finding_lines, predict_files
 
     settings = site.settings(bundle=bundle, device=device)
-    inputs = list_inputs(paths, out)
-    profile = load_profile(settings.profile)
-    stated = Overrides(gsd_mm=gsd_mm, distance_m=distance_m)
-    with show_progress("Loading the model") as progress:
-        model = ModelRegistry(settings.home).to_scan_with(settings.bundle)
-        runtime = open_runtime(
-            model, settings.device, settings.cache, settings.cores, settings.exact
-        )
-        results = Predictor(runtime, profile, stated, out, overlays).predict(inputs, progress)
+    overrides = Overrides(gsd_mm=gsd_mm, distance_m=distance_m)
+    with show_progress() as progress:
+        model, results = predict_files(paths, overrides, settings, progress, out, overlays)
+    with replacing(out / "findings.json") as draft:
+        draft.write_text(json.dumps(coco_document(model, results), allow_nan=False))
     say(f"Files: {counts_text(Counter(each.outcome for each in results))}")
     failed = [f"{each.name}: {each.reason}" for each in results if each.outcome == Outcome.FAILED]
     say_all(first_lines(failed, "see not_scanned in findings.json"))

@@ -2,12 +2,12 @@
 
 import datetime
 import shlex
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from ..config.fields import source_uri, survey_date
-from .inventory import store_inventory, summarise_inventory
+from ..config.fields import survey_date
 from .options import (
     NO_HINTS,
     AssetId,
@@ -23,9 +23,6 @@ from .terminal import say, say_all, show_progress, width
 
 if TYPE_CHECKING:
     from ..config.settings import Settings
-    from ..flows.context import RunContext
-    from ..schemas.values import RunOptions
-    from ..tasks.publish.run_summary import RunSummary
 
 
 def run(
@@ -56,44 +53,17 @@ def run(
         retry: Also scan unchanged files that failed.
         inventory: Import these assets first.
     """
-    from ..flows.context import open_context
-    from ..flows.notifications import notifying
-    from ..infra.database import open_database
-    from ..infra.storage import open_source
+    from ..flows.launch import run_source
     from ..schemas.values import Overrides, RunOptions
 
     settings = site.settings(bundle=bundle, device=device)
     options = RunOptions(Overrides(asset, date, gsd_mm, distance_m), update, rescan, retry)
-    imported = None
-    # The source and the inventory are checked before any server starts.
-    with show_progress("Checking the source") as progress, notifying(settings, source_uri(source)):
-        opened = open_source(source, settings)
-        opened.check()
-        if inventory:
-            from ..tasks.inventory.load import read_inventory
-
-            assets = read_inventory(inventory, inventory_options.hints())
-            with open_database(settings) as engine:
-                imported = assets, store_inventory(engine, settings, assets, progress)
-        with open_context(settings, progress) as context:
-            summary = run_flow(context, opened.uri, options)
-
-    if imported:
-        summarise_inventory(*imported)
+    to_import = (inventory, asdict(inventory_options)) if inventory else None
+    with show_progress() as progress:
+        summary = run_source(settings, source, options, progress, to_import)
     say_all(summary.lines(width()))
     say_where(settings)
     return 1 if summary.failures else 0
-
-
-def run_flow(context: "RunContext", source: str, options: "RunOptions") -> "RunSummary":
-    """Start or reach Prefect, and run the inspection flow on one source."""
-    from ..infra.prefect_server import prefect_api
-
-    context.progress.stage("Starting Prefect")
-    with prefect_api(context.settings):
-        from ..flows.inspection import inspect_source  # Prefect reads its settings at import.
-
-        return inspect_source(source, options)
 
 
 def say_where(settings: "Settings") -> None:

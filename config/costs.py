@@ -12,6 +12,8 @@ Amount = Annotated[float, Field(ge=0, le=1e12)]
 
 
 class Repair(TomlModel):
+    """What is done about defects of some classes from a state on, and its rate."""
+
     classes: list[str]
     from_state: int = Field(ge=1, le=3)
     action: str
@@ -20,11 +22,15 @@ class Repair(TomlModel):
 
 
 class Inspection(TomlModel):
+    """What is done about an asset whose state the photos leave open."""
+
     action: str
     cost: Amount
 
 
 class Priority(TomlModel):
+    """The weights of the priority's formula, which `costs.toml` gives."""
+
     state: tuple[Amount, Amount, Amount]
     doubt: Amount
     extent: Amount
@@ -35,6 +41,8 @@ class Priority(TomlModel):
 
 
 class Costs(TomlModel):
+    """A cost table. `costs.toml` explains each field."""
+
     currency: str
     mobilisation: Amount
     inspection: Inspection
@@ -42,9 +50,11 @@ class Costs(TomlModel):
     priority: Priority
 
     def repair(self, defect_class: str, state: int | None) -> Repair | None:
+        """Return the last listed repair that is due for a class in a state."""
         due = (r for r in reversed(self.repairs) if (state or 0) >= r.from_state)
         return next((each for each in due if defect_class in each.classes), None)
 
 
 def load_costs(path: Path | None = None) -> Costs:
+    """Read a cost table, by default the shipped one."""
     return Costs.read(path or DEFAULT_COSTS)

@@ -8,6 +8,8 @@ FOOT_M = 0.3048
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of element: its unit, and its AASHTO numbers."""
+
     unit: str  # "ft2", "ft" or "each".
     numbers: range = range(0)
     by_material: dict[str, int] = field(default_factory=dict)
@@ -32,12 +34,15 @@ _OTHER = Kind("ft2")
 
 
 def kind_of(element: str | None) -> Kind:
+    """Return an element's kind. An unknown one is measured by its area."""
     return KINDS.get(element or UNKNOWN, _OTHER)
 
 
 def is_under_deck(element: str | None) -> bool:
+    """Tell whether the deck hides an element from above."""
     return element in KINDS and element not in ("deck", "railing")
 
 
 def element_numbered(number: int) -> str | None:
+    """Return the name of the element with an AASHTO number."""
     return next((name for name, kind in KINDS.items() if number in kind.numbers), None)

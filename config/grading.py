@@ -1,4 +1,4 @@
-"""A grading profile: one agency's limits between condition states."""
+"""Grading profiles, each an agency's limits between condition states, and the rules of a run."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,8 @@ Limits = Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_rising)]
 
 
 class ClassRule(TomlModel):
+    """How one defect class is graded."""
+
     states: Annotated[tuple[State, State], AfterValidator(_rising)] | None = None
     poor_extent_mm: PositiveFloat | None = None
     max_gsd_mm: PositiveFloat = 1e9
@@ -32,11 +34,15 @@ class ClassRule(TomlModel):
 
 
 class SeverityLimits(TomlModel):
+    """The widths in millimetres from which a crack has each severity."""
+
     medium: PositiveFloat
     severe: PositiveFloat
 
 
 class Profile(TomlModel):
+    """A grading profile. `profiles/aashto.toml` explains each field."""
+
     name: str
     version: int
     crack_state_mm: dict[str, Limits] = Field(min_length=1)
@@ -47,32 +53,40 @@ class Profile(TomlModel):
 
     @property
     def label(self) -> str:
-        """Changes with any limit, even if the version was left as it was."""
+        """A name that changes with any limit, even if the version was left as it was."""
         return f"{self.name} v{self.version} ({self.digest})"
 
     def crack_limits(self, material: str | None) -> list[tuple[float, float]]:
-        """Those that may apply. A crack in steel or asphalt is not graded as one in concrete."""
+        """Return the width limits that may apply in a material. Steel and asphalt have none."""
         known = self.crack_state_mm
         return [known[name] for name in known if material in (name, "concrete", None)]
 
     def rule(self, defect_class: str) -> ClassRule:
+        """Return a class's rule. One that the profile does not name sets no state."""
         return self.classes.get(defect_class) or ClassRule()
 
 
 def load_profile(path: Path | None = None) -> Profile:
+    """Read a grading profile, by default AASHTO's."""
     return Profile.read(path or DEFAULT_PROFILE)
 
 
 @dataclass(frozen=True)
 class Rules:
+    """All the settings that turn findings into records."""
+
     profile: Profile
     costs: Costs
     survey_days: int
+    cores: int | None = None  # For matching images. It changes no record.
 
     @classmethod
     def of(cls, settings: Settings) -> "Rules":
-        return cls(load_profile(settings.profile), load_costs(settings.costs), settings.survey_days)
+        """Read the profile and the cost table that the settings name."""
+        profile, costs = load_profile(settings.profile), load_costs(settings.costs)
+        return cls(profile, costs, settings.survey_days, settings.cores)
 
     @property
     def label(self) -> str:
+        """A name that changes whenever these rules would give other records."""
         return f"{self.profile.label}, costs {self.costs.digest}, {self.survey_days} days"

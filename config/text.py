@@ -43,3 +43,8 @@ def table_lines(headings: Sequence[str], rows: Iterable[Sequence[object]], width
 def plural(count: int, noun: str) -> str:
     """Return a count with its noun, as in "1 image" or "1,200 images"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unit_symbol(name: str | None) -> str:
+    """Return a unit as it is printed."""
+    return {"ft2": "ft²", "m2": "m²"}.get(name or "", name or "")

@@ -20,6 +20,8 @@ from ..models.bundles.registry import ModelRegistry
 
 @dataclass(frozen=True)
 class RunContext:
+    """The settings of a process's runs, and what was opened by them."""
+
     settings: Settings
     engine: sa.Engine
     bundle: Bundle
@@ -35,13 +37,14 @@ atexit.register(_for_life.close)
 
 
 def current_context() -> RunContext:
-    """On a Dask worker it comes from that machine's own settings, so no secret travels."""
+    """Return the open context. A Dask worker opens one by its own settings: no secret travels."""
     with _opening:
         return _open[-1] if _open else _for_life.enter_context(open_context(load_settings()))
 
 
 @contextmanager
 def open_context(settings: Settings, progress: Progress | None = None) -> Iterator[RunContext]:
+    """Open the bundle, the rules, the database and scratch space, as the current context."""
     progress = progress or Progress()
     bundle, rules = ModelRegistry(settings.home).to_scan_with(settings.bundle), Rules.of(settings)
     progress.stage("Opening the database")

@@ -23,7 +23,7 @@ _MORE_RETRIES = 3  # Nobody is waiting, and the next chance is a day away.
 
 @flow(name="soffit-nightly", persist_result=False)
 def nightly(sources: list[str]) -> None:
-    """Takes what is new in each source. All else comes from the settings of the machine."""
+    """Take what is new in each source. All else comes from the settings of the machine."""
     settings, problems = load_settings(), []
     settings = settings.model_copy(update={"retries": settings.retries + _MORE_RETRIES})
     logging.getLogger("soffit").addHandler(APILogHandler())
@@ -42,6 +42,7 @@ def nightly(sources: list[str]) -> None:
 
 
 def deployment(settings: Settings, pool: str | None = None) -> RunnerDeployment:
+    """Return the nightly flow's deployment, with its schedule if there are sources."""
     return RunnerDeployment.from_flow(
         nightly,
         f"nightly-{pool}" if pool else "nightly",

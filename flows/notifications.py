@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def notifying(settings: Settings, source: str) -> Iterator[None]:
+    """Tell the webhook, if one is set, when the block ends, and of any error that ended it."""
     failure = None
     try:
         yield

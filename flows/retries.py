@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State
+from prefect.utilities.annotations import quote
 
 from ..config.errors import TransientError
 from ..config.settings import Settings
@@ -18,7 +19,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def _is_passing(_task: object, _run: object, state: State[Any]) -> bool:
+def _is_transient(_task: object, _run: object, state: State[Any]) -> bool:
     error: Any = state.data
     return is_lost(error) or (
         isinstance(error, TransientError) and not isinstance(error, RefusedError)
@@ -30,16 +31,23 @@ def _delays_s(retries: int) -> list[float]:
 
 
 def with_retries(step: Task[P, R], retries: int | None = None) -> Task[P, R]:
+    """Return a task that is retried after transient faults, by default as often as is set."""
     retries = current_context().settings.retries if retries is None else retries
     return step.with_options(
         cache_policy=NO_CACHE,  # The ledger says what is done.
         retries=retries,
         retry_delay_seconds=_delays_s(retries) or 0,
-        retry_condition_fn=_is_passing,
+        retry_condition_fn=_is_transient,
     )
 
 
+def run_task(step: Task[..., R], *arguments: object) -> R:
+    """Run a task with retries. Its arguments are quoted, so that Prefect does not walk them."""
+    return with_retries(step)(*map(quote, arguments))
+
+
 def wait_for_database(settings: Settings) -> None:
+    """Wait a while for the database to come up. Opening it afterwards says if it has not."""
     for delay_s in _delays_s(settings.retries):
         with suppress(TransientError), open_database(settings):
             return

@@ -19,6 +19,7 @@ def _end_with_parent() -> None:
 
 
 def main(descriptors: list[str]) -> None:
+    """Serve Prefect on the inherited socket, if there is one, and run the nightly deployment."""
     threading.Thread(target=_end_with_parent, daemon=True).start()
     tune_process()
     settings = load_settings()

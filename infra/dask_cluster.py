@@ -36,7 +36,8 @@ def _options(variables: dict[str, str], threads: int, scratch: Path) -> dict[str
 
 @contextmanager
 def local_cluster(workers: Workers, scratch: Path) -> Iterator[Any]:
-    security = Security.temporary()  # Or any user of the machine could run code in it.
+    """Start a cluster on loopback, for the length of the block."""
+    security = Security.temporary()  # Without TLS, any user of the machine could run code in it.
     shared = _LOOPBACK | {"security": security, "protocol": "tls"}
     quiet = {"silence_logs": logging.CRITICAL}
     specs = {
@@ -49,7 +50,7 @@ def local_cluster(workers: Workers, scratch: Path) -> Iterator[Any]:
 
 
 def thread_count(runner: Any) -> int:  # noqa: ANN401
-    """Of all the workers that a task runner reaches. It waits a while for the first."""
+    """Count the threads of all the workers that a task runner reaches, waiting for the first."""
     try:
         while not (count := sum(runner.client.nthreads().values())):
             runner.client.wait_for_workers(1, _WAIT_S)
@@ -61,7 +62,7 @@ def thread_count(runner: Any) -> int:  # noqa: ANN401
 
 
 def join_cluster(scheduler: str, host: str | None, workers: Workers, scratch: Path) -> None:
-    """Until the scheduler closes. A worker that dies is started again."""
+    """Run workers until the scheduler closes. A worker that dies is started again."""
 
     async def work(options: dict[str, Any]) -> None:
         async with Nanny(scheduler, host=host, **options) as nanny:

@@ -16,10 +16,11 @@ from ..config.errors import TransientError, first_line
 from ..config.settings import Settings
 from ..config.telemetry import disable_telemetry
 from .postgres import EmbeddedPostgres
+from .sockets import listen
 
 
 def password_file(settings: Settings) -> Path:
-    """Other users of the machine can reach loopback too, and so can a page in a browser."""
+    """Return the file of Prefect's password. Other users and web pages can reach loopback too."""
     settings.home.mkdir(parents=True, exist_ok=True)
     (folder := settings.home / "prefect").mkdir(mode=0o700, exist_ok=True)
     with FileLock(folder / "password.lock"):
@@ -62,7 +63,7 @@ def prefect_api(settings: Settings, lasting: socket.socket | None = None) -> Ite
             elif url := _running_server(folder):
                 os.environ["PREFECT_API_URL"] = url
             else:
-                listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+                listener = stack.enter_context(listen("127.0.0.1", 0, "Prefect needs a free port"))
                 stack.enter_context(_serve(settings, listener, folder, lasting=False))
         try:
             yield
@@ -99,7 +100,6 @@ def _check_outside_server() -> None:
 def _serve(
     settings: Settings, listener: socket.socket, folder: Path, lasting: bool
 ) -> Iterator[None]:
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     os.environ |= {
         "PREFECT_API_URL": f"http://127.0.0.1:{listener.getsockname()[1]}/api",
         "PREFECT_SERVER_API_AUTH_STRING": os.environ["PREFECT_API_AUTH_STRING"],

@@ -22,6 +22,7 @@ from typing import Any, TypeVar
 
 from ..config.errors import BadInputError, SoffitError, describe
 from ..config.startup import tune_process
+from ..config.telemetry import disable_telemetry
 
 T = TypeVar("T")
 _BYTES_PER_WAIT = 200 * 2**20
@@ -33,7 +34,7 @@ class CrashError(SoffitError):
 
 
 def heartbeat(share: float = 0, slowness: float | None = None) -> None:
-    """Says that a call is alive, and has done `share` more. Outside a child, it does nothing.
+    """Say that a call is alive, and has done `share` more. Outside a child, it does nothing.
 
     From then on it may be silent for `slowness` times the usual wait.
     """
@@ -51,7 +52,7 @@ class WorkerProcess:
             [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            start_new_session=True,  # Or Ctrl+C would look like a file's crash.
+            start_new_session=True,  # So that Ctrl+C does not look like a file's crash.
         )
         theirs.close()
         self._calls: dict[str, queue.SimpleQueue[tuple[str, Any]]] = {}
@@ -61,15 +62,17 @@ class WorkerProcess:
 
     @property
     def busy(self) -> int:
+        """How many calls are running."""
         return len(self._calls)
 
     def call(
         self,
         function: Callable[..., T],
         *arguments: object,
-        hang_s: float,
+        hang_s: float | None,
         on_progress: Callable[[float], None] | None = None,
     ) -> T:
+        """Run a function in the process. If it is silent for `hang_s`, kill the process."""
         key, answers, wait_s = uuid.uuid4().hex, queue.SimpleQueue(), hang_s
         with self._lock:
             if self.ended:
@@ -85,7 +88,7 @@ class WorkerProcess:
                 if kind == "error":
                     raise value
                 share, slowness = value
-                wait_s = hang_s * slowness if slowness else wait_s
+                wait_s = hang_s * slowness if hang_s and slowness else wait_s
                 if on_progress:
                     on_progress(share)
         except queue.Empty:
@@ -96,6 +99,7 @@ class WorkerProcess:
                 del self._calls[key]
 
     def close(self, why: str = "The run was stopped") -> None:
+        """Kill the process. Its running calls fail, and say `why`."""
         self.ended = self.ended or why
         self._process.kill()
 
@@ -109,7 +113,7 @@ class WorkerProcess:
                     answers.put((kind, value))
         status = self._process.wait()
         how = signal.strsignal(-status) if status < 0 else f"status {status}"
-        hint = ", perhaps for want of memory" * (status == -signal.SIGKILL)
+        hint = ", perhaps for want of memory" if status == -signal.SIGKILL else ""
         with self._lock:
             self.ended = self.ended or f"Reading it ended the process ({how}{hint})"
             self._pipe.close()
@@ -118,7 +122,7 @@ class WorkerProcess:
 
 
 def run_in_subprocess(hang_s: float, read: Callable[..., T], path: Path, *arguments: object) -> T:
-    """What `read` makes of a file that may crash it, such as a DSM."""
+    """Return what `read` makes of a file that may crash it, such as a DSM."""
     with closing(WorkerProcess()) as child:
         try:
             wait_s = hang_s * (1 + path.stat().st_size / _BYTES_PER_WAIT)
@@ -129,6 +133,7 @@ def run_in_subprocess(hang_s: float, read: Callable[..., T], path: Path, *argume
 
 def _serve(pipe: Connection) -> None:
     tune_process()
+    disable_telemetry()
     lock = threading.Lock()
 
     def send(*message: object) -> None:

@@ -1,9 +1,9 @@
 """Reads and writes many rows at once. One at a time, 50,000 findings would take a minute."""
 
 import json
-from collections import namedtuple
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any, TypeVar
 
 import numpy as np
 import psycopg2
@@ -13,46 +13,59 @@ from sqlalchemy.exc import DBAPIError
 
 from .wkb import Shape, as_hex
 
-Row = Any  # One that was read: its columns are its attributes.
+Record = TypeVar("Record")
+Query = sa.Select[*tuple[Any, ...]]
 Rows = Sequence[Mapping[str, Any]]  # All with the same keys.
 _PAGE = 5000
 
 
-def read(connection: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Row]:
-    """As named tuples, whose fields are many times quicker to get at than a `Row`'s."""
-    columns = list(query.selected_columns)
-    is_shape = [isinstance(column.type, Shape) for column in columns]
-    plain = (
-        sa.func.ST_AsBinary(column, type_=sa.LargeBinary) if shape else column
-        for column, shape in zip(columns, is_shape, strict=True)
+def select(kind: type[Any], table: sa.Table, **computed: sa.ColumnElement[Any]) -> Query:
+    """Select a dataclass's fields: each is the column of its name, unless it is `computed`."""
+    names = [field.name for field in fields(kind)]
+    return sa.select(*(computed[n].label(n) if n in computed else table.c[n] for n in names))
+
+
+def read(connection: sa.Connection, kind: type[Record], query: Query) -> list[Record]:
+    """Return a query's rows as dataclasses, decoding each geometry column in one call."""
+    shapes = [column.key for column in query.selected_columns if isinstance(column.type, Shape)]
+    as_wkb = (
+        sa.func.ST_AsBinary(column, type_=sa.LargeBinary) if column.key in shapes else column
+        for column in query.selected_columns
     )
-    fields = list(zip(*connection.execute(query.with_only_columns(*plain)), strict=True))
-    values = (
-        shapely.from_wkb(np.array(field, object)) if shape else field
-        for field, shape in zip(fields, is_shape, strict=False)
-    )
-    row = namedtuple("Row", query.selected_columns.keys())
-    return list(map(row._make, zip(*values, strict=True)))
+    rows = connection.execute(query.with_only_columns(*as_wkb)).all()
+    names = query.selected_columns.keys()
+    columns = [
+        shapely.from_wkb(np.array(values, object)) if name in shapes else values
+        for name, values in zip(names, zip(*rows, strict=True), strict=False)
+    ]
+    return [kind(**dict(zip(names, row, strict=True))) for row in zip(*columns, strict=True)]
+
+
+def among(column: sa.ColumnElement[Any], values: Iterable[object]) -> sa.ColumnElement[bool]:
+    """Test a column against many values, which are sent as one array."""
+    return column == sa.any_(sa.literal(list(values), sa.ARRAY(column.type)))
 
 
 def insert(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
+    """Insert rows, a page to a statement."""
     _run(connection, table, rows, "INSERT INTO {table} ({names}) SELECT {new} FROM {source}")
 
 
 def update(connection: sa.Connection, table: sa.Table, rows: Rows) -> None:
-    """Each row names its `id`."""
+    """Update rows by their `id`, a page to a statement."""
     statement = "UPDATE {table} t SET ({names}) = ROW({new}) FROM {source} WHERE t.id = n.id"
     _run(connection, table, rows, statement)
 
 
 def new_ids(connection: sa.Connection, table: sa.Table, count: int) -> list[int]:
+    """Reserve `count` ids of a table."""
     next_id = sa.func.nextval(sa.func.pg_get_serial_sequence(table.fullname, "id"))
     query = sa.select(sa.func.array_agg(next_id)).select_from(sa.func.generate_series(1, count))
     return list(connection.scalar(query) or [])
 
 
 def copy(connection: sa.Connection, statement: str | bytes, stream: object) -> None:
-    """Runs a COPY. `stream` is read from, or is given one row at each `write`."""
+    """Run a COPY. `stream` is read from, or is given one row at each `write`."""
     cursor: Any = connection.connection.cursor()
     try:
         cursor.copy_expert(statement, stream, 2**20)

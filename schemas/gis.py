@@ -25,11 +25,12 @@ _ADD_STYLE = """INSERT INTO public.layer_styles (f_table_catalog, f_table_schema
 
 
 def reader_role(connection: sa.Connection) -> str:
-    """Roles belong to the server, so each database has its own."""
+    """Return the read-only role's name. Roles belong to the server, so each database has one."""
     return f"{connection.execute(sa.select(sa.func.current_database())).scalar_one()[:56]}_reader"
 
 
 def prepare_for_gis(connection: sa.Connection) -> None:
+    """Comment the layers, let the read-only role read them, and add QGIS styles."""
     _comment(connection)
     role = connection.dialect.identifier_preparer.quote(name := reader_role(connection))
     role = role.replace(":", r"\:")

@@ -1,4 +1,4 @@
-"""The names of the published layers, which `views.sql` defines."""
+"""The names of the published layers, which `sql/views.sql` defines."""
 
 PUBLISHED = "soffit"
 LAYERS = (

@@ -10,6 +10,8 @@ _FIRST = 0x50FF_1700
 
 
 class Lock(IntEnum):
+    """The keys of Soffit's advisory locks."""
+
     MIGRATE = _FIRST
     RUN = _FIRST + 1  # One run at a time takes files.
     ASSESS = _FIRST + 2  # Held while assets, or what is worked out from them, change.

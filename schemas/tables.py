@@ -1,4 +1,4 @@
-"""The tables, in a schema that only Soffit uses. People read the views in `views.sql`."""
+"""The tables, in a schema that only Soffit uses. People read the views in `sql/views.sql`."""
 
 from typing import Any
 

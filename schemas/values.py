@@ -1,4 +1,4 @@
-"""The values that pass between the steps."""
+"""The values that pass between the stages."""
 
 import datetime
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from shapely import MultiLineString, MultiPolygon
 
 
 class Outcome(StrEnum):
+    """What became of a file."""
+
     PENDING = "pending"  # Listed, and not yet taken.
     DONE = "done"
     DUPLICATE = "duplicate"
@@ -27,9 +29,9 @@ class Overrides:
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Of a run. docs/running.md describes them."""
+    """The options of a run, which docs/running.md describes."""
 
-    stated: Overrides = Overrides()
+    overrides: Overrides = Overrides()
     update: bool = False
     rescan: bool = False
     retry: bool = False
@@ -37,6 +39,8 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class Georeference:
+    """Where a raster lies in a coordinate system."""
+
     crs_wkt: str
     transform: tuple[float, ...]  # Affine a to f, from pixel corners to map coordinates.
 
@@ -85,6 +89,7 @@ class ImageMetadata:
 
     @property
     def focal_px(self) -> float | None:
+        """The focal length in pixels, if the lens is known."""
         lens = self.camera.lens
         return None if lens is None else lens.fx * max(self.width_px, self.height_px)
 
@@ -120,6 +125,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class SourceFile:
+    """A listed file. Its version changes when it or one of its sidecars does."""
+
     uri: str
     version: str
     modified_on: datetime.date
@@ -131,7 +138,7 @@ class SourceFile:
 
 @dataclass(frozen=True)
 class Crop:
-    """Named as the columns of `crops`. Boxes are left, top, right and bottom in the image."""
+    """A finding's evidence, as in `crops`. Boxes are left, top, right and bottom in the image."""
 
     jpeg: bytes
     box: list[int]
@@ -142,7 +149,7 @@ class Crop:
 
 @dataclass(frozen=True)
 class Keypoints:
-    """Named as the columns of `landmarks`."""
+    """An image's SIFT keypoints, as in the table `landmarks`."""
 
     points: bytes  # (x, y) in the image's own pixels, as float32.
     descriptors: bytes  # RootSIFT, 128 bytes each.

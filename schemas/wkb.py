@@ -12,12 +12,14 @@ NO_SRID = -1
 
 
 def as_hex(shapes: np.ndarray, srid: int) -> list[str | None]:
-    """As PostGIS reads them. Python's hex is many times quicker than that of GEOS."""
+    """Return shapes as hex EWKB. Python's hex is many times quicker than that of GEOS."""
     binary = shapely.to_wkb(shapely.set_srid(shapes, srid), include_srid=True)
     return [wkb and wkb.hex() for wkb in binary]
 
 
 class Shape(TypeDecorator[BaseGeometry]):
+    """A PostGIS geometry column whose values are Shapely geometries."""
+
     impl = Geometry
     cache_ok = True
 

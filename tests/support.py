@@ -6,6 +6,7 @@ import subprocess
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import DEFAULT, patch
 
 import cv2
 import numpy as np
@@ -18,18 +19,15 @@ from servers import SOFFIT
 from soffit.config.grading import Rules
 from soffit.config.progress import Progress
 from soffit.config.settings import Settings
+from soffit.flows.context import RunContext
 from soffit.infra.storage import Folder
 from soffit.models.bundles.bundle import Bundle, open_bundle
 from soffit.models.inference.runtime import Runtime
 from soffit.schemas.values import Overrides, RunOptions
-from soffit.tasks.assess.stage import update_records
-from soffit.tasks.georeference.stage import georeference_images
-from soffit.tasks.ingest import ledger
-from soffit.tasks.ingest.discovery import discover
-from soffit.tasks.ingest.runs import recorded_run
 from soffit.tasks.scan.process_file import FileProcessor
 from soffit.tasks.scan.scan_file import scan_file
 from soffit.tasks.services.demo import surfaces
+from soffit.tasks.store.files import pending_ids
 
 UTM = "EPSG:32615"
 EAST, NORTH = 500_000, 5_000_000
@@ -227,7 +225,7 @@ class DarkIsCrack(Runtime):
         return [(cells.min(axis=(3, 5)) < self.darker_than).astype(np.float32)]
 
 
-def taker_of(engine, source, runtime, options, scratch):
+def processor_of(engine, source, runtime, options, scratch):
     """One that scans in this process."""
 
     def scan(path, name, _):
@@ -245,27 +243,29 @@ def take_folder(
     source=None,
     rescan=False,
     order=list,
-    **stated,
+    **overrides,
 ):
-    """The steps of a run, as the plain functions that they are without Prefect."""
-    runtime, stated, source = (
-        runtime or DarkIsCrack(),
-        Overrides(**stated),
-        source or Folder(folder),
+    """Run the inspection flow's own body, with no Prefect server and `runtime` in this process."""
+    from soffit.flows import inspection, steps
+
+    runtime, source = runtime or DarkIsCrack(), source or Folder(folder)
+    options = RunOptions(Overrides(**overrides), update, rescan)
+    context = RunContext(
+        Settings(), engine, runtime.bundle, rules or RULES, folder.parent, Progress()
     )
-    options, bundle = RunOptions(stated, update, rescan), runtime.bundle.id
-    with recorded_run(engine, source.uri, bundle, None) as run:
-        if stated.asset_id:
-            with engine.begin() as connection:
-                ledger.add_asset(connection, stated.asset_id)
-        if rescan:
-            ledger.reopen(engine, source.uri, bundle)
-        listing = ledger.register_files(engine, run.id, discover(source.entries()), options)
-        ledger.close_gone(engine, source.uri, run.id)
-        taker = taker_of(engine, source, runtime, options, folder.parent)
-        for file_id in order(ledger.pending(engine, run.id)):
-            taker.take(file_id)
-        georeference_images(engine, source, listing.documents, run.id, folder.parent, Progress())
-        with engine.begin() as connection:
-            update_records(connection, rules or RULES, Progress())
-    return listing
+
+    def scan_here(started, _):
+        processor = processor_of(engine, source, runtime, options, folder.parent)
+        for file_id in order(pending_ids(engine, started.run.id)):
+            processor.process(file_id)
+
+    with patch.multiple(
+        steps,
+        current_context=lambda: context,
+        open_source=lambda *_: source,
+        run_task=lambda step, *arguments: step.fn(*arguments),
+        run_in_subprocess=lambda _, read, *arguments: read(*arguments),
+        create_markdown_artifact=DEFAULT,
+        scan=scan_here,
+    ):
+        return inspection.inspect_source.fn(source.uri, options).listing

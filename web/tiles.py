@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, Path, Response
 
 from ..schemas.tables import images
 from ..tasks.publish.evidence.raster_tiles import paint_mosaic
+from ..tasks.store.images import load_image
 from ..tasks.store.queries import ASSET_PASSES, DEFECT_PASSES, Filters, MissingError
 from .dependencies import Filtered, Reader, Site
 
@@ -109,7 +110,7 @@ def imagery(reader: Reader, settings: Site, tile: Address, filters: Filtered) ->
         query.order_by(images.c.date.desc(), images.c.gsd_mm).limit(_MOSAICS)
     ).all():
         if not canvas[..., 3].all():
-            paint_mosaic(reader, image, settings, corners, canvas)
+            paint_mosaic(reader, load_image(reader, image.id), settings, corners, canvas)
     if not canvas[..., 3].any():
         return Response(status_code=204)
     webp = cv2.imencode(

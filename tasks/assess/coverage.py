@@ -8,47 +8,55 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M, is_under_deck, kind_of
-from ...schemas.bulk import Row
+from ...schemas.records import AssetRecord, ImageRecord
 from ..geometry.crs import LocalFrame
-from ..merge.tie_points import TiePoints
+from ..merge.correspondence import Ties
 from .element_totals import Total, length_m
 
-_GRID = 12
+_GRID = 12  # Points along each side of a photo, by which its overlap is estimated.
 
 
 @dataclass(frozen=True)
 class Seen:
+    """How much of an element was seen, in its unit."""
+
     quantity: float
     estimated: bool
 
 
 @dataclass(frozen=True)
 class Coverage:
-    asset: Row
+    """Works out what sets of images saw of one asset."""
+
+    asset: AssetRecord
     totals: Mapping[str, Total]
-    ties: Mapping[tuple[int, int], TiePoints]
+    ties: Ties
     max_gsd_mm: float
 
-    def of(self, element: str, images: Sequence[Row]) -> Seen | None:
-        """None if nothing tells. Where the range is a guess, so is the ground in a photo."""
+    def of(self, element: str, images: Sequence[ImageRecord]) -> Seen | None:
+        """Return how much of an element the images saw, or None if nothing tells."""
+        # Where the range is a guess, so is the ground in a photo.
         scaled = [image for image in images if image.gsd_mm and image.scale_error is not None]
-        total, mapped, loose = self.totals[element], [], []
+        has_place = element == "deck" or self.totals[element].outline
+        mapped, loose = [], []
         for image in scaled:
-            on_map = image.footprint and image.from_above and (element == "deck" or total.outline)
-            if on_map and image.named_element in (
-                element,
-                element if is_under_deck(element) else None,
-            ):
+            named = image.named_element == element
+            in_view = named or not (image.named_element or is_under_deck(element))
+            if has_place and in_view and image.footprint and image.from_above:
                 mapped.append(image)
-            elif image.named_element == element and kind_of(element).unit != "each":
+            elif named and kind_of(element).unit != "each":
                 loose.append(image)
         ways = [self._on_the_map(element, mapped)] if mapped else []
         ways += [self._by_content(element, loose)] if loose else []
         return max(ways, key=lambda seen: seen.quantity, default=None)
 
-    def _on_the_map(self, element: str, images: Sequence[Row]) -> Seen:
+    def _fine(self, images: Sequence[ImageRecord]) -> list[ImageRecord]:
+        return [image for image in images if (image.gsd_mm or 0) <= self.max_gsd_mm]
+
+    def _on_the_map(self, element: str, images: Sequence[ImageRecord]) -> Seen:
+        assert images[0].footprint
         frame, total = LocalFrame.around(images[0].footprint), self.totals[element]
-        fine = [image.footprint for image in images if image.gsd_mm <= self.max_gsd_mm]
+        fine = [image.footprint for image in self._fine(images)]
         ground, whole = frame.metres(shapely.union_all(fine)), total.quantity or 0
         if total.outline is None:
             share = self._of_estimated_deck(ground, frame, whole * FOOT_M**2)
@@ -78,9 +86,9 @@ class Coverage:
         covered = shapely.area(shapely.intersection(ground.simplify(across_m / 100), decks))
         return float(np.max(covered)) / (along_m * across_m)
 
-    def _by_content(self, element: str, images: Sequence[Row]) -> Seen:
-        """Each photo adds what no earlier one that is tied to it shows."""
-        fine = {image.id: image for image in images if image.gsd_mm <= self.max_gsd_mm}
+    def _by_content(self, element: str, images: Sequence[ImageRecord]) -> Seen:
+        """Add up what each photo shows that no earlier one tied to it does."""
+        fine = {image.id: image for image in self._fine(images)}
         steps = (np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) / _GRID
         grids = {key: steps * (each.width_px, each.height_px) for key, each in fine.items()}
         own = {key: shapely.contains_xy(fine[key].valid_px, *grids[key].T) for key in fine}
@@ -93,8 +101,7 @@ class Coverage:
                 own[later] &= ~shapely.contains_xy(fine[earlier].valid_px, *placed.T)
         quantity = 0.0
         for key, image in fine.items():
-            across, down = np.multiply(
-                (image.width_px, image.height_px), image.gsd_mm / 1000 / FOOT_M
-            )
-            quantity += own[key].mean() * across * (down if kind_of(element).unit == "ft2" else 1)
+            pixel_ft = (image.gsd_mm or 0) / 1000 / FOOT_M
+            down = image.height_px * pixel_ft if kind_of(element).unit == "ft2" else 1
+            quantity += own[key].mean() * (image.width_px * pixel_ft) * down
         return Seen(min(float(quantity), self.totals[element].quantity or 0), estimated=True)

@@ -9,20 +9,22 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M, kind_of
-from ...schemas.bulk import Row
+from ...schemas.records import AssetRecord, ElementRecord
 from ..geometry.crs import LocalFrame
 
 
 @dataclass(frozen=True)
 class Total:
+    """How much there is of an element, in its unit, and how that is known."""
+
     quantity: float | None = None
     basis: str | None = None
     number: int | None = None  # AASHTO's, if the element is all of one kind.
     outline: BaseGeometry | None = None  # In degrees.
 
 
-def totals_of(asset: Row, elements: Sequence[Row]) -> dict[str, Total]:
-    """From element XML, else outlines, else length times width."""
+def totals_of(asset: AssetRecord, elements: Sequence[ElementRecord]) -> dict[str, Total]:
+    """Return each element's total: from element XML, else outlines, else length times width."""
     listed, drawn = defaultdict(list), defaultdict(list)
     for row in elements:
         if row.element and row.parent_number is None:
@@ -45,7 +47,8 @@ def totals_of(asset: Row, elements: Sequence[Row]) -> dict[str, Total]:
     return totals
 
 
-def length_m(asset: Row) -> float | None:
+def length_m(asset: AssetRecord) -> float | None:
+    """Return an asset's length by the inventory, or else that of its geometry."""
     drawn = LocalFrame.around(asset.geom).metres(asset.geom).length if asset.geom else None
     return asset.length_m or drawn
 

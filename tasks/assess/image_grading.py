@@ -1,19 +1,18 @@
 """The rules that turn one image's findings into grades, for `soffit run` and `soffit predict`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 
 from ...config.grading import Profile
+from ...config.thresholds.grading import SPALL_RIM_SHARE, TOUCHING_PX
+from ...schemas.records import Grade
 from ...schemas.values import Finding
 from ..georeference.types import Scale
 from ..inventory.materials import Material, material_of
-from .grading import Grade, grade
-
-_RIM = 0.08  # Of a spall's size: how far its outline may be off.
-_TOUCHING_PX = 2  # Masks come in cells of this size.
+from .grading import grade
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,10 @@ def grade_image(
         material = material_of(each.material, each.finding.apparent_material, index in with_rebar)
         name = material.name if material else None
         graded = grade(each.finding, each.scale, profile, name, focal_px, bool(each.review))
-        graded.material, graded.material_basis = name, material.basis if material else None
-        grades.append(graded)
+        grades.append(replace(graded, material_basis=material.basis) if material else graded)
     for index in _rims_of_spalls(placed, grades):
-        grades[index].uncounted_because = grades[index].uncounted_because or "It is part of a spall"
+        why = grades[index].uncounted_because or "It is part of a spall"
+        grades[index] = replace(grades[index], uncounted_because=why)
     return grades
 
 
@@ -66,7 +65,7 @@ def _showing_rebar(placed: Sequence[PlacedFinding]) -> set[int]:
     if not (sure and spalls):
         return set(rebar)
     outlines = [placed[index].finding.outline for index in spalls]
-    touched, _ = shapely.STRtree(sure).query(outlines, "dwithin", _TOUCHING_PX)
+    touched, _ = shapely.STRtree(sure).query(outlines, "dwithin", TOUCHING_PX)
     return {*rebar, *(spalls[index] for index in touched)}
 
 
@@ -88,7 +87,9 @@ def _rims_of_spalls(placed: Sequence[PlacedFinding], grades: Sequence[Grade]) ->
         return not grades[index].suspected, found[index].score
 
     outlines = np.array([found[n].outline for n in spalls])
-    around = shapely.buffer(outlines, _RIM * np.sqrt(shapely.area(outlines)), quad_segs=2)
+    around = shapely.buffer(
+        outlines, SPALL_RIM_SHARE * np.sqrt(shapely.area(outlines)), quad_segs=2
+    )
     shapes = [size.line_px if (size := found[n].crack) else found[n].outline for n in cracks]
     inside = shapely.STRtree(shapes).query(around, "contains")
     return {cracks[c] for s, c in inside.T if confidence(spalls[s]) > confidence(cracks[c])}

@@ -8,7 +8,7 @@ import shapely
 from scipy.interpolate import RegularGridInterpolator
 from shapely import MultiPolygon, Point
 
-from ...schemas.bulk import Row
+from ...schemas.records import ImageRecord
 from ..geometry.crs import metres_per_degree
 from ..geometry.polygons import as_multipolygon
 from .types import Location, Placement, Scale
@@ -22,27 +22,29 @@ def _axes(size: tuple[int, int]) -> list[np.ndarray]:
 
 
 def geolocation_grid(placement: Placement, size: tuple[int, int]) -> bytes | None:
-    """Longitude, latitude and height over the image."""
+    """Return the longitude, latitude and height of a grid of pixels over an image."""
     grid = np.dstack(np.meshgrid(*_axes(size), indexing="ij")).reshape(-1, 2)
     points = placement.locate(as_multipolygon(shapely.box(0, 0, *size)), grid).points
     return None if points is None else points.astype("<f8").tobytes()
 
 
-def locate_by_grid(image: Row, shape_px: MultiPolygon, points_px: np.ndarray) -> Location:
-    scale = image.gsd_mm and Scale(np.eye(2) * image.gsd_mm, image.scale_error)
-    spot = Location(image.method, image.error_m, image.aim and image.aim.centroid, scale=scale)
+def locate_by_grid(image: ImageRecord, shape_px: MultiPolygon, points_px: np.ndarray) -> Location:
+    """Locate a shape and points in an image by interpolating in its stored grid, if it has one."""
+    scale = Scale(np.eye(2) * image.gsd_mm, image.scale_error) if image.gsd_mm else None
+    aim = image.aim.centroid if image.aim else None
+    rough = Location(image.method or "none", image.error_m, aim, scale=scale)
     if image.grid is None:
-        return spot
-    axes = _axes((image.facts["width_px"], image.facts["height_px"]))
+        return rough
+    axes = _axes((image.width_px, image.height_px))
     values = np.frombuffer(image.grid, "<f8").reshape(_SIDE, _SIDE, 3).copy()
     world: Any = RegularGridInterpolator(axes, values, bounds_error=False, fill_value=None)  # pyright: ignore
     middle, *beside = world(shapely.get_coordinates(shape_px.centroid) + np.eye(3, 2, -1))
     steps_mm = 1000 * (np.array(beside) - middle) * (*metres_per_degree(middle[1]), 1)
     outline = shapely.transform(shape_px, lambda points: world(points)[:, :2])
     return replace(
-        spot,
+        rough,
         position=Point(middle[:2]),
-        height_m=None if image.method == "georeferenced" else float(middle[2]),
+        height_m=None if image.is_mosaic else float(middle[2]),
         scale=Scale(
             np.linalg.cholesky(steps_mm @ steps_mm.T + 1e-12 * np.eye(2)), image.scale_error
         ),

@@ -37,6 +37,7 @@ def _family(entry: Entry) -> tuple[str, str]:
 
 
 def discover(entries: Iterable[Entry]) -> Iterator[SourceFile]:
+    """Yield each listed file as an image to scan, or with the reason why it is not one."""
     # In a sorted listing an image and its sidecars are neighbours, so little is ever in memory.
     for _, family in groupby(entries, _family):
         yield from _sort_family(list(family))
@@ -82,7 +83,7 @@ def _skip_reason(uri: str) -> str | None:
 
 
 def current_version(source: Source, file: SourceFile) -> str | None:
-    """Of an image with its sidecars. None if the image is gone."""
+    """Return the version of an image with its sidecars now, or None if the image is gone."""
     own, *beside = map(source.version, (file.uri, *file.sidecars))
     return own and "+".join([own, *map(str, beside)])
 
@@ -97,7 +98,7 @@ def download(source: Source, file: SourceFile, folder: Path) -> Path:
 
 
 def stem_of(name: str) -> str:
-    """How photos are matched to poses: files drop the folder and the extension, or change case."""
+    """Return the name by which a pose file knows a photo: no folder, extension or case."""
     return re.sub(
         r"(\.(jpe?g|png|tiff?|dng))+$", "", re.split(r"[/\\]", name.strip().casefold())[-1]
     )

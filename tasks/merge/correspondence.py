@@ -1,5 +1,6 @@
 """Lays one image's findings over another's: by their content if they are tied, else by the map."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,166 +9,203 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
+from ...config.thresholds import merging
 from ...models.inference.devices import core_count
+from ...schemas.records import ImageRecord
 from ..geometry.polygons import near_pairs
+from ..store.keypoints import ImagePair
 from .coregistration import find_shift
-from .pair_selection import slack_px
-from .point_set import Picture, PointSet
+from .pair_selection import warp_error_px
+from .point_set import ImagePoints, PointSet
 from .tie_points import TiePoints
 
-# How far from the nearest tie a point is still trusted, as shares of the image's long side.
-_MATCHED_WITHIN, _SHOWN_WITHIN = 0.35, 0.15
-_LINE_SLACK_PX = 3  # Between two centre lines of one crack.
-_MAP_SLACK_M, _DRIFT_M = 0.05, 0.3
-_NEAREST_ON_THE_MAP = 4
-_CLASSES_APART = 1e7
+Ties = Mapping[ImagePair, TiePoints]
+_SOLVED_METHODS = ("georeferenced", "poses_mesh", "poses_dsm", "poses_deck_height")
+_CLASSES_APART = 1e7  # On an axis of their own, so that no point's nearest is of another class.
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """The arrays have an entry for each point of `here`."""
+class Correspondence:
+    """What one image, `there`, shows of another's points. The arrays have an entry for each."""
 
-    here: Picture
-    there: Picture
-    twin: np.ndarray  # The point there at its place and of its class, or -1.
+    here: ImagePoints
+    there: ImagePoints
+    match_index: np.ndarray  # The point there at its place and of its class, or -1.
     inside: np.ndarray  # Whether its place is in that image,
     shown: np.ndarray  # and surely so, in pixels fine enough to show it.
 
 
-def comparisons(
-    evidence: PointSet, ties: Mapping[tuple[int, int], TiePoints]
-) -> Iterator[Comparison]:
-    for (first, second), shared in ties.items():
-        a, b = evidence.pictures[first], evidence.pictures[second]
-        for here, there, way in ((a, b, shared), (b, a, shared.reversed())):
+@dataclass(frozen=True)
+class _Layer:
+    """An image's points in a frame that it shares with another image. NaN is left out."""
+
+    of: ImagePoints
+    places: np.ndarray
+
+
+def correspondences(points: PointSet, ties: Ties, cores: int | None) -> Iterator[Correspondence]:
+    """Yield the correspondences, both ways, between all images that may show the same place."""
+    for (first, second), tie_points in ties.items():
+        a, b = points.images[first], points.images[second]
+        for here, there, way in ((a, b, tie_points), (b, a, tie_points.reversed())):
             if here.points.stop > here.points.start:
-                yield _by_content(evidence, here, there, way)
-    pairs = _pairs_on_the_map(evidence, ties)
-    with ThreadPoolExecutor(core_count()) as pool:
-        for both_ways in pool.map(lambda pair: list(_by_map(evidence, *pair)), pairs):
+                yield _by_content(points, here, there, way)
+    with ThreadPoolExecutor(cores or core_count()) as pool:
+        for both_ways in pool.map(lambda pair: _by_map(points, *pair), _map_pairs(points, ties)):
             yield from both_ways
 
 
-def _twins(
-    evidence: PointSet,
-    here: Picture,
-    there: Picture,
-    places: tuple[np.ndarray, np.ndarray],
-    reach: np.ndarray,
-) -> np.ndarray:
-    """`places` are the points of both in one frame, and `reach` is that of each point there."""
+def _nearest(points: PointSet, here: _Layer, there: _Layer, reach: np.ndarray) -> np.ndarray:
+    """Return the nearest point there of each point here, or -1 if it is past that one's `reach`."""
     ours, theirs = (
-        np.column_stack([points, evidence.kind[picture.points] * _CLASSES_APART])
-        for points, picture in zip(places, (here, there), strict=True)
+        np.column_stack([each.places, points.class_index[each.of.points] * _CLASSES_APART])
+        for each in (here, there)
     )
     asked, known = (np.flatnonzero(np.isfinite(each).all(axis=1)) for each in (ours, theirs))
-    twin = np.full(len(ours), -1)
+    matches = np.full(len(ours), -1)
     if len(asked) and len(known):
         tree = KDTree(theirs[known], balanced_tree=False)
         distances, nearest = tree.query(ours[asked], distance_upper_bound=reach[known].max())
-        nearest = known[np.minimum(nearest, len(known) - 1)]
-        twin[asked] = np.where(distances <= reach[nearest], nearest + there.points.start, -1)
-    return twin
+        nearest = known[np.minimum(nearest, len(known) - 1)]  # A miss is one past the end.
+        matches[asked] = np.where(distances <= reach[nearest], nearest + there.of.points.start, -1)
+    return matches
 
 
-def _by_content(evidence: PointSet, here: Picture, there: Picture, ties: TiePoints) -> Comparison:
-    placed, ratios, away_px = ties.warp(evidence.px[here.points])
-    away = away_px / max(here.row.width_px, here.row.height_px)
-    inside = shapely.contains_xy(there.row.valid_px, *placed.T) & (away <= _MATCHED_WITHIN)
-    placed[~inside] = np.nan
-    slack = max(slack_px(there.row), slack_px(here.row) * float(np.median(ratios)))
-    reach = slack + _LINE_SLACK_PX + 0.6 * evidence.spacing_px[there.points]
-    twin = _twins(evidence, here, there, (placed, evidence.px[there.points]), reach)
-    fine = _fine_enough(evidence, here, there, ratios)
-    return Comparison(here, there, twin, inside, inside & fine & (away <= _SHOWN_WITHIN))
-
-
-def _fine_enough(
-    evidence: PointSet, here: Picture, there: Picture, ratios: np.ndarray
+def _is_fine_enough(
+    points: PointSet, here: ImagePoints, there: ImageRecord, ratios: np.ndarray
 ) -> np.ndarray:
-    counted = (there.row.gsd_mm or 0) <= evidence.max_gsd_mm[here.points]
-    return counted & (ratios >= evidence.needed_ratio[here.points])
+    """Tell which points another image could show, with `ratios` of its pixels for each here."""
+    counts_there = (there.gsd_mm or 0) <= points.max_gsd_mm[here.points]
+    return counts_there & (ratios >= points.needed_ratio[here.points])
 
 
-def _is_solved(picture: Picture) -> bool:
-    return picture.row.method in ("georeferenced", "poses_mesh", "poses_dsm", "poses_deck_height")
+def _by_content(
+    points: PointSet, here: ImagePoints, there: ImagePoints, ties: TiePoints
+) -> Correspondence:
+    """Compare two images by warping one's points into the other."""
+    warped, ratios, from_tie_px = ties.warp(points.px[here.points])
+    from_tie = from_tie_px / max(here.image.width_px, here.image.height_px)
+    inside = shapely.contains_xy(there.image.valid_px, *warped.T)
+    inside &= from_tie <= merging.MATCHED_WITHIN
+    warped[~inside] = np.nan
+
+    error_px = max(warp_error_px(there.image), warp_error_px(here.image) * float(np.median(ratios)))
+    spacing_px = points.spacing_px[there.points]
+    reach_px = error_px + merging.CENTRE_LINE_ERROR_PX + merging.SAMPLE_REACH * spacing_px
+    theirs = _Layer(there, points.px[there.points])
+    matches = _nearest(points, _Layer(here, warped), theirs, reach_px)
+    fine = _is_fine_enough(points, here, there.image, ratios)
+    shown = inside & fine & (from_tie <= merging.SHOWN_WITHIN)
+    return Correspondence(here, there, matches, inside, shown)
 
 
-def _pairs_on_the_map(
-    evidence: PointSet, ties: Mapping[tuple[int, int], TiePoints]
-) -> Iterator[tuple[Picture, Picture]]:
-    """For each image: its nearest in each survey, unless its content has tied it to that survey."""
-    pictures = evidence.pictures
-    tied = {(a, pictures[b].survey) for pair in ties for a, b in (pair, pair[::-1])}
-    placed = [each for each in pictures.values() if each.row.footprint]
-    reaches = [each.row.reach for each in placed]
-    near: dict[tuple[int, int], list[tuple[float, int]]] = {}
-    for pair in near_pairs(reaches, 0).T.tolist() if placed else []:
-        a, b = (placed[index] for index in pair)
-        mosaics = [each.row.method == "georeferenced" for each in (a, b)]
-        if a.survey == b.survey:  # Photos that overlap would be tied.
-            comparable = any(mosaics) or (_is_solved(a) and _is_solved(b))
-        else:
-            comparable = a.row.from_above and b.row.from_above
-        if not comparable or (min(a.row.id, b.row.id), max(a.row.id, b.row.id)) in ties:
+def _map_pairs(points: PointSet, ties: Ties) -> list[tuple[ImagePoints, ImagePoints]]:
+    """Pair each image with its nearest in each survey, unless it is tied to that survey."""
+    images = points.images
+    tied_surveys = {(a, images[b].survey) for pair in ties for a, b in (pair, pair[::-1])}
+    placed = [each for each in images.values() if each.image.footprint]
+    reaches = np.array([each.image.reach for each in placed], object)
+    neighbours: dict[tuple[int, int], list[tuple[float, int]]] = defaultdict(list)
+    for first, second in near_pairs(reaches, 0).T.tolist() if placed else []:
+        a, b = placed[first], placed[second]
+        if not _are_comparable(a, b) or _pair(a.image.id, b.image.id) in ties:
             continue
-        for here, there, mosaic in ((a, b, mosaics[1]), (b, a, mosaics[0])):
-            if mosaic or (here.row.id, there.survey) not in tied:
-                apart = here.row.aim.centroid.distance(there.row.footprint)
-                near.setdefault((here.row.id, there.survey), []).append((apart, there.row.id))
+        for here, there in ((a, b), (b, a)):
+            if there.image.is_mosaic or (here.image.id, there.survey) not in tied_surveys:
+                apart = shapely.distance(shapely.centroid(here.image.aim), there.image.footprint)
+                neighbours[here.image.id, there.survey].append((apart, there.image.id))
     chosen = {
-        (min(image, other), max(image, other))
-        for (image, _), others in near.items()
-        for _, other in sorted(others)[:_NEAREST_ON_THE_MAP]
+        _pair(image, other)
+        for (image, _), others in neighbours.items()
+        for _, other in sorted(others)[: merging.NEAREST_ON_THE_MAP]
     }
-    return ((pictures[a], pictures[b]) for a, b in sorted(chosen))
+    return [(images[a], images[b]) for a, b in sorted(chosen)]
 
 
-def _by_map(evidence: PointSet, a: Picture, b: Picture) -> Iterator[Comparison]:
-    from_above = a.row.from_above and b.row.from_above
-    if not from_above and "georeferenced" in (a.row.method, b.row.method):
-        return  # On the map, a soffit lies under its deck.
-    axes, shift, doubt_m = 2 if from_above else 3, np.zeros(3), 0.0
-    if a.survey != b.survey or not (_is_solved(a) and _is_solved(b)):
-        found = find_shift(evidence, a.points, b.points, a.row.error_m + b.row.error_m)
-        if found is None:
-            doubt_m = float(np.hypot(a.row.error_m, b.row.error_m))
-        else:
-            shift[:2] = found
-    places = {
-        a.row.id: (evidence.world[a.points] + shift)[:, :axes],
-        b.row.id: evidence.world[b.points, :axes],
-    }
-    twins, lone = {}, {}
-    for here, there in ((a, b), (b, a)):
-        reach = _MAP_SLACK_M + 0.6 * (evidence.spacing_px * evidence.gsd_m)[there.points]
-        twin = _twins(evidence, here, there, (places[here.row.id], places[there.row.id]), reach)
-        owners = evidence.owner[here.points]
-        matched = np.isin(owners, owners[twin >= 0])
-        twins[here.row.id], lone[here.row.id] = (
-            twin,
-            np.where(matched[:, None], np.nan, places[here.row.id]),
-        )
-    for here, there, offset in ((a, b, shift), (b, a, -shift)):
-        ours, twin = evidence.world[here.points] + offset, twins[here.row.id]
-        unsure = np.zeros(len(twin), bool)
+def _pair(a: int, b: int) -> ImagePair:
+    return min(a, b), max(a, b)
+
+
+def _are_comparable(a: ImagePoints, b: ImagePoints) -> bool:
+    if a.survey != b.survey:
+        return _from_above(a, b)
+    # Photos of one survey that overlap would have been tied, so only exact places add anything.
+    return a.image.is_mosaic or b.image.is_mosaic or _are_solved(a, b)
+
+
+def _from_above(*images: ImagePoints) -> bool:
+    return all(each.image.from_above for each in images)
+
+
+def _are_solved(*images: ImagePoints) -> bool:
+    return all(each.image.method in _SOLVED_METHODS for each in images)
+
+
+def _offset(points: PointSet, a: ImagePoints, b: ImagePoints) -> tuple[np.ndarray, float]:
+    """Return the shift in metres that lays `a` over `b`, and its error if it could not be found."""
+    if a.survey == b.survey and _are_solved(a, b):
+        return np.zeros(3), 0
+    errors_m = a.image.error_m or 0, b.image.error_m or 0
+    shift_m = find_shift(points, a.points, b.points, sum(errors_m))
+    if shift_m is None:
+        return np.zeros(3), float(np.hypot(*errors_m))
+    return np.append(shift_m, 0), 0
+
+
+def _by_map(points: PointSet, a: ImagePoints, b: ImagePoints) -> list[Correspondence]:
+    """Compare two images, both ways, by where their points are on the earth."""
+    from_above = _from_above(a, b)
+    if not from_above and (a.image.is_mosaic or b.image.is_mosaic):
+        return []  # On the map, a soffit lies under its deck.
+    shift_m, error_m = _offset(points, a, b)
+    axes = 2 if from_above else 3
+    layers = (
+        _Layer(a, (points.world_m[a.points] + shift_m)[:, :axes]),
+        _Layer(b, points.world_m[b.points, :axes]),
+    )
+    matches = [_nearest_on_map(points, *layers), _nearest_on_map(points, *layers[::-1])]
+    left_over = [_unmatched(points, *pair) for pair in zip(layers, matches, strict=True)]
+
+    both_ways = []
+    for (ours, theirs), shift in (((0, 1), shift_m), ((1, 0), -shift_m)):
+        here, there, matched = layers[ours].of, layers[theirs].of, matches[ours]
+        undecided = np.zeros(len(matched), bool)
         if a.survey != b.survey:
-            # One shift does not fit all of a long mosaic, so what is left over may be a little off.
-            # With no shift at all, it may be too far off to tell, and then neither is new or gone.
-            reach = np.full(len(lone[there.row.id]), 2**0.5 * doubt_m or _DRIFT_M)
-            near = _twins(evidence, here, there, (lone[here.row.id], lone[there.row.id]), reach)
-            twin, unsure = twin if doubt_m else np.maximum(twin, near), near >= 0
-        inside, shown = np.ones(len(twin), bool), np.zeros(len(twin), bool)
-        if from_above and len(twin):
-            ground = shapely.transform(there.row.footprint, evidence.metres)
-            inside = shapely.contains_xy(ground, *ours[:, :2].T) | (twin >= 0)
-            ratios = 1000 * evidence.gsd_m[here.points] / there.row.gsd_mm
-            sure = shapely.contains_xy(ground.buffer(-doubt_m), *ours[:, :2].T)
-            trusted = None not in (here.row.scale_error, there.row.scale_error)
-            shown = (
-                sure
-                & _fine_enough(evidence, here, there, ratios)
-                & trusted
-                & ~(unsure & bool(doubt_m))
-            )
-        yield Comparison(here, there, twin, inside, shown)
+            reach_m = np.full(len(matches[theirs]), 2**0.5 * error_m or merging.MAP_DRIFT_M)
+            near = _nearest(points, left_over[ours], left_over[theirs], reach_m)
+            if error_m:  # It may be the same defect or another, so neither is new or gone.
+                undecided = near >= 0
+            else:  # One shift does not fit all of a long mosaic, so the rest may be a little off.
+                matched = np.maximum(matched, near)
+        inside, shown = np.ones(len(matched), bool), np.zeros(len(matched), bool)
+        if from_above and len(matched):
+            inside, shown = _in_footprint(points, here, there.image, shift, error_m)
+        both_ways.append(
+            Correspondence(here, there, matched, inside | (matched >= 0), shown & ~undecided)
+        )
+    return both_ways
+
+
+def _nearest_on_map(points: PointSet, here: _Layer, there: _Layer) -> np.ndarray:
+    spacing_m = points.spacing_px[there.of.points] * points.gsd_m[there.of.points]
+    return _nearest(points, here, there, merging.MAP_ERROR_M + merging.SAMPLE_REACH * spacing_m)
+
+
+def _unmatched(points: PointSet, layer: _Layer, matches: np.ndarray) -> _Layer:
+    """Leave out the findings that have any matched point."""
+    owners = points.owner[layer.of.points]
+    has_match = np.isin(owners, owners[matches >= 0])
+    return _Layer(layer.of, np.where(has_match[:, None], np.nan, layer.places))
+
+
+def _in_footprint(
+    points: PointSet, here: ImagePoints, there: ImageRecord, shift_m: np.ndarray, error_m: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Tell which points are in another image's footprint, and which it would surely show."""
+    assert there.footprint and there.gsd_mm
+    east, north, _ = (points.world_m[here.points] + shift_m).T
+    ground = shapely.transform(there.footprint, points.metres)
+    surely_inside = shapely.contains_xy(ground.buffer(-error_m), east, north)
+    fine = _is_fine_enough(points, here, there, 1000 * points.gsd_m[here.points] / there.gsd_mm)
+    scales_trusted = here.image.scale_error is not None and there.scale_error is not None
+    return shapely.contains_xy(ground, east, north), surely_inside & fine & scales_trusted

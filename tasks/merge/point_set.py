@@ -1,4 +1,4 @@
-"""An asset's findings as clouds of points, so that a part of one can be told from the rest."""
+"""An asset's findings as sets of points, so that a part of one can be told from the rest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,75 +6,77 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...config.grading import Profile
-from ...schemas.bulk import Row
+from ...config.thresholds.change import AS_FINE_RATIO, CLEAR_AREA_PX, CLEAR_WIDTH_PX
+from ...schemas.records import GradedFinding, ImageRecord
 from ..assign.surveys import Survey
 from ..geometry.crs import metres_per_degree
 
-# From these sizes in pixels, a model would not miss a defect for its smallness.
-_CLEAR_WIDTH_PX, _CLEAR_AREA_PX = 2.0, 150.0**2
-AS_FINE = 0.85  # Two flights at one height differ by this much.
+_POINT_BYTES = 8  # Of a sample point in pixels.
 
 
 @dataclass(frozen=True)
-class Picture:
-    row: Row
-    survey: int  # Its index.
+class ImagePoints:
+    """An image, the index of its survey, and which of a `PointSet`'s points are in it."""
+
+    image: ImageRecord
+    survey: int
     points: slice
 
 
 class PointSet:
-    """`rows` are in the order of their images' ids. The arrays have an entry for each point."""
+    """The sample points of an asset's findings, which must be in the order of their images' ids."""
 
-    def __init__(self, surveys: Sequence[Survey], rows: Sequence[Row], profile: Profile) -> None:
-        self.surveys, self.rows = surveys, rows
-        self.counts = np.array([len(row.samples_px) // 8 for row in rows], int)
-        self.owner = np.repeat(np.arange(len(rows)), self.counts)
-        self.doubtful = np.array([is_doubtful(row) for row in rows], bool)  # By finding.
-        in_pixels = b"".join(row.samples_px for row in rows)
+    def __init__(
+        self, surveys: Sequence[Survey], findings: Sequence[GradedFinding], profile: Profile
+    ) -> None:
+        self.surveys, self.findings = surveys, findings
+        # These two have an entry for each finding, and the other arrays one for each point.
+        self.counts = np.array([len(each.samples_px) // _POINT_BYTES for each in findings], int)
+        self.doubtful = np.array([each.is_in_doubt for each in findings], bool)
+
+        self.owner = np.repeat(np.arange(len(findings)), self.counts)  # The index of its finding.
+        in_pixels = b"".join(each.samples_px for each in findings)
         self.px = np.frombuffer(in_pixels, "<f4").reshape(-1, 2).astype(float)
 
         nowhere = np.full(3, np.nan, "<f8").tobytes()
-        on_earth = (row.samples or nowhere * n for row, n in zip(rows, self.counts, strict=True))
+        on_earth = (f.samples or nowhere * n for f, n in zip(findings, self.counts, strict=True))
         world = np.frombuffer(b"".join(on_earth), "<f8").reshape(-1, 3)
         placed = world[np.isfinite(world[:, 0])]
-        self.origin = placed[0, :2] if len(placed) else np.zeros(2)
-        self.world = np.column_stack([self.metres(world[:, :2]), world[:, 2]])
+        self._origin = placed[0, :2] if len(placed) else np.zeros(2)
+        self.world_m = np.column_stack([self.metres(world[:, :2]), world[:, 2]])
 
-        def each(values: Sequence[float | None]) -> np.ndarray:
+        def per_point(values: Sequence[float | None]) -> np.ndarray:
             return np.array(values, float)[self.owner]
 
-        names = [row.model_class or row.defect_class for row in rows]
+        names = [each.model_class or each.defect_class for each in findings]
         classes = sorted(set(names))
-        self.kind = each([classes.index(name) for name in names])
-        self.spacing_px = each([row.sample_spacing_px for row in rows])
-        self.gsd_m = each([row.gsd_mm for row in rows]) / 1000
-        self.max_gsd_mm = each([profile.rule(row.defect_class).max_gsd_mm for row in rows])
-        # Another image shows it if it has this many pixels for each of these.
-        self.needed_ratio = np.minimum(each([1 / _clearness(row) for row in rows]), AS_FINE)
+        self.class_index = per_point([classes.index(name) for name in names])
+        self.spacing_px = per_point([each.sample_spacing_px for each in findings])
+        self.gsd_m = per_point([each.gsd_mm for each in findings]) / 1000
+        self.max_gsd_mm = per_point([profile.rule(f.defect_class).max_gsd_mm for f in findings])
+        # Another image shows a point if it has this many pixels for each of this one's.
+        to_be_clear = per_point([1 / _clearness(each) for each in findings])
+        self.needed_ratio = np.minimum(to_be_clear, AS_FINE_RATIO)
 
-        image_of = each([row.image for row in rows])
-        self.pictures = {
-            image.id: Picture(
-                image, index, slice(*np.searchsorted(image_of, [image.id, image.id + 1]).tolist())
-            )
-            for index, survey in enumerate(surveys)
-            for image in survey.images
-        }
+        image_ids = per_point([each.image for each in findings])
+        self.images: dict[int, ImagePoints] = {}
+        for index, survey in enumerate(surveys):
+            for image in survey.images:
+                start, stop = np.searchsorted(image_ids, [image.id, image.id + 1]).tolist()
+                self.images[image.id] = ImagePoints(image, index, slice(start, stop))
 
     def metres(self, degrees: np.ndarray) -> np.ndarray:
-        return (degrees - self.origin) * metres_per_degree(self.origin[1])
+        """Convert longitudes and latitudes to metres east and north of the first point."""
+        return (degrees - self._origin) * metres_per_degree(self._origin[1])
 
-    def share(self, points: np.ndarray) -> np.ndarray:
-        """By finding: the share of its points that are true."""
-        return np.bincount(self.owner, points, len(self.rows)) / self.counts
-
-
-def is_doubtful(row: Row) -> bool:
-    """Whether the model doubts a finding, and no reviewer has confirmed it."""
-    return row.doubtful and row.review != "confirmed"
+    def mean_by_finding(self, values: np.ndarray) -> np.ndarray:
+        """Average a value over each finding's points. Of truth values, that is the share true."""
+        return np.bincount(self.owner, values, len(self.findings)) / self.counts
 
 
-def _clearness(row: Row) -> float:
-    if row.width_low_px is not None:
-        return max(row.width_low_px / _CLEAR_WIDTH_PX, 1e-3)
-    return (len(row.samples_px) // 8 * row.sample_spacing_px**2 / _CLEAR_AREA_PX) ** 0.5
+def _clearness(finding: GradedFinding) -> float:
+    """Return how many times a finding is as wide as one that no model would miss."""
+    if finding.width_low_px is not None:
+        return max(finding.width_low_px / CLEAR_WIDTH_PX, 1e-3)
+    area_px = len(finding.samples_px) // _POINT_BYTES * finding.sample_spacing_px**2
+    return (area_px / CLEAR_AREA_PX) ** 0.5

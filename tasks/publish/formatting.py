@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...config.text import plural
+from ...config.text import unit_symbol as unit
 
 Record = dict[str, Any]
-_UNITS = {"ft2": "ft²", "m2": "m²"}
 METHODS = {
     "georeferenced": "Orthomosaic",
     "camera_position": "Only the camera's position",
@@ -31,10 +31,6 @@ def number(value: float | None, places: int = 0) -> str:
 
 def percent(share: float | None) -> str:
     return "Unknown" if share is None else f"{share:.0%}"
-
-
-def unit(name: str | None) -> str:
-    return _UNITS.get(name or "", name or "")
 
 
 def state(record: Record) -> str:

@@ -1,6 +1,6 @@
 """What a run did, in the same words on the terminal and in Prefect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,7 @@ class RunSummary:
     unassigned: list[Record]
     placing: tuple[dict[str, int], dict[str, int]]
     surveys: list[Record]
+    imported: Sequence[str] = ()  # What an import of an inventory before the run said.
 
     @classmethod
     def of(
@@ -42,6 +43,7 @@ class RunSummary:
         )
 
     def lines(self, width: int = WIDE) -> Iterator[str]:
+        yield from self.imported
         for asset_id in self.created_assets:
             yield f"Created the asset '{asset_id}', which the inventory lacks"
         listing, (methods, remarks) = self.listing, self.placing
@@ -52,9 +54,9 @@ class RunSummary:
             yield f"{plural(count, 'file')} changed while being read, and will be taken next time"
         if count := listing.failed_before:
             yield f"{plural(count, 'unchanged file')} failed earlier: see `soffit status`"
-        if count := listing.restated:
+        if count := listing.overridden:
             yield f"{plural(count, 'earlier image')} took on these options, with no rescan"
-        if count := listing.stated_otherwise:
+        if count := listing.not_overridden:
             yield f"{plural(count, 'earlier image')} kept other options: --update applies these"
         if methods:
             yield f"Images placed by: {counts_text(methods)}"

@@ -16,8 +16,8 @@ from ...schemas import bulk
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import alerts, files, runs
 from ...schemas.values import Outcome
-from ..ingest.runs import record_refusal
 from ..store.run_queries import records
+from ..store.runs import record_refusal
 from .formatting import Record, size
 from .run_summary import failure_lines
 

@@ -9,21 +9,22 @@ from shapely import MultiPolygon
 
 from ...config.errors import BadInputError
 from ...config.settings import Settings
-from ...schemas import bulk
-from ...schemas.bulk import Row
-from ...schemas.tables import crops, findings, images
-from ...schemas.values import CrackSize, Crop, Finding
+from ...schemas.records import LocatedFinding
+from ...schemas.values import CrackSize, Finding
 from ..geometry.polygons import as_multipolygon
 from ..georeference.geolocation_grid import locate_by_grid
-from ..georeference.stage import points_to_place, spot_columns
+from ..georeference.stage import finding_placement, points_to_place
 from ..measure.crack import measure_crack
+from ..merge.sample_points import samples_of
 from ..publish.evidence.source_pixels import Preview, best_pixels
 from ..raster.previews import crop_of
-from ..store import images as store
+from ..store import findings
+from ..store.images import load_image
+from ..store.reviews import mark_added
 
 
 def outline_of(points: list[tuple[float, float]], is_line: bool, slack_px: float) -> MultiPolygon:
-    """A line is widened by how far a click may miss the crack."""
+    """Return the outline of clicked points. A line is widened by how far a click may miss."""
     if len(set(points)) < (2 if is_line else 3):
         raise BadInputError("Click two points or more along a crack, or three around anything else")
     shape = shapely.LineString(points).buffer(slack_px, 2) if is_line else shapely.Polygon(points)
@@ -36,41 +37,38 @@ def add_finding(
     defect_class: str,
     outline_px: MultiPolygon,
     settings: Settings,
-    like: Row = None,
+    like: LocatedFinding | None = None,
 ) -> int:
-    """`like` is a finding with the same outline, whose crop, element and surface it takes."""
-    image = connection.execute(sa.select(images).filter_by(id=image_id)).first()
+    """Measure, place and store a person's finding, and return its id.
+
+    `like` is a finding with the same outline, whose crop, element and surface it takes.
+    """
+    image = load_image(connection, image_id)
     if image is None or image.method is None:
         raise BadInputError("That image is not stored")
     if (outline_px := as_multipolygon(outline_px & image.valid_px)).area < 4:
         raise BadInputError("That outline holds none of the image")
-    finding = Finding(defect_class, 1.0, outline_px, like and like.apparent_element)
+    finding, model_class = Finding(defect_class, 1.0, outline_px), None
     if like:  # A person's class does not make a patch head's outline fit to measure.
-        finding = replace(
-            finding, apparent_material=like.apparent_material, from_patches=like.from_patches
-        )
+        finding = replace(finding, element=like.apparent_element, from_patches=like.from_patches)
+        finding = replace(finding, apparent_material=like.apparent_material)
+        model_class = like.model_class or (None if like.added else like.defect_class)
     with best_pixels(connection, image, settings) as pixels:
-        crop = _crop_of(connection, like.id) if like else crop_of(outline_px, pixels)
+        crop = findings.load_crop(connection, like.id) if like else crop_of(outline_px, pixels)
         if defect_class == "crack" and not finding.from_patches:
             size = measure_crack(outline_px, pixels)
             if isinstance(pixels, Preview) and pixels.reduction > 1.2:
                 size = _unsure(size, pixels.reduction)
             finding = replace(finding, crack=size)
-    (key,) = store.add_findings(connection, image_id, [finding], [crop])
-    row = connection.execute(sa.select(findings).filter_by(id=key)).one()
-    spot = locate_by_grid(image, outline_px, points_to_place(row))
-    model_class = like and (like.model_class or (None if like.added else like.defect_class))
-    origin = {"added": True, "model_class": model_class}
-    bulk.update(connection, findings, [spot_columns(row, spot) | origin])
+    (key,) = findings.add_findings(connection, image_id, [finding], [samples_of(finding)], [crop])
+    (shape,) = findings.finding_shapes(connection, id=key)
+    location = locate_by_grid(image, outline_px, points_to_place(shape))
+    findings.update_findings(connection, [finding_placement(shape, location)])
+    mark_added(connection, key, model_class)
     return key
 
 
-def _crop_of(connection: sa.Connection, finding: int) -> Crop:
-    columns = crops.c["jpeg", "box", "detail", "detail_box"]
-    return Crop(*connection.execute(sa.select(*columns).filter_by(finding=finding)).one())
-
-
 def _unsure(size: CrackSize, reduction: float) -> CrackSize:
-    """The preview's pixels are larger than those that the interval allows for."""
+    """Widen the interval of a crack that was measured in a preview's larger pixels."""
     lows = np.maximum(np.array([size.width_low_px, size.max_width_low_px]) - 2 * reduction, 0)
     return replace(size, width_low_px=float(lows[0]), max_width_low_px=float(lows[1]))

@@ -1,61 +1,58 @@
-"""Keeps reviewed findings when their picture is scanned again."""
+"""Retires images that were scanned again, and carries their reviews over to the new scans."""
 
 import numpy as np
 import shapely
 import sqlalchemy as sa
 
-from ...schemas import bulk
-from ...schemas.tables import findings, images, landmarks
+from ...config.thresholds.change import SAME_FINDING_PX, SAME_FINDING_SHARE, SAME_PICTURE_SHARE
+from ...schemas.locks import Lock, hold
+from ..store import history
+from ..store.findings import located_findings
+from ..store.images import load_scanned
+from ..store.keypoints import visual_words
 
-_SAME_WORDS = 0.5
-_SAME_PLACE, _SLACK_PX = 0.5, 12
+
+def retire_replaced_images(connection: sa.Connection, source: str) -> None:
+    """Delete the images that a source's files have replaced. Until now their records stood."""
+    hold(connection, Lock.ASSESS)
+    for replaced in history.replacements(connection, source):
+        if replaced.same_content:
+            history.keep_history(connection, replaced)
+        if replaced.same_content or _is_same_picture(connection, replaced.old, replaced.new):
+            _transfer_reviews(connection, replaced)
+        history.retire_image(connection, replaced)
 
 
-def transfer_reviews(connection: sa.Connection, old: int, new: int) -> None:
-    """They take the place of what the new scan found there. Other findings hand on their ids."""
-    shapes = sa.select(
-        *findings.c["id", "defect_class", "outline_px", "review", "added", "asset", "defect"]
-    )
-    before = bulk.read(connection, shapes.filter_by(image=old))
-    if not before or not _same_picture(connection, old, new):
+def _transfer_reviews(connection: sa.Connection, replaced: history.Replacement) -> None:
+    """Put reviewed findings in place of what the new scan found there. Others hand on their ids."""
+    if not (before := located_findings(connection, image=replaced.old)):
         return
-    around = shapely.buffer([row.outline_px for row in before], _SLACK_PX, quad_segs=2)
-    tree, replaced, heirs = shapely.STRtree(around), [], []
-    for row in connection.execute(shapes.filter_by(image=new, review=None, added=False)).all():
-        near = [
-            n
-            for n in tree.query(row.outline_px, "intersects")
-            if before[n].defect_class == row.defect_class
-        ]
+    around = shapely.buffer([each.outline_px for each in before], SAME_FINDING_PX, quad_segs=2)
+    tree, superseded, heirs = shapely.STRtree(around), [], {}
+    for finding in located_findings(connection, image=replaced.new, review=None, added=False):
+        outline = finding.outline_px
+        met = tree.query(outline, "intersects")
+        near = [n for n in met if before[n].defect_class == finding.defect_class]
         judged = shapely.union_all(around[[n for n in near if before[n].review or before[n].added]])
         # A longer trace of what a person confirmed would count the shared part twice.
         confirmed = (before[n].outline_px for n in near if before[n].review == "confirmed")
-        holds = any(
-            (each & row.outline_px.buffer(_SLACK_PX, 2)).area >= _SAME_PLACE * each.area
-            for each in confirmed
-        )
-        if holds or (row.outline_px & judged).area >= _SAME_PLACE * row.outline_px.area:
-            replaced.append(row.id)
+        holds_one = any(_is_mostly_in(c, outline.buffer(SAME_FINDING_PX, 2)) for c in confirmed)
+        if holds_one or _is_mostly_in(outline, judged):
+            superseded.append(finding.id)
         elif near:
-            heirs.append(
-                {"id": row.id, "asset": before[near[0]].asset, "defect": before[near[0]].defect}
-            )
-    bulk.update(connection, findings, heirs)
-    connection.execute(findings.delete().where(findings.c.id.in_(replaced)))
-    reviewed = (findings.c.image == old) & (findings.c.review.is_not(None) | findings.c.added)
-    connection.execute(findings.update().where(reviewed).values(image=new))
-    connection.execute(images.update().where(images.c.id == new).values(placed=False))
+            heirs[finding.id] = before[near[0]]
+    history.hand_over_findings(connection, replaced, superseded, heirs)
 
 
-def _same_picture(connection: sa.Connection, *ids: int) -> bool:
-    """Also when only its tags or sidecars were edited."""
-    query = sa.select(images.c.sha256, images.c.facts, landmarks.c.words).outerjoin(landmarks)
-    a, b = connection.execute(query.where(images.c.id.in_(ids)))
-    if a.sha256 == b.sha256:
-        return True
-    if not (a.words and b.words) or any(
-        a.facts[n] != b.facts[n] for n in ("width_px", "height_px")
-    ):
+def _is_mostly_in(shape: shapely.MultiPolygon, other: shapely.Geometry) -> bool:
+    return shape.intersection(other).area >= SAME_FINDING_SHARE * shape.area
+
+
+def _is_same_picture(connection: sa.Connection, old: int, new: int) -> bool:
+    """Tell whether a file that changed holds the same picture, as when its tags were edited."""
+    words = visual_words(connection, [old, new])
+    a, b = (load_scanned(connection, image).metadata for image in (old, new))
+    if len(words) < 2 or (a.width_px, a.height_px) != (b.width_px, b.height_px):
         return False
-    ours, theirs = (np.frombuffer(each.words, "<u4") for each in (a, b))
-    return len(np.intersect1d(ours, theirs)) >= _SAME_WORDS * len(ours)
+    ours, theirs = (np.frombuffer(words[image], "<u4") for image in (old, new))
+    return len(np.intersect1d(ours, theirs)) >= SAME_PICTURE_SHARE * len(ours)

@@ -5,7 +5,8 @@ import hashlib
 import logging
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import sqlalchemy as sa
@@ -14,16 +15,18 @@ from ...config.errors import BadInputError, TransientError, describe
 from ...infra.database import is_lost
 from ...infra.storage import RefusedError, Source
 from ...schemas.locks import Lock, hold, holding
-from ...schemas.values import Outcome, RunOptions, SourceFile
-from ..ingest import ledger
+from ...schemas.values import ImageMetadata, Outcome, Overrides, RunOptions, SourceFile
 from ..ingest.discovery import current_version, download
+from ..merge.sample_points import samples_of
 from ..raster.reader import NotImageryError
-from ..store import images as store
-from .findings import OnProgress
+from ..store import files, images
+from ..store.findings import add_findings
+from ..store.keypoints import add_keypoints
 from .scan_file import ScanResult
 from .worker_pool import CannotScanError
 
 log = logging.getLogger(__name__)
+OnProgress = Callable[[float], None]
 
 
 class _ChangedError(Exception):
@@ -32,60 +35,54 @@ class _ChangedError(Exception):
 
 @dataclass(frozen=True)
 class FileProcessor:
+    """Processes the pending files of one run."""
+
     engine: sa.Engine
     source: Source
-    scan: Callable[[Path, str, OnProgress], ScanResult]  # Of a staged file, and its own name.
+    scan: Callable[[Path, str, OnProgress], ScanResult]  # Of a downloaded file, and its own name.
     bundle: str
     options: RunOptions
     scratch: Path
 
-    def take(self, file_id: int, on_progress: OnProgress = lambda _: None) -> bool:
-        """Record the file's outcome, unless a passing fault is raised. False if it had one."""
-        if (file := ledger.waiting_file(self.engine, file_id)) is None:
+    def process(self, file_id: int, on_progress: OnProgress = lambda _: None) -> bool:
+        """Scan a file and record its outcome, or raise a transient fault. False if it had one."""
+        if (file := files.pending_file(self.engine, file_id)) is None:
             return False
         try:
             with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-                self._take(file_id, file, download(self.source, file, Path(folder)), on_progress)
+                self._process(file_id, file, download(self.source, file, Path(folder)), on_progress)
         except Exception as error:
             if is_lost(error) or isinstance(error, CannotScanError):
                 raise
-            self._record(file_id, file, error)
+            self._record_failure(file_id, file, error)
         return True
 
-    def _take(self, file_id: int, file: SourceFile, path: Path, on_progress: OnProgress) -> None:
-        sha256, options = _content_hash(path), self.options
+    def _process(self, file_id: int, file: SourceFile, path: Path, on_progress: OnProgress) -> None:
+        sha256, bundle = _content_hash(path), self.bundle if self.options.rescan else None
         # A copy, or the same file in the hands of a dead run's worker, waits and finds it done.
         with self.engine.connect() as connection, holding(connection, Lock.CONTENT, sha256):
             with connection.begin():
-                image = store.find_image(
-                    connection, sha256, self.bundle if options.rescan else None
-                )
-            name = PurePosixPath(file.uri).name
-            scanned = None if image else self.scan(path, name, on_progress)
+                image = images.find_image(connection, sha256, bundle)
+            scanned = None if image else self.scan(path, PurePosixPath(file.uri).name, on_progress)
             if current_version(self.source, file) != file.version:
                 raise _ChangedError
             with connection.begin():
                 hold(connection, Lock.ASSESS)
                 if scanned:
-                    stated = store.stated_before(
-                        connection, file_id, scanned.metadata, options.stated
-                    )
-                    image = store.add_image(
-                        connection, (sha256, self.bundle), file, stated, scanned
-                    )
+                    earlier = images.image_in_file(connection, file_id)
+                    overrides = _inherited(self.options.overrides, scanned.metadata, earlier)
+                    image = save_scan(connection, sha256, self.bundle, file, overrides, scanned)
                 assert image
-                store.link_file(connection, file_id, image)
+                files.link_file(connection, file_id, image)
                 if not scanned:
-                    ledger.apply_overrides(connection, [image], options)
+                    images.apply_overrides(connection, [image], self.options)
 
-    def _record(self, file_id: int, file: SourceFile, error: Exception) -> None:
-        def record(outcome: Outcome, reason: str, again: bool = False) -> None:
-            ledger.record(self.engine, file_id, outcome, reason, again)
-
+    def _record_failure(self, file_id: int, file: SourceFile, error: Exception) -> None:
+        record = partial(files.record_outcome, self.engine, file_id)
         version = current_version(self.source, file)
         if version is None:
             self.source.check()  # All of it may be gone, as when a share is unmounted.
-            record(Outcome.SKIPPED, ledger.GONE, again=True)
+            record(Outcome.SKIPPED, files.GONE, again=True)
         elif version != file.version or isinstance(error, _ChangedError):
             record(Outcome.PENDING, "It changed while it was read. The next run takes it")
         elif isinstance(error, NotImageryError):
@@ -102,11 +99,41 @@ class FileProcessor:
             raise error
         else:
             log.debug("%s failed", file.uri, exc_info=error)
-            ledger.record_crash(self.engine, file_id, describe(error))
+            files.record_crash(self.engine, file_id, describe(error))
+
+
+def save_scan(
+    connection: sa.Connection,
+    sha256: str,
+    bundle: str,
+    file: SourceFile,
+    overrides: Overrides,
+    scanned: ScanResult,
+) -> int | None:
+    """Store an image with its findings, unless a copy got there first. Return the image's id."""
+    image = images.ScannedImage(scanned.metadata, overrides, scanned.valid_px)
+    key = images.add_image(connection, sha256, bundle, file.modified_on, image, scanned.preview)
+    if key is None:
+        return images.find_image(connection, sha256, bundle)
+    add_findings(connection, key, scanned.found, map(samples_of, scanned.found), scanned.crops())
+    if scanned.keypoints:
+        add_keypoints(connection, key, scanned.keypoints)
+    return key
+
+
+def _inherited(now: Overrides, new: ImageMetadata, last: images.ScannedImage | None) -> Overrides:
+    """Fill out a run's overrides with those of the file's last version, if it is the same shot."""
+    if not last or (last.metadata.captured_on, last.metadata.camera) != (
+        new.captured_on,
+        new.camera,
+    ):
+        return now
+    earlier = replace(last.overrides, gsd_mm=None) if now.distance_m else last.overrides
+    return replace(earlier, **{name: value for name, value in asdict(now).items() if value})
 
 
 def _content_hash(image: Path) -> str:
-    """Of the image and then its sidecars: the same pixels somewhere else are another image."""
+    """Hash an image and then its sidecars: the same pixels somewhere else are another image."""
     digest = hashlib.sha256()
     for path in (image, *sorted(set(image.parent.iterdir()) - {image})):
         with path.open("rb") as stream:

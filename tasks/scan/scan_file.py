@@ -20,20 +20,24 @@ _PIXELS_PER_WAIT = 200_000_000  # Tracing a large mosaic has no steps to report.
 
 @dataclass(frozen=True)
 class ScanResult:
+    """An image's metadata, findings and evidence."""
+
     metadata: ImageMetadata
     valid_px: MultiPolygon
     found: list[Finding]
     preview: bytes
-    landmarks: Keypoints | None
+    keypoints: Keypoints | None
     crop_file: Path  # A mosaic's crops would not fit in memory.
 
     def crops(self) -> Iterator[Crop]:
+        """Yield each finding's crop."""
         with self.crop_file.open("rb") as stream:
             while stream.peek(1):
                 yield pickle.load(stream)
 
 
 def scan_file(runtime: Runtime, path: Path, name: str) -> ScanResult:
+    """Detect and measure the defects in a downloaded file whose own name is `name`."""
     with open_image(path, name, heartbeat) as image:
         pixels = image.pixels
         heartbeat(slowness=1 + pixels.size[0] * pixels.size[1] / _PIXELS_PER_WAIT)
@@ -42,7 +46,7 @@ def scan_file(runtime: Runtime, path: Path, name: str) -> ScanResult:
             for each in found:
                 pickle.dump(crop_of(each.outline, pixels), stream)
         rgb, valid = preview_of(pixels)
-        marks = find_keypoints(pixels.size, rgb, valid)
+        keypoints = find_keypoints(pixels.size, rgb, valid)
         return ScanResult(
-            image.metadata, pixels.valid_region(), found, encode(rgb, 75), marks, crop_file
+            image.metadata, pixels.valid_region(), found, encode(rgb, 75), keypoints, crop_file
         )

@@ -37,49 +37,57 @@ def _scan(path: Path, name: str) -> ScanResult:
     return scan_file(_runtimes[0], path, name)
 
 
+def _cores(settings: Settings) -> int:
+    return settings.cores or core_count()
+
+
 def _share_out(settings: Settings) -> tuple[int, int]:
-    """How many processes there are, and how many cores each has."""
-    cores = settings.cores or core_count()
+    """Return how many processes there are, and how many cores each has."""
+    cores = _cores(settings)
     count = 1 if may_have_gpu(settings.device) else -(-cores // _CORES_EACH)
     return count, -(-cores // count)
 
 
 def slots(settings: Settings) -> int:
-    """How many files to have in work."""
+    """Return how many files to have in work at once."""
     count, cores = _share_out(settings)
     return count * files_at_once(cores)
 
 
 def plan_workers(settings: Settings, count: int | None = None) -> list[tuple[dict[str, str], int]]:
-    """The variables and threads of each Dask worker on this machine: no two share a GPU."""
+    """Return the variables and threads of each Dask worker here. No two share a GPU."""
     found, named = gpu_count(settings.device), os.getenv("CUDA_VISIBLE_DEVICES")
     gpus = named.split(",")[:found] if named else list(map(str, range(found)))
     count = count or len(gpus) or 1
     if gpus and count > len(gpus):
         raise BadInputError(f"{count} Dask workers need a GPU each, and there are {len(gpus)}")
-    cores = max((settings.cores or core_count()) // count, 1)
+    cores = max(_cores(settings) // count, 1)
     own = settings.model_copy(update={"cores": cores})
     chosen = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus[:count]] or [{}] * count
     return [(own.as_variables() | each, slots(own)) for each in chosen]
 
 
 class WorkerPool:
+    """Starts scanning processes as files come, up to what the machine's cores can use."""
+
     def __init__(self, bundle: Bundle, settings: Settings) -> None:
-        self.bundle, self._hang_s = bundle, settings.hang_s
+        self._hang_s = settings.hang_s
         self._most, cores = _share_out(settings)
         # With others beside it, each may use more than its share: one mosaic may be all there is.
-        threads = cores if self._most == 1 else min(2 * cores, settings.cores or core_count())
+        threads = cores if self._most == 1 else min(2 * cores, _cores(settings))
         self._model: Model = (bundle, settings.device, settings.cache, threads, settings.exact)
         self._children: list[WorkerProcess] = []
         self._lock, self._one_suspect, self._closed = threading.Lock(), threading.Lock(), False
         self._name = ""
 
     def ready(self) -> str:
-        """The runtime's name. Raises now what would keep every file from being scanned."""
+        """Load the model, so that a fault of it is raised now, and return the runtime's name."""
         self._least_busy(grow=False)
         return self._name
 
     def scan(self, path: Path, name: str, on_progress: Callable[[float], None]) -> ScanResult:
+        """Scan a file. If its process dies or hangs, try it once more in one of its own."""
+
         def attempt(child: WorkerProcess) -> ScanResult:
             return child.call(_scan, path, name, hang_s=self._hang_s, on_progress=on_progress)
 
@@ -93,6 +101,7 @@ class WorkerPool:
         return scanned
 
     def close(self) -> None:
+        """Kill every process."""
         self._closed = True
         for child in self._children:
             child.close()
@@ -113,5 +122,5 @@ class WorkerPool:
             self._name = child.call(_load, *self._model, hang_s=_LOAD_S)
         except (SoffitError, OSError) as error:
             child.close()
-            raise CannotScanError(f"Cannot load the model {self.bundle.id}: {error}") from error
+            raise CannotScanError(f"Cannot load the model {self._model[0].id}: {error}") from error
         return child

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from ...config.errors import BadInputError
 from ...config.grading import Profile
+from ...schemas.records import Grade
 from ...schemas.values import Finding, ImageMetadata, Overrides
-from ..assess.grading import Grade
 from ..assess.image_grading import PlacedFinding, grade_image
 from ..georeference.ancillary.resolver import Resolver
 from ..georeference.types import Location

@@ -1,37 +1,36 @@
-"""Scans files into `findings.json`, with no database and no Prefect."""
+"""Scans and grades files on this machine, with no database and no Prefect."""
 
-import json
 import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ...config.errors import BadInputError, describe
-from ...config.grading import Profile
+from ...config.grading import load_profile
 from ...config.progress import FileProgress, Progress
+from ...config.settings import Settings
 from ...config.text import counts_text
 from ...infra.storage import Folder
+from ...models.bundles.bundle import Bundle
+from ...models.bundles.registry import ModelRegistry
 from ...models.inference.devices import core_count, files_at_once
-from ...models.inference.runtime import Runtime
+from ...models.inference.runtime import open_runtime
 from ...schemas.values import Outcome, Overrides, SourceFile
-from ..assess.image_grading import PlacedFinding, grade_image
 from ..georeference.ancillary.local import local_resolver
-from ..georeference.ancillary.resolver import Resolver
 from ..ingest.discovery import discover, download
-from ..inventory.materials import Material
 from ..publish.evidence.overlay import reduced_copy, write_overlay
-from ..publish.export import coco
+from ..publish.export.coco import annotation
 from ..publish.formatting import uncounted_lines
 from ..raster.reader import NotImageryError, open_image
 from ..scan.findings import detect_and_measure
+from .local_grading import LocalFinding, grade_local_image
 
 
 @dataclass(frozen=True)
-class Input:
+class _Input:
     name: str  # From the folder that all the paths share.
     folder: Folder
     file: SourceFile
@@ -39,127 +38,119 @@ class Input:
 
 @dataclass(frozen=True)
 class Prediction:
+    """What became of one file, and what it shows."""
+
     name: str
+    uri: str
     outcome: Outcome
     reason: str | None = None
     size: tuple[int, int] = (0, 0)
-    annotations: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # With their class.
+    findings: Sequence[LocalFinding] = ()
 
 
-def list_inputs(paths: Sequence[Path], out: Path) -> list[Input]:
-    folders = [Folder(path, ignore=out.resolve() / "overlays") for path in paths]
+def predict_files(
+    paths: Sequence[Path],
+    overrides: Overrides,
+    settings: Settings,
+    progress: Progress,
+    out: Path | None = None,
+    overlays: bool = False,
+) -> tuple[Bundle, list[Prediction]]:
+    """Scan images and folders. Return the bundle that did, and each file's prediction.
+
+    `out` is a folder for scratch files, and for the pictures that `overlays` asks for.
+    """
+    inputs, profile = _list_inputs(paths, out), load_profile(settings.profile)
+    progress.stage("Loading the model")
+    bundle = ModelRegistry(settings.home).to_scan_with(settings.bundle)
+    runtime = open_runtime(bundle, settings.device, settings.cache, settings.cores, settings.exact)
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+
+    def scan(source: _Input, on_progress: FileProgress) -> Prediction:
+        uri = source.file.uri
+        with tempfile.TemporaryDirectory(prefix=".soffit-", dir=out) as scratch:
+            path = download(source.folder, source.file, Path(scratch))
+            with open_image(path, Path(source.name).name) as image:
+                found = detect_and_measure(image.pixels, runtime, on_progress)
+                picture = reduced_copy(image.pixels) if overlays else None
+        graded = grade_local_image(resolver, uri, image.metadata, found, overrides, profile)
+        if out and picture is not None:
+            path, grades = out / "overlays" / f"{source.name}.jpg", [each.grade for each in graded]
+            write_overlay(picture, image.pixels.size, found, grades, path)
+        return Prediction(source.name, uri, Outcome.DONE, None, image.pixels.size, graded)
+
+    def attempt(source: _Input) -> Prediction:
+        file, on_progress = source.file, FileProgress(progress)
+        if file.outcome != Outcome.PENDING:
+            return Prediction(source.name, file.uri, file.outcome, file.reason)
+        try:
+            return scan(source, on_progress)
+        except NotImageryError as error:
+            return Prediction(source.name, file.uri, Outcome.SKIPPED, str(error))
+        except Exception as error:  # noqa: BLE001 - One bad file never stops the rest.
+            return Prediction(source.name, file.uri, Outcome.FAILED, describe(error))
+        finally:
+            on_progress.finish()
+
+    count = sum(each.file.outcome == Outcome.PENDING for each in inputs)
+    progress.stage(f"Scanning with {runtime.name}", count)
+    folders = list(dict.fromkeys(each.folder for each in inputs))
+    with (
+        local_resolver(folders, [each.file for each in inputs]) as resolver,
+        ThreadPoolExecutor(files_at_once(settings.cores or core_count())) as pool,
+    ):
+        return bundle, list(pool.map(attempt, inputs))
+
+
+def _list_inputs(paths: Sequence[Path], out: Path | None) -> list[_Input]:
+    folders = [Folder(path, ignore=out and out.resolve() / "overlays") for path in paths]
     for folder in folders:
         folder.check()
     root = os.path.commonpath([f.path if f.path.is_dir() else f.path.parent for f in folders])
-    inputs = {
-        file.uri: Input(Path(os.path.relpath(file.uri, root)).as_posix(), folder, file)
+    by_uri = {
+        file.uri: _Input(Path(os.path.relpath(file.uri, root)).as_posix(), folder, file)
         for folder in folders
         for file in discover(folder.entries())
     }
-    if all(each.file.outcome == Outcome.SKIPPED for each in inputs.values()):
-        why = "".join(f". {each.name}: {each.file.reason}" for each in list(inputs.values())[:1])
-        raise BadInputError(
-            f"No JPEG, PNG or TIFF image to scan in {', '.join(map(str, paths))}{why}"
-        )
-    return list(inputs.values())
+    inputs = list(by_uri.values())
+    if all(each.file.outcome == Outcome.SKIPPED for each in inputs):
+        why = f". {inputs[0].name}: {inputs[0].file.reason}" if inputs else ""
+        where = ", ".join(map(str, paths))
+        raise BadInputError(f"No JPEG, PNG or TIFF image to scan in {where}{why}")
+    return inputs
 
 
-@dataclass(frozen=True)
-class Predictor:
-    runtime: Runtime
-    profile: Profile
-    stated: Overrides
-    out: Path
-    overlays: bool
-
-    def predict(self, inputs: Sequence[Input], progress: Progress) -> list[Prediction]:
-        self.out.mkdir(parents=True, exist_ok=True)
-        count = sum(each.file.outcome == Outcome.PENDING for each in inputs)
-        progress.stage(f"Scanning with {self.runtime.name}", count)
-        folders = list(dict.fromkeys(each.folder for each in inputs))
-        with (
-            local_resolver(folders, [each.file for each in inputs]) as context,
-            ThreadPoolExecutor(files_at_once(core_count())) as pool,
-        ):
-            results = list(
-                pool.map(lambda i: self._attempt(i, context, FileProgress(progress)), inputs)
-            )
-        draft = self.out / "findings.json.part"
-        draft.write_text(json.dumps(self._document(results), allow_nan=False))
-        draft.replace(draft.with_suffix(""))
-        return results
-
-    def _attempt(self, source: Input, context: Resolver, progress: FileProgress) -> Prediction:
-        if source.file.outcome != Outcome.PENDING:
-            return Prediction(source.name, source.file.outcome, source.file.reason)
-        try:
-            return self._scan(source, context, progress)
-        except NotImageryError as error:
-            return Prediction(source.name, Outcome.SKIPPED, str(error))
-        except Exception as error:  # noqa: BLE001 - One bad file never stops the rest.
-            return Prediction(source.name, Outcome.FAILED, describe(error))
-        finally:
-            progress.finish()
-
-    def _scan(self, source: Input, context: Resolver, progress: FileProgress) -> Prediction:
-        with (
-            tempfile.TemporaryDirectory(prefix=".soffit-", dir=self.out) as scratch,
-            open_image(
-                download(source.folder, source.file, Path(scratch)), Path(source.name).name
-            ) as image,
-        ):
-            found = detect_and_measure(image.pixels, self.runtime, progress)
-            picture = reduced_copy(image.pixels) if self.overlays else None
-        with context.lock:
-            georeferenced = context.georeference(source.file.uri, image.metadata, self.stated)
-            spots = [georeferenced.placement.locate(each.outline) for each in found]
-        if georeferenced.unread_notes:
-            raise BadInputError(georeferenced.unread_notes)
-        notes = georeferenced.notes
-        material = Material(notes.material, "user") if notes.material else None
-        placed = [
-            PlacedFinding(each, spot.scale, material)
-            for each, spot in zip(found, spots, strict=True)
-        ]
-        grades = grade_image(placed, self.profile, image.metadata.focal_px)
-        if picture is not None:
-            path = self.out / "overlays" / f"{source.name}.jpg"
-            write_overlay(picture, image.pixels.size, found, grades, path)
-        annotations = []
-        for each, spot, graded in zip(found, spots, grades, strict=True):
-            named = replace(each, element=notes.element or each.element)
-            annotations.append((each.defect_class, coco.annotation(named, spot, graded)))
-        return Prediction(source.name, Outcome.DONE, None, image.pixels.size, annotations)
-
-    def _document(self, results: Sequence[Prediction]) -> dict[str, Any]:
-        classes = {name: n for n, name in enumerate(self.runtime.bundle.manifest.defect_classes, 1)}
-        done = dict(enumerate((each for each in results if each.outcome == Outcome.DONE), 1))
-        found = ((image, *each) for image, result in done.items() for each in result.annotations)
-        return {
-            "info": {"description": "Soffit findings", "bundle": self.runtime.bundle.id},
-            "categories": [{"id": number, "name": name} for name, number in classes.items()],
-            "images": [
-                {"id": image, "file_name": each.name, "width": each.size[0], "height": each.size[1]}
-                for image, each in done.items()
-            ],
-            "annotations": [
-                {"id": number, "image_id": image, "category_id": classes[name], **fields}
-                for number, (image, name, fields) in enumerate(found, 1)
-            ],
-            "not_scanned": [
-                {"file_name": each.name, "outcome": each.outcome, "reason": each.reason}
-                for each in results
-                if each.outcome != Outcome.DONE
-            ],
-        }
+def coco_document(bundle: Bundle, predictions: Sequence[Prediction]) -> dict[str, object]:
+    """Return predictions in COCO form, as `findings.json` holds them."""
+    classes = {name: number for number, name in enumerate(bundle.manifest.defect_classes, 1)}
+    done = dict(enumerate((each for each in predictions if each.outcome == Outcome.DONE), 1))
+    found = ((image, each) for image, prediction in done.items() for each in prediction.findings)
+    return {
+        "info": {"description": "Soffit findings", "bundle": bundle.id},
+        "categories": [{"id": number, "name": name} for name, number in classes.items()],
+        "images": [
+            {"id": image, "file_name": each.name, "width": each.size[0], "height": each.size[1]}
+            for image, each in done.items()
+        ],
+        "annotations": [
+            {"id": number, "image_id": image, "category_id": classes[each.finding.defect_class]}
+            | annotation(each.finding, each.location, each.grade)
+            for number, (image, each) in enumerate(found, 1)
+        ],
+        "not_scanned": [
+            {"file_name": each.name, "outcome": each.outcome, "reason": each.reason}
+            for each in predictions
+            if each.outcome != Outcome.DONE
+        ],
+    }
 
 
-def finding_lines(results: Sequence[Prediction]) -> Iterator[str]:
+def finding_lines(predictions: Sequence[Prediction]) -> Iterator[str]:
     """Say how many findings count, by class, and how many do not, as a run's summary does."""
-    found = [annotation for each in results for annotation in each.annotations]
-    counted = Counter(name for name, fields in found if fields["counted"])
-    uncounted = sum(bool(fields["uncounted_because"]) for _, fields in found)
+    found = [each for prediction in predictions for each in prediction.findings]
+    counted = Counter(each.finding.defect_class for each in found if each.grade.counted)
+    uncounted = sum(bool(each.grade.uncounted_because) for each in found)
+    suspected = len(found) - counted.total() - uncounted
     yield f"Findings: {counts_text(dict(counted.most_common()))}"
-    yield from uncounted_lines(
-        len(found) - counted.total() - uncounted, "finding", uncounted, "findings.json"
-    )
+    yield from uncounted_lines(suspected, "finding", uncounted, "findings.json")

@@ -1,8 +1,13 @@
-"""Keeps what an earlier model said of an image that is scanned again."""
+"""Retires an image that a new scan has replaced, and keeps what an earlier model said of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from ...schemas import bulk
 from ...schemas.layers import PUBLISHED
+from ...schemas.records import FindingRecord
 from ...schemas.tables import (
     earlier_condition,
     earlier_findings,
@@ -11,22 +16,66 @@ from ...schemas.tables import (
     images,
     sightings,
 )
+from .files import in_source
+from .sightings import mark_assets_stale
 
 
-def keep_history(connection: sa.Connection, old: int, new: int) -> None:
-    """Before the image `old` gives way to `new`. A changed file has none: it is another picture."""
-    before, after = (
-        connection.execute(sa.select(*images.c["sha256", "bundle"]).filter_by(id=each)).one()
-        for each in (old, new)
+@dataclass(frozen=True)
+class Replacement:
+    """An image that no file holds any longer, and the one that took its place."""
+
+    old: int
+    new: int
+    old_bundle: str
+    same_content: bool  # It was scanned again. Otherwise its file changed.
+
+
+def replacements(connection: sa.Connection, source: str) -> Iterator[Replacement]:
+    """Yield the images that a source's files have replaced, until the caller has retired all."""
+    new = images.alias()
+    query = (
+        sa.select(images.c.id, new.c.id, images.c.bundle, images.c.sha256 == new.c.sha256)
+        .join_from(images, new, new.c.id == images.c.successor)
+        .where(images.c.successor.in_(sa.select(files.c.image).where(in_source(source))))
     )
-    if before.sha256 != after.sha256:
-        return
-    uri = connection.scalar(sa.select(files.c.uri).filter_by(image=new).order_by(files.c.id))
-    theirs = sa.select(findings.c.id).filter_by(image=old)
-    _copy(connection, "findings", theirs, earlier_findings, bundle=before.bundle, uri=uri)
+    while rows := connection.execute(query.order_by(images.c.id)).all():
+        yield from (Replacement(*row) for row in rows)
 
-    surveys = sa.select(sightings.c.survey).filter_by(image=old)
-    _copy(connection, "condition", surveys, earlier_condition, bundle=before.bundle)
+
+def keep_history(connection: sa.Connection, replaced: Replacement) -> None:
+    """Copy a rescanned image's findings, and its surveys' records, to the earlier layers."""
+    its_files = sa.select(files.c.uri).filter_by(image=replaced.new).order_by(files.c.id)
+    uri, bundle = connection.scalar(its_files), replaced.old_bundle
+    its_findings = sa.select(findings.c.id).filter_by(image=replaced.old)
+    _copy(connection, "findings", its_findings, earlier_findings, bundle=bundle, uri=uri)
+    its_surveys = sa.select(sightings.c.survey).filter_by(image=replaced.old)
+    _copy(connection, "condition", its_surveys, earlier_condition, bundle=bundle)
+
+
+def hand_over_findings(
+    connection: sa.Connection,
+    replaced: Replacement,
+    superseded: Sequence[int],
+    heirs: Mapping[int, FindingRecord],
+) -> None:
+    """Move the old image's reviewed findings to the new, where they delete the `superseded`.
+
+    Each of the `heirs`, a new finding, takes the asset and the defect of an old one.
+    """
+    rows = [{"id": key, "asset": old.asset, "defect": old.defect} for key, old in heirs.items()]
+    bulk.update(connection, findings, rows)
+    connection.execute(findings.delete().where(findings.c.id.in_(superseded)))
+    reviewed = findings.update().where(findings.c.review.is_not(None) | findings.c.added)
+    connection.execute(reviewed.filter_by(image=replaced.old).values(image=replaced.new))
+    connection.execute(images.update().filter_by(id=replaced.new).values(placed=False))
+
+
+def retire_image(connection: sa.Connection, replaced: Replacement) -> None:
+    """Delete the old image, and mark its assets as due to be assessed."""
+    mark_assets_stale(connection, replaced.old)
+    earlier = images.update().filter_by(successor=replaced.old)
+    connection.execute(earlier.values(successor=replaced.new))
+    connection.execute(images.delete().filter_by(id=replaced.old))
 
 
 def _copy(

@@ -1,199 +1,192 @@
-"""Images and findings, to and from their rows."""
+"""Stored images: their metadata, the user's overrides, and where they are placed."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, fields, replace
-from itertools import islice
-from typing import Any
+import datetime
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy.dialects.postgresql import insert
+from shapely import MultiPolygon
+from sqlalchemy.dialects.postgresql import distinct_on, insert
 
 from ...schemas import bulk
-from ...schemas.tables import assets, crops, files, findings, images, landmarks, previews, sightings
-from ...schemas.values import (
-    CrackSize,
-    Crop,
-    Finding,
-    ImageMetadata,
-    Outcome,
-    Overrides,
-    SourceFile,
-)
-from ..ingest.ledger import in_source
-from ..merge.sample_points import samples_of
-from ..review.transfer import transfer_reviews
-from ..scan.scan_file import ScanResult
-from .history import keep_history
+from ...schemas.records import ImagePlacement, ImageRecord
+from ...schemas.tables import files, images, previews, sightings
+from ...schemas.values import ImageMetadata, Outcome, Overrides, RunOptions
+from .files import in_source
 
-_CROPS_AT_ONCE = 100
-_FACTS = TypeAdapter(ImageMetadata)
-_CRACK_COLUMNS = [field.name for field in fields(CrackSize)]
+_METADATA = TypeAdapter(ImageMetadata)
+_IMAGES = bulk.select(
+    ImageRecord,
+    images,
+    width_px=images.c.facts["width_px"].as_integer(),
+    height_px=images.c.facts["height_px"].as_integer(),
+    captured_on=images.c.facts["captured_on"].astext.cast(sa.Date),
+).order_by(images.c.id)
+_PAGE = 200
+
+
+@dataclass(frozen=True)
+class ScannedImage:
+    """What is stored of an image before it is placed."""
+
+    metadata: ImageMetadata
+    overrides: Overrides
+    valid_px: MultiPolygon
+
+
+@dataclass(frozen=True)
+class SourceImage:
+    """An image, the file to place it by, and the ancillary files' versions when it last was."""
+
+    id: int
+    uri: str
+    placed: bool
+    placed_with: Mapping[str, str]
 
 
 def find_image(connection: sa.Connection, sha256: str, bundle: str | None) -> int | None:
-    """With no bundle named, that of any will do."""
+    """Return the id of the image with this content that a bundle scanned, or else any bundle."""
     query = sa.select(images.c.id).filter_by(sha256=sha256).order_by(images.c.id.desc())
     return connection.scalar(query.filter_by(bundle=bundle) if bundle else query)
 
 
 def add_image(
     connection: sa.Connection,
-    key: tuple[str, str],
-    file: SourceFile,
-    stated: Overrides,
-    scanned: ScanResult,
-) -> int:
-    """Store an image under its (content hash, bundle), unless a twin got there first."""
-    row = {f"stated_{name}": value for name, value in asdict(stated).items()} | {
-        "sha256": key[0],
-        "bundle": key[1],
-        "facts": _FACTS.dump_python(scanned.metadata, mode="json"),
-        "valid_px": scanned.valid_px,
-        "file_date": file.modified_on,
-    }
-    image = connection.scalar(
-        insert(images).values(row).on_conflict_do_nothing().returning(images.c.id)
+    sha256: str,
+    bundle: str,
+    file_date: datetime.date,
+    image: ScannedImage,
+    preview: bytes,
+) -> int | None:
+    """Store an image and return its id, or None if a copy of it was stored first."""
+    overrides = {f"stated_{name}": value for name, value in asdict(image.overrides).items()}
+    statement = insert(images).values(
+        sha256=sha256,
+        bundle=bundle,
+        facts=_METADATA.dump_python(image.metadata, mode="json"),
+        valid_px=image.valid_px,
+        file_date=file_date,
+        **overrides,
     )
-    if image is None:
-        return connection.execute(
-            sa.select(images.c.id).filter_by(sha256=key[0], bundle=key[1])
-        ).scalar_one()
-    add_findings(connection, image, scanned.found, scanned.crops())
-    connection.execute(previews.insert().values(image=image, jpeg=scanned.preview))
-    if scanned.landmarks:
-        connection.execute(landmarks.insert().values(image=image, **vars(scanned.landmarks)))
-    return image
+    if key := connection.scalar(statement.on_conflict_do_nothing().returning(images.c.id)):
+        connection.execute(previews.insert().values(image=key, jpeg=preview))
+    return key
 
 
-def add_findings(
-    connection: sa.Connection, image: int, found: list[Finding], pictures: Iterable[Crop]
-) -> list[int]:
-    ids = bulk.new_ids(connection, findings, len(found))
-    rows = [_finding_row(image, each) | {"id": key} for key, each in zip(ids, found, strict=True)]
-    bulk.insert(connection, findings, rows)
-    cut = (vars(crop) | {"finding": key} for key, crop in zip(ids, pictures, strict=False))
-    while rows := list(islice(cut, _CROPS_AT_ONCE)):
-        connection.execute(crops.insert(), rows)
-    return ids
+def load_image(connection: sa.Connection, image: int) -> ImageRecord | None:
+    """Return an image by its id, or None if there is none."""
+    found = bulk.read(connection, ImageRecord, _IMAGES.where(images.c.id == image))
+    return found[0] if found else None
 
 
-def _finding_row(image: int, finding: Finding) -> dict[str, Any]:
-    samples_px, spacing_px = samples_of(finding)
-    return {
-        "samples_px": samples_px.astype("<f4").tobytes(),
-        "sample_spacing_px": spacing_px,
-        "image": image,
-        "defect_class": finding.defect_class,
-        "score": finding.score,
-        "outline_px": finding.outline,
-        "apparent_element": finding.element,
-        "apparent_severity": finding.apparent_severity,
-        "apparent_material": finding.apparent_material,
-        "doubtful": finding.doubtful,
-        "from_patches": finding.from_patches,
-        **(vars(finding.crack) if finding.crack else dict.fromkeys(_CRACK_COLUMNS)),
-    }
+def images_of_asset(connection: sa.Connection, asset: int) -> list[ImageRecord]:
+    """Return the images that show an asset, in the order of their ids."""
+    query = _IMAGES.join(sightings).where(sightings.c.asset == asset)
+    return bulk.read(connection, ImageRecord, query)
 
 
-def finding_from(row: sa.Row[Any]) -> Finding:
-    sizes = [getattr(row, name) for name in _CRACK_COLUMNS]
-    crack = None if row.line_px is None else CrackSize(*sizes)
-    return Finding(
-        row.defect_class,
-        row.score,
-        row.outline_px,
-        row.apparent_element,
-        row.apparent_severity,
-        crack,
-        row.apparent_material,
-        row.doubtful,
-        row.from_patches,
-    )
+def stale_images(connection: sa.Connection) -> Iterator[ImageRecord]:
+    """Yield the images that are to be assigned and graded, until the caller has left none."""
+    while page := bulk.read(connection, ImageRecord, _IMAGES.where(images.c.stale).limit(_PAGE)):
+        yield from page
 
 
-def metadata_from(row: sa.Row[Any]) -> tuple[ImageMetadata, Overrides]:
-    stated = Overrides(*(getattr(row, f"stated_{field.name}") for field in fields(Overrides)))
-    return _FACTS.validate_python(row.facts), stated
+def count_stale_images(connection: sa.Connection) -> int:
+    """Count the images that are to be assigned and graded."""
+    return connection.execute(sa.select(sa.func.count()).where(images.c.stale)).scalar_one()
 
 
-def stated_before(
-    connection: sa.Connection, file_id: int, metadata: ImageMetadata, now: Overrides
-) -> Overrides:
-    """`now`, filled out with what was said of the file's last version, if the same shot."""
-    row = connection.execute(sa.select(images).join(files).where(files.c.id == file_id)).first()
-    if row is None:
-        return now
-    earlier, stated = metadata_from(row)
-    if (earlier.captured_on, earlier.camera) != (metadata.captured_on, metadata.camera):
-        return now
-    if now.distance_m:
-        stated = replace(stated, gsd_mm=None)
-    return replace(stated, **{name: value for name, value in asdict(now).items() if value})
+def load_scanned(connection: sa.Connection, image: int) -> ScannedImage:
+    """Return an image's metadata, overrides and valid region."""
+    overrides = [images.c[f"stated_{field.name}"] for field in fields(Overrides)]
+    query = sa.select(images.c.facts, images.c.valid_px, *overrides).filter_by(id=image)
+    metadata, valid_px, *values = connection.execute(query).one()
+    return ScannedImage(_METADATA.validate_python(metadata), Overrides(*values), valid_px)
 
 
-def link_file(connection: sa.Connection, file_id: int, image: int) -> None:
-    """Say that a file holds `image`, in place of whatever it held before."""
-    before = connection.scalar(sa.select(files.c.image).where(files.c.id == file_id))
-    values = {"image": image, "outcome": Outcome.DUPLICATE, "crashes": 0}
-    connection.execute(files.update().where(files.c.id == file_id).values(values))
-    content = sa.select(images.c.sha256).filter_by(id=image).scalar_subquery()
-    rescanned = sa.select(images.c.id).filter_by(id=before, sha256=content)
-    # Its copies go with it, also those that have left the source, or both scans would count.
-    connection.execute(files.update().where(files.c.image.in_(rescanned)).values(image=image))
-    _name_original(connection, image)
-    connection.execute(images.update().filter_by(id=image).values(successor=None))
-    # An image lasts while any file holds it, and then until it is retired.
-    if before is not None and before != image and not _name_original(connection, before):
-        connection.execute(images.update().filter_by(id=before).values(successor=image))
+def image_in_file(connection: sa.Connection, file_id: int) -> ScannedImage | None:
+    """Return the image that a file held when it was last scanned, if it ever was."""
+    image = connection.scalar(sa.select(files.c.image).filter_by(id=file_id))
+    return load_scanned(connection, image) if image else None
 
 
-def _name_original(connection: sa.Connection, image: int) -> bool:
-    """Whether any file holds it. Of copies that came together, the first listed is the original,
-    whichever was read first."""
-    taken = files.c.outcome.in_([Outcome.DONE, Outcome.DUPLICATE])
-    holders = sa.select(files).join(images).where(files.c.image == image)
-    standing = images.c.placed_in.is_not(None) & (files.c.outcome == Outcome.DONE)
-    first = connection.execute(holders.order_by(~taken, ~standing, files.c.id).limit(1)).first()
-    if first is None:
-        return False
-    is_first = files.c.id == first.id
+def apply_overrides(
+    connection: sa.Connection, ids: list[int], options: RunOptions
+) -> tuple[int, int]:
+    """Apply a run's options to earlier images. Return how many changed, and how many still differ.
+
+    Without `--update`, only gaps are filled: a new visit often lands in the last one's folder.
+    """
+    overrides, chosen = options.overrides, images.c.id.in_(ids)
+    if options.update:  # Also so that a pose file or a survey.toml that was removed stops counting.
+        connection.execute(images.update().where(chosen).values(placed=False))
+    values = {f"stated_{name}": v for name, v in asdict(overrides).items() if v is not None}
+    if not values or not ids:
+        return 0, 0
+    unassigned = images.c.unassigned_because.is_not(None) & images.c.stated_asset_id.is_(None)
+    unscaled = images.c.stated_gsd_mm.is_(None) & images.c.stated_distance_m.is_(None)
+    unscaled &= images.c.gsd_mm.is_(None) | images.c.method.endswith("take_off_plane")
+    gaps = {"stated_asset_id": unassigned, "stated_date": sa.false()}
+    changed: set[int] = set()
+    for name, value in values.items():
+        change = images.update().where(chosen, images.c[name].is_distinct_from(value))
+        change = change.values({name: value, "placed": False})
+        if not options.update:
+            change = change.where(gaps.get(name, unscaled))
+        if name == "stated_distance_m":  # A GSD outranks a distance, so it has to make way.
+            change = change.values(stated_gsd_mm=overrides.gsd_mm)
+        changed.update(connection.scalars(change.returning(images.c.id)))
+    differs = sa.or_(*(images.c[name].is_distinct_from(value) for name, value in values.items()))
+    kept = connection.execute(sa.select(sa.func.count()).where(chosen, differs))
+    return len(changed), kept.scalar_one()
+
+
+def override_asset(connection: sa.Connection, asset_id: str, uri: str, every: bool) -> int:
+    """Give an asset to one file, or to a folder's unassigned images, or to `every` one there.
+
+    Return how many images that was.
+    """
+    under = files.c.uri.startswith(f"{uri}/", autoescape=True)
+    if not every:
+        under &= images.c.unassigned_because.is_not(None)
+    chosen = sa.select(files.c.image).join(images).where((files.c.uri == uri) | under)
+    change = images.update().where(images.c.id.in_(chosen), images.c.method.is_not(None))
+    return connection.execute(change.values(stated_asset_id=asset_id, stale=True)).rowcount
+
+
+def images_in_source(
+    connection: sa.Connection, source: str, only_unplaced: bool
+) -> Iterator[SourceImage]:
+    """Yield each of a source's images once, with its original file in preference to a copy."""
+    query = bulk.select(SourceImage, images, uri=files.c.uri).join_from(images, files)
+    query = query.where(in_source(source), ~images.c.placed if only_unplaced else sa.true())
+    query = query.ext(distinct_on(images.c.id))
+    query = query.order_by(images.c.id, files.c.outcome != Outcome.DONE, files.c.id)
+    for row in connection.execute(query, execution_options={"yield_per": 1000}):
+        yield SourceImage(*row)
+
+
+def save_placement(
+    connection: sa.Connection,
+    image: int,
+    placement: ImagePlacement,
+    run: int,
+    versions: Mapping[str, str],
+    used: Sequence[str],
+    final: bool,
+) -> None:
+    """Store where an image is. Unless that is `final`, the next run places it again.
+
+    `versions` are of the ancillary files that might have borne on it, and `used` those that did.
+    """
+    if connection.scalar(sa.select(images.c.placed_in).filter_by(id=image)) is None:
+        # Later stages go by the order of ids, so that must not be the order in which scans ended.
+        (new,) = bulk.new_ids(connection, images, 1)
+        connection.execute(images.update().filter_by(id=image).values(id=new))
+        connection.execute(images.update().filter_by(successor=image).values(successor=new))
+        image = new
+    change = images.update().filter_by(id=image).values(vars(placement))
     connection.execute(
-        files.update()
-        .where(files.c.image == image, taken)
-        .values(
-            outcome=sa.case((is_first, Outcome.DONE.value), else_=Outcome.DUPLICATE.value),
-            reason=sa.case((~is_first, f"The same as {first.uri}")),
-        )
+        change.values(placed=final, placed_in=run, placed_with=versions, used=used, stale=True)
     )
-    unplaced = images.update().filter_by(id=image, placed_in=None)
-    connection.execute(unplaced.values(file_date=first.modified_on))
-    return True
-
-
-def renumber(connection: sa.Connection, image: int) -> int:
-    """Later steps go by the order of ids, so that must not be the order in which scans ended."""
-    (new,) = bulk.new_ids(connection, images, 1)
-    connection.execute(images.update().filter_by(id=image).values(id=new))
-    connection.execute(images.update().filter_by(successor=image).values(successor=new))
-    return new
-
-
-def retire_images(connection: sa.Connection, source: str) -> None:
-    """Those that this source's files have replaced. Until now their records stood."""
-    inside = in_source(source)
-    query = sa.select(images.c.id, images.c.successor).order_by(images.c.id)
-    while rows := connection.execute(
-        query.where(images.c.successor.in_(sa.select(files.c.image).where(inside)))
-    ).all():
-        for old, new in rows:
-            mark_assets_stale(connection, old)
-            keep_history(connection, old, new)
-            transfer_reviews(connection, old, new)
-            connection.execute(images.update().filter_by(successor=old).values(successor=new))
-            connection.execute(images.delete().filter_by(id=old))
-
-
-def mark_assets_stale(connection: sa.Connection, image: int) -> None:
-    shown = sa.select(sightings.c.asset).where(sightings.c.image == image)
-    connection.execute(assets.update().where(assets.c.id.in_(shown)).values(stale=True))

@@ -15,8 +15,8 @@ from ...schemas.tables import (
     surveys,
 )
 from ...schemas.values import Outcome
-from ..ingest.runs import KILLED
 from ..publish.formatting import Record
+from .runs import KILLED
 
 
 def records(connection: sa.Connection, query: sa.Executable) -> list[Record]:

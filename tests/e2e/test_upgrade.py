@@ -27,7 +27,7 @@ DEFECTS = "SELECT asset_id, condition_state, review, material_basis FROM soffit.
 def test_the_first_release_s_records_come_through_whole(way, server, database_url):
     settings = Settings(home=server.home, cache_dir=server.cache, database_url=database_url)
     if way == "backup":
-        restore_backup(settings, BACKUP)
+        restore_backup(settings, BACKUP, settings.home / "bundles")
     else:
         command = [server.install_clients() / "pg_restore", "--no-owner", "-d", database_url]
         subprocess.run(command, input=zipfile.ZipFile(BACKUP).read(DUMP), check=True)

@@ -8,8 +8,9 @@ from shapely.geometry.base import BaseGeometry
 
 from ....config.settings import Settings
 from ....models.inference.tiling import Box
-from ....schemas.tables import crops, defects, findings, images
+from ....schemas.tables import crops, defects, findings
 from ...raster.previews import PREVIEW_PX, decode, encode, fitted
+from ...store.images import load_image
 from ...store.queries import MissingError
 from .overlay import draw_outline, draw_scale_bar
 from .source_pixels import best_pixels
@@ -53,9 +54,9 @@ def marked_image(
     only: int | None,
 ) -> bytes:
     """With the outlines of its findings that stand, or with a frame around `only` one."""
-    if (image := connection.execute(sa.select(images).filter_by(id=key)).first()) is None:
+    if (image := load_image(connection, key)) is None:
         raise MissingError("There is no such image")
-    whole = Box(0, 0, image.facts["width_px"], image.facts["height_px"])
+    whole = Box(0, 0, image.width_px, image.height_px)
     box = (box or whole).within(whole.width, whole.height)
     if min(box.width, box.height) < 1:
         raise MissingError("That part is outside the image")

@@ -7,21 +7,21 @@ import sqlalchemy as sa
 
 from ....config.settings import Settings
 from ....models.inference.tiling import Box
-from ....schemas.bulk import Row
+from ....schemas.records import ImageRecord
 from ...georeference.orthomosaic import OrthomosaicPlacement
-from ...store import images as store
+from ...store.images import load_scanned
 from .source_pixels import best_pixels
 
 
 def paint_mosaic(
     connection: sa.Connection,
-    image: Row,
+    image: ImageRecord,
     settings: Settings,
     corners: np.ndarray,
     canvas: np.ndarray,
 ) -> None:
     """Into RGBA `canvas`, where that is still clear. Its `corners` are degrees, from top left."""
-    metadata = store.metadata_from(image)[0]
+    metadata = load_scanned(connection, image.id).metadata
     if (mosaic := OrthomosaicPlacement.of(metadata)) is None:
         return
     height, width = canvas.shape[:2]

@@ -19,13 +19,13 @@ from ....config.settings import Settings
 from ....infra.storage import open_source
 from ....models.inference.sliding_window import Pixels, Size
 from ....models.inference.tiling import Box
-from ....schemas.bulk import Row
+from ....schemas.records import ImageRecord
 from ....schemas.tables import files, previews
 from ....schemas.values import Outcome
 from ...ingest.discovery import discover, download
 from ...raster.previews import decode
 from ...raster.reader import MAX_WHOLE_PIXELS, gdal_options, open_image, open_raster
-from ...store import images as store
+from ...store.images import load_scanned
 
 _UNREADABLE = (SoffitError, OSError, RasterioError, CPLE_BaseError)
 _BY_RANGES: dict[str, Any] = {
@@ -68,15 +68,15 @@ class _Windows:
         return np.ascontiguousarray(bands.transpose(1, 2, 0)), None
 
 
-def stored_preview(connection: sa.Connection, image: Row) -> Preview:
+def stored_preview(connection: sa.Connection, image: ImageRecord) -> Preview:
     jpeg = connection.execute(sa.select(previews.c.jpeg).filter_by(image=image.id)).scalar_one()
-    return Preview(decode(jpeg), (image.facts["width_px"], image.facts["height_px"]))
+    return Preview(decode(jpeg), (image.width_px, image.height_px))
 
 
 @contextmanager
 def best_pixels(
     connection: sa.Connection,
-    image: Row,
+    image: ImageRecord,
     settings: Settings,
     reduction: float = 1,
 ) -> Iterator[Pixels]:
@@ -92,7 +92,7 @@ def best_pixels(
 
 def _original(
     connection: sa.Connection,
-    image: Row,
+    image: ImageRecord,
     settings: Settings,
     stack: ExitStack,
 ) -> Pixels | None:
@@ -101,7 +101,7 @@ def _original(
     ).first()
     if row is None:
         return None
-    source, metadata = open_source(row.uri, settings), store.metadata_from(image)[0]
+    source, metadata = open_source(row.uri, settings), load_scanned(connection, image.id).metadata
     listed = discover(source.list_siblings(row.uri.rpartition(".")[0]))
     if not (
         file := next((f for f in listed if (f.uri, f.version) == (row.uri, row.version)), None)

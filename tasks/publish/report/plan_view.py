@@ -10,6 +10,7 @@ from ....schemas.styles import STATE_COLOURS
 from ....schemas.tables import assets, defects, findings, images, sightings
 from ...geometry.crs import LocalFrame
 from ...raster.previews import encode
+from ...store.images import load_image
 from .. import formatting
 from ..evidence.overlay import draw_scale_bar
 from ..evidence.raster_tiles import paint_mosaic
@@ -56,7 +57,7 @@ def plan_view(
         .where(sightings.c.asset == key, images.c.method == "georeferenced")
     )
     for image in connection.execute(mosaics.order_by(images.c.date.desc()).limit(_MOSAICS)).all():
-        paint_mosaic(connection, image, settings, degrees, canvas)
+        paint_mosaic(connection, load_image(connection, image.id), settings, degrees, canvas)
     page = np.where(canvas[..., 3:] > 0, canvas[..., :3], np.array(_PAPER, np.uint8))
 
     def draw(shape: shapely.Geometry, colour: tuple[int, ...], weight: int) -> None:

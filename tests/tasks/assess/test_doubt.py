@@ -1,7 +1,6 @@
 """Doubt, material and patch heads, from scripted findings to the plan, the pages and COCO."""
 
 import datetime
-import json
 from dataclasses import replace
 
 import cv2
@@ -16,7 +15,7 @@ from soffit.schemas.values import CrackSize, Finding, Overrides
 from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.publish.report.content import report_content
 from soffit.tasks.review.decisions import Reviewer
-from soffit.tasks.services.predict import Predictor, finding_lines, list_inputs
+from soffit.tasks.services import predict
 from soffit.web.app import create_app
 
 WALL = concrete(900, 700)
@@ -167,7 +166,7 @@ def test_a_patch_head_s_crack_is_left_open_until_a_reviewer_grades_it(engine, su
     assert rows(engine, query) == [(2, 2, 2, None, None, None, None)]
 
 
-def test_predict_and_run_give_the_same_verdicts(engine, survey, tmp_path):
+def test_predict_and_run_give_the_same_verdicts(engine, survey, tmp_path, monkeypatch):
     found = [
         crack(100, 600, y=50),
         crack(100, 600, y=100, doubtful=True),
@@ -179,15 +178,17 @@ def test_predict_and_run_give_the_same_verdicts(engine, survey, tmp_path):
     ]
     survey(2025, found)
     out = tmp_path / "out"
-    predictor = Predictor(DarkIsCrack(), RULES.profile, Overrides(gsd_mm=1), out, overlays=True)
-    predictor.runtime.bundle.manifest.heads["more"] = replace(
-        predictor.runtime.bundle.manifest.heads["cracks"], classes=("spalling", "exposed_rebar")
+    runtime = DarkIsCrack()
+    heads = runtime.bundle.manifest.heads
+    heads["more"] = replace(heads["cracks"], classes=("spalling", "exposed_rebar"))
+    monkeypatch.setattr(predict, "open_runtime", lambda *_: runtime)
+    _, results = predict.predict_files(
+        [tmp_path / "1"], Overrides(gsd_mm=1), Settings(home=tmp_path), Progress(), out, True
     )
-    results = predictor.predict(list_inputs([tmp_path / "1"], out), Progress())
 
     names = ("counted", "condition_state", "material", "material_basis", "possible_state")
     names += ("suspected", "uncounted_because", "unsettled_because", "review_because")
-    annotations = json.loads((out / "findings.json").read_text())["annotations"]
+    annotations = predict.coco_document(runtime.bundle, results)["annotations"]
     predicted = [tuple(each[name] for name in names) for each in annotations]
     assert predicted == rows(engine, f"SELECT {', '.join(names)} FROM soffit.findings ORDER BY id")
     assert [each[:4] for each in predicted] == [
@@ -200,11 +201,11 @@ def test_predict_and_run_give_the_same_verdicts(engine, survey, tmp_path):
         (True, None, None, None),
     ]
     assert (annotations[-1]["width_mm"], annotations[-1]["centre_line"]) == (None, [])
-    assert [line.split(" to ")[0].split(":")[0] for line in finding_lines(results)][1:] == [
+    assert [line.split(" to ")[0].split(":")[0] for line in predict.finding_lines(results)][1:] == [
         "1 suspected finding",
         "1 finding kept but not counted",
     ]
-    assert next(finding_lines(results)) == "Findings: 3 crack, 1 spalling, 1 exposed_rebar"
+    assert next(predict.finding_lines(results)) == "Findings: 3 crack, 1 spalling, 1 exposed_rebar"
 
     picture = cv2.imread(str(out / "overlays/a.png.jpg")).astype(int)
     red = picture[:, 300:580, 2] - picture[:, 300:580, 1] > 40

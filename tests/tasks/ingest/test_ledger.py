@@ -9,8 +9,8 @@ from support import DarkIsCrack, plain, records, rows, save, take_folder, textur
 
 from soffit.config.settings import Settings
 from soffit.infra.storage import open_source
-from soffit.tasks.ingest import ledger
 from soffit.tasks.ingest.discovery import discover
+from soffit.tasks.store.files import reopen_failed
 
 ONE = plain(400, 300, [((50, 50), (350, 50))])
 TWO = plain(400, 300, [((50, 50), (350, 50)), ((50, 200), (350, 200))])
@@ -90,7 +90,7 @@ def test_a_new_visit_in_the_same_folder_leaves_the_earlier_one_as_it_was(engine,
     take_folder(engine, folder, asset_id="A", date=MAY, gsd_mm=1)
     save(folder / "b.png", TWO)
     listing = take_folder(engine, folder, asset_id="A", date=JUNE, gsd_mm=2)
-    assert listing.stated_otherwise == 1
+    assert listing.not_overridden == 1
     found = rows(engine, "SELECT date, gsd_mm, defect_count FROM soffit.condition ORDER BY date")
     assert found == [(MAY, 1, 1), (JUNE, 2, 2)]
 
@@ -226,7 +226,7 @@ def test_a_file_that_keeps_crashing_is_given_up_until_it_is_asked_for(engine, fo
     tried = [take_folder(engine, folder, Meddling(lambda: 1 / 0)).pending for _ in range(4)]
     assert tried == [1, 1, 1, 0]
     assert "Given up after 3 runs" in rows(engine, "SELECT reason FROM soffit.images")[0].reason
-    ledger.reopen_failed(engine, str(folder))
+    reopen_failed(engine, str(folder))
     take_folder(engine, folder)
     assert outcomes(engine) == {"a.png": "done"}
 

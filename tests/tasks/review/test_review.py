@@ -8,16 +8,16 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from support import RULES, DarkIsCrack, concrete, rows, save, save_mosaic, take_folder, taker_of
+from support import RULES, DarkIsCrack, concrete, processor_of, rows, save, save_mosaic, take_folder
 
 from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
 from soffit.infra.storage import Folder
 from soffit.schemas.values import RunOptions
-from soffit.tasks.ingest import ledger
-from soffit.tasks.ingest.discovery import discover
+from soffit.tasks.ingest.ledger import ingest_source
 from soffit.tasks.review.decisions import Reviewer
 from soffit.tasks.review.manual_findings import outline_of
+from soffit.tasks.store.files import pending_ids
 
 MAY, NEXT_MAY = datetime.date(2025, 5, 1), datetime.date(2026, 5, 1)
 FAINT = [(2000, 200), (2300, 600)]
@@ -154,12 +154,12 @@ def test_a_grade_a_class_and_a_drawn_defect_hold_year_after_year(engine, folder,
 
 def test_records_stand_and_can_be_reviewed_while_a_rescan_is_under_way(engine, folder, review):
     first, second = ids(engine)
-    ledger.reopen(engine, str(folder), "b")
-    ledger.register_files(engine, 1, discover(Folder(folder).entries()), RunOptions())
-    taker = taker_of(
-        engine, Folder(folder), DarkIsCrack(version="b"), RunOptions(rescan=True), folder.parent
+    options = RunOptions(rescan=True)
+    ingest_source(engine, Folder(folder), 1, "b", options, may_be_ancillary=bool)
+    processor = processor_of(
+        engine, Folder(folder), DarkIsCrack(version="b"), options, folder.parent
     )
-    assert taker.take(*ledger.pending(engine, 1))
+    assert processor.process(*pending_ids(engine, 1))
     assert ids(engine) == [first, second]
     review("judge", first, "reject")
     take_folder(engine, folder)

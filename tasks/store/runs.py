@@ -16,14 +16,16 @@ KILLED = "Killed before it finished"
 
 
 class Run:
+    """A run in progress, which holds the lock that keeps other runs waiting."""
+
     id: int
-    killed: list[str]  # The flow runs of those that it takes over from.
+    killed: list[str]  # The Prefect flow runs of the killed runs that it takes over from.
 
     def __init__(self, engine: sa.Engine) -> None:
         self._engine, self._guard = engine, None
 
     def ensure_lock(self) -> None:
-        """Wait for any other run, unless the lock is still held. A database restart frees it."""
+        """Take the lock, waiting for any other run. Call it again after a database restart."""
         if self._guard is not None:
             try:
                 self._guard.execute(sa.select(1))
@@ -38,6 +40,7 @@ class Run:
         self._guard = guard
 
     def close(self) -> None:
+        """Free the lock."""
         if self._guard is not None:
             self._guard.close()
             self._guard = None
@@ -78,13 +81,14 @@ def _finish(engine: sa.Engine, run: int, error: str | None) -> None:
 
 
 def is_known(engine: sa.Engine, run: int, flow_run_id: str | None) -> bool:
+    """Tell whether this database has the run, as that of a Dask worker must."""
     with engine.connect() as connection:
         query = sa.select(runs.c.id).filter_by(id=run, flow_run_id=flow_run_id)
         return connection.scalar(query) is not None
 
 
 def record_refusal(engine: sa.Engine, source: str, error: str) -> None:
-    """Of a run that may have stopped before it had a record."""
+    """Record a run that failed, unless it got far enough to have a record of its own."""
     with engine.begin() as connection:
         last = connection.execute(sa.select(runs).order_by(runs.c.id.desc()).limit(1)).first()
         if not (last and not last.reported and last.error and last.error in error):

@@ -1,0 +1,57 @@
+"""Which assets each image shows, and the assets and elements that it may."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from shapely.geometry.base import BaseGeometry
+from sqlalchemy.dialects.postgresql import insert
+
+from ...schemas import bulk
+from ...schemas.records import AssetRecord, ElementRecord, ImageRecord
+from ...schemas.tables import assets, elements, images, sightings
+
+_ASSETS = bulk.select(AssetRecord, assets).order_by(assets.c.id)
+
+
+def add_asset(connection: sa.Connection, asset_id: str) -> bool:
+    """Create an asset that the inventory lacks. Return whether it had to be."""
+    create = insert(assets).values(asset_id=asset_id).on_conflict_do_nothing()
+    return connection.scalar(create.returning(assets.c.id)) is not None
+
+
+def find_asset(connection: sa.Connection, **where: int | str) -> AssetRecord | None:
+    """Return the asset with an `id`, or with the owner's `asset_id`."""
+    found = bulk.read(connection, AssetRecord, _ASSETS.filter_by(**where))
+    return found[0] if found else None
+
+
+def assets_reaching(connection: sa.Connection, ground: BaseGeometry) -> list[AssetRecord]:
+    """Return the assets that may cover some of this ground."""
+    reaches = sa.func.ST_Intersects(assets.c.reach, sa.literal(ground, assets.c.reach.type))
+    return bulk.read(connection, AssetRecord, _ASSETS.where(reaches))
+
+
+def elements_of(connection: sa.Connection, ids: Sequence[int]) -> list[ElementRecord]:
+    """Return the elements of assets, in the order in which they were imported."""
+    query = bulk.select(ElementRecord, elements).where(elements.c.asset.in_(ids))
+    return bulk.read(connection, ElementRecord, query.order_by(elements.c.id))
+
+
+def save_sightings(
+    connection: sa.Connection, image: ImageRecord, ids: Sequence[int], why_not: str | None
+) -> None:
+    """Store an image's date and assets, or why it has none. Its old and new assets are stale."""
+    for asset in ids:  # One that it had already keeps its survey until the asset is assessed.
+        row = insert(sightings).values(image=image.id, asset=asset)
+        connection.execute(row.on_conflict_do_nothing())
+    mark_assets_stale(connection, image.id)
+    others = sightings.delete().filter_by(image=image.id).where(sightings.c.asset.not_in(ids))
+    connection.execute(others)
+    change = images.update().filter_by(id=image.id).values(stale=False, unassigned_because=why_not)
+    connection.execute(change.values(date=image.date, date_assumed=image.date_assumed))
+
+
+def mark_assets_stale(connection: sa.Connection, image: int) -> None:
+    """Mark the assets that an image shows as due to be assessed."""
+    shown = sa.select(sightings.c.asset).where(sightings.c.image == image)
+    connection.execute(assets.update().where(assets.c.id.in_(shown)).values(stale=True))
