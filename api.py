@@ -56,7 +56,7 @@ def predict(
     if not listed:
         raise BadInputError("No path was given: name an image or a folder")
     overrides = _overrides(None, None, gsd_mm, distance_m)
-    arguments = list(map(os.fspath, listed)), overrides, _settings(settings)
+    arguments = [os.fspath(each) for each in listed], overrides, _settings(settings)
     rows, types, not_scanned, failed = _in_own_process(_predict, *arguments)
     if failed:
         warnings.warn(f"Some files failed, and have no findings here: {failed}", stacklevel=2)

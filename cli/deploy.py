@@ -12,7 +12,7 @@ def deploy(pool: str, /, *, site: Site) -> None:
         pool: The work pool that is to run it.
     """
     from ..infra.prefect_server import prefect_api
-    from ..infra.supervisor import when
+    from ..infra.supervisor import describe_schedule
 
     settings = site.settings()
     for name in ("prefect_api_url", "sources"):
@@ -31,5 +31,5 @@ def deploy(pool: str, /, *, site: Site) -> None:
             raise BadInputError(f"Prefect has no work pool '{pool}'") from None
         nightly = deployment(settings, pool)
         nightly.apply()  # pyright: ignore
-    say(f"Deployed {nightly.full_name}, to run at {when(settings)}")
+    say(f"Deployed {nightly.full_name}, to run at {describe_schedule(settings)}")
     say("The pool's workers need Soffit, and its settings in their own environment or home")

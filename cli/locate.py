@@ -39,7 +39,7 @@ def locate(
     site.settings()  # None is used here, but a wrong one is refused as by every other command.
     stated = Overrides(gsd_mm=gsd_mm, distance_m=distance_m)
     located = locate_pixel(image, (col, row), stated, poses, surface, height_m)
-    summary = located.spot.summary()
+    summary = located.location.summary()
     if as_json:
         print(json.dumps(summary | {"used": located.used, "remarks": located.remarks}, indent=2))
         return

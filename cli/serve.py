@@ -34,7 +34,7 @@ def serve_map(settings: "Settings", map_only: bool) -> None:
     from ..infra.database import open_database
     from ..infra.prefect_server import password_file
     from ..infra.sockets import listen
-    from ..infra.supervisor import scheduler, when
+    from ..infra.supervisor import describe_schedule, scheduler
     from ..web.accounts import all_users
     from ..web.app import create_app
     from ..web.auth import needs_sign_in
@@ -60,7 +60,8 @@ def serve_map(settings: "Settings", map_only: bool) -> None:
                 password = password_file(settings)
                 say(f"Prefect is starting at {address}; its password is in {password}")
             if settings.sources:
-                say(f"It takes {plural(len(settings.sources), 'source')} at {when(settings)}")
+                sources = plural(len(settings.sources), "source")
+                say(f"It takes {sources} at {describe_schedule(settings)}")
             else:
                 say("Nothing is scheduled: the setting 'sources' is empty")
         say("Stop it with Ctrl+C")

@@ -58,7 +58,10 @@ def _stage(name: str, run_name: str | None = None) -> Callable[[Step[P, R]], Ste
             inspection.run.ensure_lock()
             return function(inspection, *args, **kwargs)
 
-        return lambda *args, **_: run_task(step, *args)
+        def run(inspection: Inspection, /, *args: P.args, **_: P.kwargs) -> R:
+            return run_task(step, inspection, *args)
+
+        return run
 
     return decorate
 

@@ -24,7 +24,7 @@ def time_zone(settings: Settings) -> str:
     return settings.timezone or tzlocal.get_localzone_name() or "UTC"
 
 
-def when(settings: Settings) -> str:
+def describe_schedule(settings: Settings) -> str:
     """Describe the schedule as its cron expression and time zone."""
     return f"'{settings.cron}', {time_zone(settings)}"
 

@@ -336,7 +336,7 @@ class AssessedDefect:
     consequence: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class AssessedSurvey:
     """A survey's record and quantities, and the ids of its images."""
 
@@ -345,7 +345,7 @@ class AssessedSurvey:
     images: Sequence[int]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Assessment:
     """All that is worked out for one asset. Its surveys are in the order of their dates."""
 

@@ -85,9 +85,7 @@ def assess(inputs: AssetInputs, rules: Rules) -> Assessment:
         kinds=sorted({_kind(each) for each in standing}),
     )
     defects = list(_priced(tracked, counted, surveys, asset, rules.costs))
-    return Assessment(
-        surveys=assessed, findings=counted, defects=defects, quantities=quantities, plan=plan
-    )
+    return Assessment(assessed, counted, defects, quantities, plan)
 
 
 class _Totaller:

@@ -131,7 +131,8 @@ def _states_by_width(
     limits = profile.crack_limits(material)  # A pair for each material that it may be in.
     lows = [1 + bisect_right(pair, low_mm) for pair in limits]
     highs = [1 + bisect_right(pair, high_mm) for pair in limits]
-    states = _States(*profile.rule("crack").states or ())
+    least, most = profile.rule("crack").states or (None, None)
+    states = _States(least, most)
     if limits:
         spacing_mm, pattern = sizes.spacing_mm or math.inf, profile.crack_spacing_mm
         states = _States(

@@ -65,7 +65,7 @@ def choose_assets(
 
 def _split_mosaic(footprint: BaseGeometry, nearby: Sequence[AssetRecord]) -> Assignment:
     """Split a mosaic between assets, but not where their estimated reaches overlap."""
-    shown = {each.id: shapely.intersection(each.reach, footprint) for each in nearby}
+    shown = {each.id: each.reach & footprint for each in nearby if each.reach}
     contested = [
         each
         for each in nearby

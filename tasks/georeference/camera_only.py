@@ -33,7 +33,7 @@ class CameraOnlyPlacement:
         error_m = self.position_error_m + self._reach_m
         return Location("camera_position", error_m, Point(pose.lon, pose.lat), scale=self.scale)
 
-    def view(self, valid_px: MultiPolygon) -> Footprint:
+    def footprint(self, valid_px: MultiPolygon) -> Footprint:
         middle = self.locate(valid_px)
         if (pose := self.pose) is None:
             return Footprint(middle)

@@ -63,7 +63,7 @@ class OrthomosaicPlacement:
         placed = shapely.transform(outline_px.segmentize(256), self.degrees)
         return as_multipolygon(shapely.make_valid(placed))
 
-    def view(self, valid_px: MultiPolygon) -> Footprint:
+    def footprint(self, valid_px: MultiPolygon) -> Footprint:
         middle = self.locate(self.middle)
         footprint = self._on_map(valid_px) or None
         reach = grown(footprint, middle.error_m) if footprint else None

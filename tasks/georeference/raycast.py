@@ -129,7 +129,7 @@ class RaycastPlacement:
             sight=self._sight(position) if target.guessed else None,
         )
 
-    def view(self, valid_px: MultiPolygon) -> Footprint:
+    def footprint(self, valid_px: MultiPolygon) -> Footprint:
         width, height = self.camera.size
         steps = np.linspace(0, 1, _GRID)
         points = np.dstack(np.meshgrid(steps * width, steps * height)).reshape(-1, 2)
@@ -140,7 +140,7 @@ class RaycastPlacement:
             if np.isfinite(lengths).mean() > placement.MIN_FOOTPRINT_HIT_RATIO:
                 break
         else:
-            return replace(self.fallback.view(valid_px), middle=middle)
+            return replace(self.fallback.footprint(valid_px), middle=middle)
 
         if middle.method == "camera_position":  # The middle looks past everything.
             nearest = np.where(np.isfinite(lengths), np.hypot(*(points - points.mean(0)).T), np.inf)
@@ -157,6 +157,8 @@ class RaycastPlacement:
         near = shapely.MultiPoint(self._frame.degrees(plan[np.isfinite(lengths)])).convex_hull
         reach = grown(self._sight(near) if target.guessed else near, middle.error_m)
         if target.guessed and np.isnan(lengths).any():  # Add what is above the horizon.
-            reach = shapely.convex_hull(shapely.union(reach, self.fallback.view(valid_px).reach))
+            reach = shapely.convex_hull(
+                shapely.union(reach, self.fallback.footprint(valid_px).reach)
+            )
         from_above = bool(self.camera.rotation[2, 2] <= -placement.FROM_ABOVE_SINE)
         return Footprint(middle, as_multipolygon(footprint) or None, reach, from_above)

@@ -126,7 +126,7 @@ def _georeference(
     grid = None
     try:
         grid = geolocation_grid(placement, (metadata.width_px, metadata.height_px))
-        whole = placement.view(scanned.valid_px)
+        whole = placement.footprint(scanned.valid_px)
         locations = [placement.locate(each.outline_px, points_to_place(each)) for each in shapes]
     except Exception as error:  # noqa: BLE001 - One photo's absurd tags must not stop the rest.
         whole, locations = Footprint(), [Location()] * len(shapes)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypedDict
 
 import numpy as np
 from shapely import MultiPolygon, Point
@@ -27,6 +27,17 @@ class Scale:
         return math.sqrt(abs(a * d - b * c))
 
 
+class LocationSummary(TypedDict):
+    """A location's figures, rounded and named as they are published."""
+
+    lon: float | None
+    lat: float | None
+    height_m: float | None
+    method: str
+    error_m: float | None
+    gsd_mm: float | None
+
+
 @dataclass(frozen=True)
 class Location:
     """Where a pixel or a finding is, by what method, and how accurately. Shapes are in degrees."""
@@ -40,7 +51,7 @@ class Location:
     sight: BaseGeometry | None = None  # If the range is a guess, the line of sight on the map.
     points: np.ndarray | None = None  # Longitude, latitude and height of each of `points_px`.
 
-    def summary(self) -> dict[str, str | float | None]:
+    def summary(self) -> LocationSummary:
         """Return the rounded values that `soffit locate` prints and a finding stores."""
         lon, lat = self.position.coords[0] if self.position else (None, None)
         return {
@@ -79,6 +90,6 @@ class Placement(Protocol):
         """Locate a pixel or a finding's outline, and with an outline any points inside it."""
         ...
 
-    def view(self, valid_px: MultiPolygon) -> Footprint:
+    def footprint(self, valid_px: MultiPolygon) -> Footprint:
         """Return the footprint of the image, given the part of it that is not nodata."""
         ...

@@ -18,7 +18,7 @@ from ..raster.reader import read_metadata
 class Located:
     """A pixel's location, why no better method was used, and the URIs of the files that were."""
 
-    spot: Location
+    location: Location
     remarks: list[str]
     used: list[str]
 

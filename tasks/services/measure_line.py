@@ -25,7 +25,7 @@ def measure_line(pixels: ArrayLike, line_px: ArrayLike, gsd_mm: float) -> Sizes:
         points = np.asarray(getattr(line_px, "coords", line_px), float)
     except (TypeError, ValueError):
         points = np.empty(0)
-    if points.ndim != 2 or points.shape[1] != 2 or len(np.unique(points, axis=0)) < 2:
+    if points.shape[1:] != (2,) or len(np.unique(points, axis=0)) < 2:
         raise BadInputError("The line needs two or more different points, each as (x, y)")
     if not ((points >= 0) & (points <= (width, height))).all():
         raise BadInputError(f"The line leaves the image, which is {width} wide and {height} high")

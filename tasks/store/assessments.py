@@ -106,7 +106,8 @@ def _save_defects(
     connection: sa.Connection, asset: int, assessment: Assessment, survey_ids: Sequence[int]
 ) -> None:
     def columns(seen: Observation) -> dict[str, object]:
-        return {name: getattr(seen, name) for name in _STATE_COLUMNS} | {
+        return {
+            **{name: getattr(seen, name) for name in _STATE_COLUMNS},
             "survey": survey_ids[seen.survey],
             "best_finding": seen.best.id,
             "finding_count": len(seen.all_findings),

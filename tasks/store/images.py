@@ -101,8 +101,8 @@ def load_scanned(connection: sa.Connection, image: int) -> ScannedImage:
     """Return an image's metadata, overrides and valid region."""
     overrides = [images.c[f"stated_{field.name}"] for field in fields(Overrides)]
     query = sa.select(images.c.facts, images.c.valid_px, *overrides).filter_by(id=image)
-    metadata, valid_px, *values = connection.execute(query).one()
-    return ScannedImage(_METADATA.validate_python(metadata), Overrides(*values), valid_px)
+    row = connection.execute(query).one()
+    return ScannedImage(_METADATA.validate_python(row.facts), Overrides(*row[2:]), row.valid_px)
 
 
 def image_in_file(connection: sa.Connection, file_id: int) -> ScannedImage | None:

@@ -31,7 +31,7 @@ def load_keypoints(connection: sa.Connection, images: Collection[int]) -> dict[i
 def visual_words(connection: sa.Connection, images: Collection[int]) -> dict[int, bytes]:
     """Return the visual words of those images that have any, in the order of their ids."""
     query = sa.select(*landmarks.c["image", "words"]).where(bulk.among(landmarks.c.image, images))
-    return dict(connection.execute(query.order_by(landmarks.c.image)).all())
+    return {row.image: row.words for row in connection.execute(query.order_by(landmarks.c.image))}
 
 
 def assets_to_match(connection: sa.Connection) -> list[int]:

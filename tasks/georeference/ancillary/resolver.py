@@ -59,7 +59,7 @@ class Resolver:
         namesakes: Callable[[str], Sequence[str]],  # Gives the URIs of all images with a stem.
         named: NamedInputs | None = None,
     ) -> None:
-        self.library = catalog
+        self.catalog = catalog
         self._namesakes = namesakes
         self._named = named or NamedInputs()
         self._surface_is_named = self._named.surface is not None or self._named.height_m is not None
@@ -67,9 +67,9 @@ class Resolver:
 
     def versions(self, uri: str) -> dict[str, str]:
         """Return the version of every file that may affect an image, without reading any."""
-        poses = self.library.pose_files(stem_of(uri))
+        poses = self.catalog.pose_files(stem_of(uri))
         main = [*poses, *self._surfaces("dsm", uri, poses), *self._surfaces("mesh", uri, poses)]
-        beside = [each for file in main for each in companions(self.library, file)]
+        beside = [each for file in main for each in companions(self.catalog, file)]
         return {each.uri: each.file.version for each in (*self._notes_above(uri), *main, *beside)}
 
     def georeference(
@@ -104,17 +104,17 @@ class Resolver:
         """Return each `survey.toml` above an image, the outermost first."""
         parts = uri.split("/")
         folders = ("/".join(parts[:count]) for count in range(1, len(parts)))
-        return [each for folder in folders for each in self.library.in_folder("notes", folder)]
+        return [each for folder in folders for each in self.catalog.in_folder("notes", folder)]
 
     def _read_notes(self, search: _Search, overrides: Overrides) -> str | None:
         """Apply the notes and then the options. Return the problem if any notes are unreadable."""
         unread = None
         for file in self._notes_above(search.uri):
-            if notes := self.library.content(file, Notes):
+            if notes := self.catalog.content(file, Notes):
                 search.notes = search.notes.overridden_by(notes)
                 search.used.append(file)
             else:
-                unread = f"{file.uri} cannot be read: {self.library.problems[file.uri]}"
+                unread = f"{file.uri} cannot be read: {self.catalog.problems[file.uri]}"
         options = Notes.model_construct(
             asset=overrides.asset_id,
             date=overrides.date,
@@ -127,12 +127,12 @@ class Resolver:
 
     def _match(self, search: _Search, metadata: ImageMetadata) -> Match | None:
         stem = stem_of(search.uri)
-        files, others = self.library.pose_files(stem), []
+        files, others = self.catalog.pose_files(stem), []
         if self._named.poses:
             files = [self._named.poses]
         elif files:
             others = [uri for uri in self._namesakes(stem) if uri != search.uri]
-        matcher = Matcher(self.library, search.uri, metadata, search.notes.crs, others)
+        matcher = Matcher(self.catalog, search.uri, metadata, search.notes.crs, others)
         if match := matcher.best(files, search.remarks):
             search.used += match.used
         return match
@@ -157,17 +157,17 @@ class Resolver:
             # ODM's "25d" meshes have no soffits.
             return -near, "25d" in surface.uri, -surface.file.size, surface.uri
 
-        return sorted((each for each in self.library.of_kind(kind) if belongs(each.uri)), key=order)
+        return sorted((each for each in self.catalog.of_kind(kind) if belongs(each.uri)), key=order)
 
     def _dsm(self, search: _Search, pose: Pose, match: Match | None) -> Dsm | None:
         files = self._surfaces("dsm", search.uri, match.used[:1] if match else [])
         for reach_m in (0, placement.DSM_REACH_M):
             for file in files:
-                if (dsm := self.library.dsm(file)) and dsm.is_near(pose, reach_m):
+                if (dsm := self.catalog.dsm(file)) and dsm.is_near(pose, reach_m):
                     search.used.append(file)
                     return dsm
         for file in files:
-            if (problem := self.library.problems.get(file.uri)) or self._named.surface:
+            if (problem := self.catalog.problems.get(file.uri)) or self._named.surface:
                 search.remarks.append(file.refusal(problem or "it is of another place"))
         return None
 
@@ -179,13 +179,13 @@ class Resolver:
         files = self._surfaces("mesh", search.uri, match.used[:1] if match else [])
         for file in files:
             odm = f"{folder_of(folder_of(file.uri))}/odm_georeferencing"
-            beside = companions(self.library, file) + self.library.in_folder("origin", odm)
-            origin, origin_files = find_origin(self.library, beside)
+            beside = companions(self.catalog, file) + self.catalog.in_folder("origin", odm)
+            origin, origin_files = find_origin(self.catalog, beside)
             crs = origin.crs or search.notes.crs or project.crs
-            mesh = self.library.mesh(file, ProjectedCrs(crs, origin.offset or project.offset))
+            mesh = self.catalog.mesh(file, ProjectedCrs(crs, origin.offset or project.offset))
             if mesh and mesh.is_near(pose):
                 search.used += [file, *origin_files]
                 return mesh
         too_far = "it is far from the camera, or lacks its offset"
-        search.remarks += [f.refusal(self.library.problems.get(f.uri, too_far)) for f in files]
+        search.remarks += [f.refusal(self.catalog.problems.get(f.uri, too_far)) for f in files]
         return None
