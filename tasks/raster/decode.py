@@ -12,7 +12,7 @@ from ...config.errors import BadInputError
 from ...models.inference.sliding_window import Size
 from ...models.inference.tiling import Box
 from .levels import Patch, cells_under
-from .nodata import patches
+from .nodata import areas_in_range
 from .orientation import upright
 
 OnAlive = Callable[[], None]
@@ -21,10 +21,11 @@ _JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 
 
 class FileLevel:
-    """The pixels as the file has them."""
+    """The level of the pixels as the file has them."""
 
     def __init__(self, dataset: DatasetReader) -> None:
-        self._dataset, roles = dataset, list(dataset.colorinterp)
+        self._dataset = dataset
+        roles = list(dataset.colorinterp)
         self.size: Size = (dataset.width, dataset.height)
         self.block: Size = dataset.block_shapes[0][::-1]
         self._stored: np.ndarray | None = None  # Which blocks the file has. None for all.
@@ -41,10 +42,11 @@ class FileLevel:
         self._alpha = [roles.index(ColorInterp.alpha) + 1] if ColorInterp.alpha in roles else []
 
     def find_absent_blocks(self, on_alive: OnAlive) -> None:
-        """Those that a sparse TIFF leaves out. From then on they are not valid."""
-        dataset, grid = self._dataset, cells_under(Box(0, 0, *self.size), self.block)
+        """Find the blocks that a sparse TIFF leaves out, and treat them as nodata from now on."""
+        dataset = self._dataset
         if dataset.driver != "GTiff":
             return
+        grid = cells_under(Box(0, 0, *self.size), self.block)
         stored = np.zeros((grid.height, grid.width), bool)
         for band in self._bands if dataset.interleaving == Interleaving.band else [1]:
             for y, row in enumerate(stored):
@@ -57,14 +59,16 @@ class FileLevel:
         # A table of blocks that is cut short looks the same. Only a first read of it says so.
         y, x = divmod(stored.size - 1 - int(stored.ravel()[::-1].argmin()), grid.width)
         left, top = x * self.block[0], y * self.block[1]
-        with DatasetReader(dataset.name, driver=[dataset.driver]) as afresh:
+        with type(dataset)(dataset.name, driver=[dataset.driver]) as afresh:
             afresh.read(window=_window(Box(left, top, left + 1, top + 1)))
         self._stored = stored
 
     def holds(self, box: Box) -> bool:
+        """Tell whether the file has any of the blocks under a box."""
         return self._stored is None or bool(self._stored[cells_under(box, self.block).slices].any())
 
     def read(self, box: Box) -> Patch:
+        """Decode the pixels in a box."""
         indexes = self._bands + self._alpha
         # Interleaved, so that GDAL decodes a JPEG once and not once for each band.
         bands = np.empty((box.height, box.width, len(indexes)), self._dataset.dtypes[0])
@@ -72,6 +76,7 @@ class FileLevel:
         return self._patch(bands, box)
 
     def whole(self, orientation: int) -> Patch:
+        """Decode the whole image, and turn it upright by its EXIF orientation."""
         box, bands = Box(0, 0, *self.size), None
         if self._dataset.driver == "JPEG" and self._bands == [1, 2, 3] and self.dtype == np.uint8:
             bands = _decode_jpeg(Path(self._dataset.name).read_bytes())
@@ -80,7 +85,8 @@ class FileLevel:
         return Patch(upright(patch.colours, orientation), valid)
 
     def _patch(self, bands: np.ndarray, box: Box) -> Patch:
-        dataset, blank = self._dataset, []
+        dataset = self._dataset
+        blank = []
         if self._alpha:
             blank.append(bands[..., -1] == 0)
             has_colour = len(self._bands) == 3
@@ -88,7 +94,7 @@ class FileLevel:
         if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
             blank.append(dataset.read_masks(1, window=_window(box)) == 0)
         if dataset.nodata is not None:
-            blank.append(patches(bands, dataset.nodata, dataset.nodata))
+            blank.append(areas_in_range(bands, dataset.nodata, dataset.nodata))
         if self._stored is not None and not self._stored[cells_under(box, self.block).slices].all():
             rows, columns = (np.r_[part] for part in box.slices)
             blank.append(~self._stored[rows // self.block[1]].take(columns // self.block[0], 1))
@@ -106,7 +112,7 @@ def _window(box: Box) -> tuple[tuple[int, int], tuple[int, int]]:
 
 
 def _decode_jpeg(jpeg: bytes) -> np.ndarray | None:
-    """In half of GDAL's time. None for a file in any doubt, since only GDAL says what is wrong."""
+    """Decode a JPEG in half of GDAL's time. Return None if in doubt: GDAL says what is wrong."""
     if _JPEG_SCAN in jpeg[jpeg.rfind(_JPEG_END) + 1 :]:
         if jpeg.endswith(bytes(256)):  # Zeros decode without complaint, to a smear.
             raise BadInputError("The file is cut short or damaged: its end is all zeros")

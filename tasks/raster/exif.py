@@ -13,6 +13,10 @@ _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _WIDEST_PLAIN_LENS = 0.33  # Focal length over the long side. Wider ones are fisheyes or panoramas.
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 _NUMBER = re.compile(r"([-+]?\d+\.?\d*(?:[eE][-+]?\d{1,2})?)(?:/(\d+))?")
+_RTK_FIXED, _RTK_ACCURACY_M = 50, 0.1  # DJI's flag for a fixed solution, and other makers' limit.
+_DJI_LONGITUDES = ("drone-dji:GpsLongitude", "drone-dji:GpsLongtitude", "drone-dji:Longitude")
+_DJI_LATITUDES = ("drone-dji:GpsLatitude", "drone-dji:Latitude")
+_MOST_OFF_CENTRE = 0.02  # Of the long side. A principal point further out is of another crop.
 _STRUCTURES = (
     "CameraOrientationNED",
     "CameraPositionFLU",
@@ -42,7 +46,7 @@ _MAKERS = (
 
 
 def read_xmp(packet: str) -> dict[str, str]:
-    """Attributes and elements by prefixed name, and Skydio's nested ones as `Outer/Inner`."""
+    """Read XMP's attributes and elements by prefixed name, and Skydio's nested as `Outer/Inner`."""
 
     def simple(text: str) -> dict[str, str]:
         found = re.findall(r"""[<\s]([\w-]+:\w+)(?:\s*=\s*["']([^"'<]*)|>([^<]+))""", text)
@@ -52,9 +56,8 @@ def read_xmp(packet: str) -> dict[str, str]:
     packet = re.sub(r" ?</rdf:li> ?<rdf:li>", ",", " ".join(packet.split()))
     properties = simple(re.sub(r" ?</?rdf:(?:Seq|li)> ?", "", packet))
     for name in _STRUCTURES:
-        if inside := re.search(
-            rf"<drone-skydio:{name}\b(.*?)(/>|</drone-skydio:{name}>)", packet, re.S
-        ):
+        tag = f"drone-skydio:{name}"
+        if inside := re.search(rf"<{tag}\b(.*?)(/>|</{tag}>)", packet, re.S):
             properties |= {f"{name}/{k.partition(':')[2]}": v for k, v in simple(inside[1]).items()}
     return properties
 
@@ -69,6 +72,7 @@ def _number(tags: Tags, *names: str) -> float | None:
 
 
 def capture_date(exif: Tags, xmp: Tags) -> datetime.date | None:
+    """Return the day on which a photo was taken, if a tag gives a believable one."""
     # In a mosaic, and in any edited picture without a camera, XMP's date is that of the file.
     created = xmp.get("xmp:CreateDate") if "EXIF_Make" in exif else None
     for text in (exif.get("EXIF_DateTimeOriginal"), exif.get("EXIF_GPSDateStamp"), created):
@@ -82,40 +86,33 @@ def capture_date(exif: Tags, xmp: Tags) -> datetime.date | None:
 
 
 def is_thermal(exif: Tags, xmp: Tags, name: str) -> bool:
+    """Tell from its tags and its file name whether a photo is thermal."""
     said = " ".join(xmp.get(key, "") for key in ("drone-dji:ImageSource", "Camera:BandName"))
     make = exif.get("EXIF_Make", "")
-    marked = re.search(r"(?i)(_T|_THRM)\.\w+$|^IRX_", name) and re.search("(?i)dji|autel", make)
-    return bool(
-        marked or re.search("(?i)infraredcamera|lwir|thermal", said) or "FLIR" in make.upper()
-    )
+    if re.search(r"(?i)(_T|_THRM)\.\w+$|^IRX_", name) and re.search("(?i)dji|autel", make):
+        return True
+    return "FLIR" in make.upper() or bool(re.search("(?i)infraredcamera|lwir|thermal", said))
 
 
 def _degrees(exif: Tags, name: str) -> float | None:
     parts = _numbers(exif.get(f"EXIF_GPS{name}"))
     degrees = sum(part / 60**index for index, part in enumerate(parts))
     negative = exif.get(f"EXIF_GPS{name}Ref", "").upper().startswith(("S", "W"))
-    return None if not parts else -abs(degrees) if negative else degrees
+    if not parts:
+        return None
+    return -abs(degrees) if negative else degrees
 
 
 def _position(exif: Tags, xmp: Tags) -> tuple[float, float] | None:
     written = (
         (_degrees(exif, "Longitude"), _degrees(exif, "Latitude")),
-        (
-            _number(
-                xmp, *(f"drone-dji:{n}" for n in ("GpsLongitude", "GpsLongtitude", "Longitude"))
-            ),
-            _number(xmp, "drone-dji:GpsLatitude", "drone-dji:Latitude"),
-        ),
+        (_number(xmp, *_DJI_LONGITUDES), _number(xmp, *_DJI_LATITUDES)),
         (_number(xmp, "drone-skydio:Longitude"), _number(xmp, "drone-skydio:Latitude")),
     )
-    for lon, lat in written:  # 0, 0 means no fix.
-        if (
-            lon is not None
-            and lat is not None
-            and abs(lon) <= 180
-            and abs(lat) < 90
-            and (lon or lat)
-        ):
+    for lon, lat in written:
+        if lon is None or lat is None or lon == lat == 0:  # 0, 0 means no fix.
+            continue
+        if abs(lon) <= 180 and abs(lat) < 90:
             return lon, lat
     return None
 
@@ -128,20 +125,18 @@ def _height_m(exif: Tags, xmp: Tags) -> float | None:
 
 
 def camera_tags(exif: Tags, xmp: Tags, size: tuple[int, int]) -> CameraTags:
-    """`size` is of the pixels as stored, which may be a reduced copy of what the camera took."""
+    """Read a photo's position, angles and lens. `size` is as stored, which may be reduced."""
     lon, lat = _position(exif, xmp) or (None, None)
     orientation = _number(exif, "EXIF_Orientation") or 1
-    laser_m = _number(xmp, "drone-dji:LRFTargetDistance")
+    laser_m = _number(xmp, "drone-dji:LRFTargetDistance") or 0
+    accuracy_m = _number(xmp, "Camera:GPSXYAccuracy") or 0
     tags = CameraTags(
         lon,
         lat,
         _height_m(exif, xmp),
         lens=_lens(exif, xmp, size),
-        laser_m=laser_m
-        if laser_m and laser_m > 0 and xmp.get("drone-dji:LRFStatus") == "Normal"
-        else None,
-        rtk=_number(xmp, "drone-dji:RtkFlag") == 50
-        or 0 < (_number(xmp, "Camera:GPSXYAccuracy") or 0) < 0.1,
+        laser_m=laser_m if laser_m > 0 and xmp.get("drone-dji:LRFStatus") == "Normal" else None,
+        rtk=_number(xmp, "drone-dji:RtkFlag") == _RTK_FIXED or 0 < accuracy_m < _RTK_ACCURACY_M,
         orientation=int(orientation) if 1 <= orientation <= 8 else 1,
     )
     camera = f"{exif.get('EXIF_Make')} {exif.get('EXIF_Model')}"
@@ -195,27 +190,22 @@ def _skydio_lens(xmp: Tags, full_px: float) -> Lens | None:
         return None
     x, y = ((_number(xmp, f"CalibratedOpticalCenter/{axis}") or 0) / full_px for axis in "XY")
     # Its centre is on the 4:3 sensor, also when the photo is cut to 16:9.
-    cx, cy = (off if abs(off) < 0.02 else 0 for off in (x - 0.5, y - 0.375))
-    radial = _numbers(xmp.get("drone-skydio:DewarpData"))
-    return Lens(
-        fx / full_px, (fy or fx) / full_px, cx, cy, tuple(radial) if len(radial) == 3 else ()
-    )
+    cx, cy = (off if abs(off) < _MOST_OFF_CENTRE else 0 for off in (x - 0.5, y - 0.375))
+    radial = tuple(_numbers(xmp.get("drone-skydio:DewarpData")))
+    return Lens(fx / full_px, (fy or fx) / full_px, cx, cy, radial if len(radial) == 3 else ())
 
 
 def _nominal_lens(exif: Tags, full_px: float, size: tuple[int, int]) -> Lens | None:
     shape = min(size) / max(size)
-    unit_mm = _MM_PER_RESOLUTION_UNIT.get(
-        int(_number(exif, "EXIF_FocalPlaneResolutionUnit") or 2), 0
-    )
-    resolution, focal_mm = (_number(exif, f"EXIF_Focal{n}") for n in ("PlaneXResolution", "Length"))
+    unit = int(_number(exif, "EXIF_FocalPlaneResolutionUnit") or 2)
+    resolution = _number(exif, "EXIF_FocalPlaneXResolution")
+    sensor_mm = full_px / resolution * _MM_PER_RESOLUTION_UNIT.get(unit, 0) if resolution else 0
+    focal_mm = _number(exif, "EXIF_FocalLength")
     if equivalent_mm := _number(exif, "EXIF_FocalLengthIn35mmFilm"):
         # The equivalent is by the sensor's diagonal, and a 16:9 photo is cut from a 4:3 sensor.
-        focal = (
-            equivalent_mm
-            * math.hypot(1, shape if shape > 0.625 else 0.75)
-            / _FULL_FRAME_DIAGONAL_MM
-        )
-    elif focal_mm and resolution and 3 < (sensor_mm := full_px / resolution * unit_mm) < 60:
+        diagonal = math.hypot(1, shape if shape > 0.625 else 0.75)
+        focal = equivalent_mm * diagonal / _FULL_FRAME_DIAGONAL_MM
+    elif focal_mm and 3 < sensor_mm < 60:
         focal = focal_mm / sensor_mm
     else:
         return None
@@ -223,24 +213,19 @@ def _nominal_lens(exif: Tags, full_px: float, size: tuple[int, int]) -> Lens | N
 
 
 def _with_pix4d_tags(lens: Lens, exif: Tags, xmp: Tags, shape: float) -> Lens:
-    """Parrot and others give a calibration in millimetres on the sensor."""
-    terms, middle = (
-        _numbers(xmp.get(f"Camera:{n}")) for n in ("PerspectiveDistortion", "PrincipalPoint")
-    )
+    """Add the calibration that Parrot and others give in millimetres on the sensor."""
+    terms = _numbers(xmp.get("Camera:PerspectiveDistortion"))
+    middle = _numbers(xmp.get("Camera:PrincipalPoint"))
     if lens.calibrated or len(terms) != 5:
         return lens
     lens = replace(lens, radial=tuple(terms[:3]), tangential=(terms[3], terms[4]))
-    focal_mm, nominal_mm = (
-        _number(xmp, "Camera:PerspectiveFocalLength"),
-        _number(exif, "EXIF_FocalLength"),
-    )
+    focal_mm = _number(xmp, "Camera:PerspectiveFocalLength")
+    nominal_mm = _number(exif, "EXIF_FocalLength")
     if not focal_mm or not nominal_mm or not 0.8 < focal_mm / nominal_mm < 1.25:
         return lens
     per_mm = lens.fx / nominal_mm
-    if len(middle) == 2 and abs(cy := middle[1] * per_mm - shape / 2) < 0.02:
-        lens = (
-            replace(lens, cx=middle[0] * per_mm - 0.5, cy=cy)
-            if abs(middle[0] * per_mm - 0.5) < 0.02
-            else lens
-        )
+    if len(middle) == 2:
+        cx, cy = middle[0] * per_mm - 0.5, middle[1] * per_mm - shape / 2
+        if max(abs(cx), abs(cy)) < _MOST_OFF_CENTRE:
+            lens = replace(lens, cx=cx, cy=cy)
     return replace(lens, fx=focal_mm * per_mm, fy=focal_mm * per_mm)

@@ -1,13 +1,13 @@
-"""An image at one resolution, in memory or in a scratch file."""
+"""Levels: an image at one resolution, in memory or in a scratch file, read by the box."""
 
 import errno
+import os
 import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import cv2
 import numpy as np
@@ -19,32 +19,24 @@ _SPARE_DISK_BYTES = 256 * 2**20
 _SAMPLE_BYTES = 4096
 
 
-class Level(Protocol):
-    @property
-    def size(self) -> Size: ...
-
-    def holds(self, box: Box) -> bool:
-        """False if it is known, without reading, that nothing there is valid."""
-        ...
-
-    def read(self, box: Box) -> "Patch": ...
-
-
 @dataclass(frozen=True)
 class Patch:
-    """Pixels in memory."""
+    """A level in memory, or a part of one."""
 
     colours: np.ndarray  # RGB, in 8 or 16 bits as the file has it.
     valid: np.ndarray | None  # None for everywhere.
 
     @property
     def size(self) -> Size:
+        """Return the width and the height."""
         return self.colours.shape[1], self.colours.shape[0]
 
     def holds(self, box: Box) -> bool:
+        """Return True: only a level in a file can know that a box is empty without reading it."""
         return True
 
     def read(self, box: Box) -> "Patch":
+        """Return the pixels in a box."""
         return self[box.slices]
 
     def __getitem__(self, part: tuple[slice, slice]) -> "Patch":
@@ -52,7 +44,7 @@ class Patch:
         return Patch(self.colours[part], None if valid is None or valid.all() else valid)
 
     def halved(self) -> "Patch":
-        """Each pixel is the mean of four, and is valid if they all are."""
+        """Reduce by half. Each pixel is the mean of four, and is valid if they all are."""
         if self.valid is None:
             return Patch(_halved(self.colours), None)
         return Patch(_halved(self.colours), _halved(self.valid * np.uint8(255)) == 255)
@@ -66,21 +58,22 @@ def _halved(pixels: np.ndarray) -> np.ndarray:
 
 
 def cells_under(box: Box, cell: Size) -> Box:
-    """The cells of a grid that the box reaches into."""
+    """Return the cells of a grid that a box reaches into."""
     x, y = cell
     return Box(box.left // x, box.top // y, -(-box.right // x), -(-box.bottom // y))
 
 
 def grid_over(box: Box, cell: Size, size: Size) -> Iterator[Box]:
-    """Those cells as boxes of pixels, row by row, cut to an image of `size`."""
-    cells, (x, y) = cells_under(box, cell), cell
+    """Yield the cells under a box as boxes of pixels, row by row, cut to an image of `size`."""
+    x, y = cell
+    cells = cells_under(box, cell)
     for top in range(cells.top * y, cells.bottom * y, y):
         for left in range(cells.left * x, cells.right * x, x):
             yield Box(left, top, left + x, top + y).within(*size)
 
 
 class ScratchLevel:
-    """Keeps pixels in a nameless file, as a grid of pieces. One with nothing valid is left out."""
+    """A level in a nameless file, as a grid of pieces. Those with nothing valid are left out."""
 
     def __init__(self, folder: Path, size: Size, piece: Size, dtype: np.dtype) -> None:
         self.size, self._folder, self._piece, self._dtype = size, folder, piece, dtype
@@ -90,27 +83,31 @@ class ScratchLevel:
         self._index = np.zeros((grid.height, grid.width, 3), np.int64)
 
     def close(self) -> None:
+        """Delete the scratch file."""
         self._file.close()
 
     def _entries(self, box: Box) -> np.ndarray:
         return self._index[cells_under(box, self._piece).slices]
 
     def holds(self, box: Box) -> bool:
+        """Tell whether any piece under a box was stored."""
         return bool(self._entries(box).any())
 
     def write(self, box: Box, patch: Patch) -> None:
-        """`box` is made of whole pieces."""
+        """Store the pixels of a box that is made of whole pieces."""
         if shutil.disk_usage(self._folder).free < _SPARE_DISK_BYTES + patch.colours.nbytes:
             raise OSError(errno.ENOSPC, "No room on the disk for a working copy of it")
         for place in grid_over(box, self._piece, self.size):
             piece = patch.read(place.moved(-box.left, -box.top))
             if piece.valid is None or piece.valid.any():
                 valid = b"" if piece.valid is None else _packed(piece.valid)
-                start, colours = self._file.seek(0, 2), _packed(piece.colours)
+                colours = _packed(piece.colours)
+                start = self._file.seek(0, os.SEEK_END)
                 self._file.writelines([colours, valid])
                 self._entries(place)[:] = start, len(colours), len(valid)
 
     def read(self, box: Box) -> Patch:
+        """Return the pixels in a box."""
         colours = np.zeros((box.height, box.width, 3), self._dtype)
         valid = np.zeros((box.height, box.width), bool)
         for place in grid_over(box, self._piece, self.size):
@@ -133,7 +130,7 @@ class ScratchLevel:
 
 
 def _packed(pixels: np.ndarray) -> bytes:
-    """Photographs deflate slowly and hardly at all. Collars and masks would waste the disk."""
+    """Deflate collars and masks, which would waste the disk, but not photographs, which is slow."""
     plain = np.ascontiguousarray(pixels).tobytes()
     sample = plain[len(plain) // 2 : len(plain) // 2 + _SAMPLE_BYTES]
     if 8 * len(zlib.compress(sample, 1)) > len(sample):

@@ -22,6 +22,7 @@ _PNG_INTERLACE_BYTE = 28
 
 
 def check_layout(dataset: DatasetReader, orientation: int) -> None:
+    """Refuse an image whose pixels, sides or blocks are past a limit."""
     width, height = dataset.width, dataset.height
     limit, kind = _pixel_limit(dataset, orientation)
     if width * height > limit:
@@ -31,7 +32,8 @@ def check_layout(dataset: DatasetReader, orientation: int) -> None:
             f"{width} x {height} pixels is past the limit of {MAX_SIDE_PX:,} on a side"
         )
     rows, columns = dataset.block_shapes[0]
-    blocks, remedy = f"blocks of {columns} x {rows} pixels", "save it with tiles of 512 pixels"
+    blocks = f"blocks of {columns} x {rows} pixels"
+    remedy = "save it with tiles of 512 pixels"
     if rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > MAX_BLOCK_BYTES:
         raise BadInputError(
             f"Its {blocks} are past the limit of {MAX_BLOCK_BYTES >> 20} MiB each: {remedy}"
@@ -55,7 +57,7 @@ def _pixel_limit(dataset: DatasetReader, orientation: int) -> tuple[int, str]:
 
 
 def check_work(chunks: list[Box], file_bytes: int) -> None:
-    """So that a small file cannot ask for hours of scanning."""
+    """Refuse a small file that would take hours to scan."""
     pixels = sum(box.width * box.height for box in chunks)
     if pixels > max(PIXELS_AT_ANY_SIZE, MAX_PIXELS_PER_BYTE * file_bytes):
         raise BadInputError(

@@ -1,4 +1,4 @@
-"""The black or white margin around a map that has no mask to mark it."""
+"""Finds the collar: the black or white nodata around a map that has no mask to mark it."""
 
 from dataclasses import dataclass
 
@@ -18,23 +18,25 @@ def _in_range(bands: np.ndarray, low: float, high: float) -> np.ndarray:
     return cv2.inRange(bands, lows, highs)
 
 
-def patches(bands: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Where all bands are in a range, but for specks and lines: a crack's inside is black too."""
+def areas_in_range(bands: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Mask where all bands are in a range, but not specks and lines: cracks are black too."""
     return cv2.morphologyEx(_in_range(bands, low, high), cv2.MORPH_OPEN, _SPECK) > 0
 
 
 def _black_or_white(rgb: np.ndarray) -> np.ndarray:
-    black, white = (patches(rgb, *extreme) for extreme in _EXTREMES)
+    black, white = (areas_in_range(rgb, *extreme) for extreme in _EXTREMES)
     return black | white
 
 
 @dataclass(frozen=True)
 class Collar:
+    """Where a map's black or white pixels are nodata."""
+
     near: np.ndarray  # Over the whole image: the cells in which black or white is the collar.
     cell_px: int
 
     def covers(self, rgb: np.ndarray, box: Box, factor: int) -> np.ndarray | None:
-        """Where it is in `box` of a copy reduced by `factor`. None for nowhere."""
+        """Mask the collar in `box` of a copy reduced by `factor`, or return None if not there."""
         full = Box(*(edge * factor for edge in box.edges))
         if not self.near[cells_under(full, (self.cell_px, self.cell_px)).slices].any():
             return None
@@ -48,7 +50,7 @@ class Collar:
 
 
 def find_collar(samples: np.ndarray, step_px: int) -> Collar | None:
-    """From every `step_px`-th pixel. Only what reaches the edge, so not glare or deep shade."""
+    """Find the collar from every `step_px`-th pixel. It reaches the edge, unlike glare or shade."""
     _, regions = cv2.connectedComponents(_black_or_white(samples).view(np.uint8))
     at_edge = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
     if not at_edge.any():

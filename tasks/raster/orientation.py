@@ -16,13 +16,14 @@ _STEPS = {
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Turn stored pixels the way that a viewer shows them."""
     swap, mirror_x, mirror_y = _STEPS[orientation]
     turned = pixels.swapaxes(0, 1) if swap else pixels
     return np.ascontiguousarray(turned[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1])
 
 
 def stored_offsets(offsets_px: np.ndarray, orientation: int) -> np.ndarray:
-    """(x, y) offsets from the middle of the upright picture, as offsets in the stored pixels."""
+    """Convert (x, y) offsets from the upright picture's middle to those in the stored pixels."""
     swap, mirror_x, mirror_y = _STEPS[orientation]
     unmirrored = offsets_px * (-1 if mirror_x else 1, -1 if mirror_y else 1)
     return unmirrored[:, ::-1] if swap else unmirrored

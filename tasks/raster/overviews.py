@@ -1,4 +1,4 @@
-"""The copies that reads are served from, so that no reduced read decodes an image again."""
+"""Builds an image's pyramid of copies, so that no reduced read decodes an image again."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -10,8 +10,9 @@ import numpy as np
 from ...models.inference.sliding_window import Size
 from ...models.inference.tiling import Box
 from .decode import FileLevel, OnAlive
-from .levels import Level, Patch, ScratchLevel, cells_under, grid_over
+from .levels import Patch, ScratchLevel, cells_under, grid_over
 
+Level = Patch | ScratchLevel | FileLevel
 CHUNK_PIXELS = 4_000_000
 SAMPLES_ACROSS = 1024
 _REDUCTIONS = (2, 4)  # Of the copies. Each is made from the one before.
@@ -20,6 +21,8 @@ _CHUNK_PX, _PIECE_PX, _LEAST_ROWS = 1024, 256, 16
 
 @dataclass(frozen=True)
 class Pyramid:
+    """An image at full size and reduced, with a sample of its colours."""
+
     layers: dict[int, Level]  # By how many times each is reduced.
     samples: np.ndarray  # The colours of every `step_px`-th pixel.
     step_px: int
@@ -39,10 +42,12 @@ def _brightest(patch: Patch, step_px: int) -> int:
 
 def _reduced(patch: Patch) -> Iterator[tuple[int, Patch]]:
     for factor in _REDUCTIONS:
-        yield factor, (patch := patch.halved())
+        patch = patch.halved()
+        yield factor, patch
 
 
 def in_memory(whole: Patch) -> Pyramid:
+    """Build the pyramid of an image that is decoded whole."""
     layers: dict[int, Level] = {1: whole, **dict(_reduced(whole))}
     step_px = _step_px(whole.size)
     return Pyramid(layers, whole.colours[::step_px, ::step_px], step_px, _brightest(whole, step_px))
@@ -55,7 +60,7 @@ def _rows_at_once(file: FileLevel) -> int:
 
 
 def chunks_of(file: FileLevel) -> list[Box]:
-    """What is decoded at a time: no less than a block, and nothing where the file has none."""
+    """List the boxes to decode at a time: at least a block each, and none where there is none."""
     unit = (_CHUNK_PX, _rows_at_once(file))
     units = cells_under(Box(0, 0, *file.block), unit)
     chunk = (units.width * unit[0], units.height * unit[1])
@@ -65,7 +70,7 @@ def chunks_of(file: FileLevel) -> list[Box]:
 def on_disk(
     file: FileLevel, chunks: list[Box], folder: Path, stack: ExitStack, on_alive: OnAlive
 ) -> Pyramid:
-    """In one pass over the file. The copies last until `stack` closes."""
+    """Build the pyramid in scratch files, in one pass. They last until `stack` closes."""
 
     def scratch(factor: int) -> ScratchLevel:
         size = (-(-file.size[0] // factor), -(-file.size[1] // factor))
@@ -75,7 +80,8 @@ def on_disk(
     # Strips, JPEG, PNG and very large tiles would be decoded over again for every window.
     copy = scratch(1) if file.block[0] >= file.size[0] or max(file.block) > _CHUNK_PX else None
     reduced = {factor: scratch(factor) for factor in _REDUCTIONS}
-    step_px, brightest = _step_px(file.size), 0
+    step_px = _step_px(file.size)
+    brightest = 0
     grid = Box(0, 0, *file.size).cells(step_px)
     samples = np.zeros((grid.height, grid.width, 3), file.dtype)
     for box in chunks:

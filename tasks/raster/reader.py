@@ -1,9 +1,7 @@
 """Opens a JPEG, PNG or TIFF: its metadata at once, its pixels by the window."""
 
-import logging
 import math
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -13,7 +11,7 @@ import rasterio
 from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp
-from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.errors import CRSError, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
@@ -30,11 +28,15 @@ MAX_WHOLE_PIXELS = 50_000_000  # Anything larger is read by the window.
 MAX_BANDS = 16
 # Others, such as VRT, could make a file in the bucket read other files or addresses.
 _DRIVERS = ["GTiff", "JPEG", "PNG"]
-_GDAL = {"GDAL_CACHEMAX": 128 * 2**20, "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}  # It hides truncation.
+# The PNG optimisation would hide a file that is cut short.
+_GDAL = {"GDAL_CACHEMAX": 128 * 2**20, "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO"}
 _ELEVATION_NAME = re.compile(rf"{DSM_NAME.pattern}|(?<![a-z])dtm(?![a-z])", re.IGNORECASE)
 
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
-logging.getLogger("rasterio").setLevel(logging.ERROR)
+
+class _QuietReader(DatasetReader):
+    def _has_gcps_or_rpcs(self) -> bool:
+        # Otherwise rasterio warns that each photo is no map, and a warnings filter is global.
+        return True
 
 
 class NotImageryError(BadInputError):
@@ -43,6 +45,8 @@ class NotImageryError(BadInputError):
 
 @dataclass(frozen=True)
 class Image:
+    """An open image: its metadata, and its pixels."""
+
     metadata: ImageMetadata
     pixels: RasterPixels
 
@@ -61,32 +65,33 @@ def open_image(path: Path, name: str, on_alive: OnAlive | None = None) -> Iterat
         except RasterioError as error:
             raise BadInputError(_why_not_opened(path, error)) from error
         try:
-            metadata = _read_facts(dataset, path)
+            metadata = _metadata_of(dataset, path)
             _check_picture(dataset, metadata, name)
             orientation = metadata.camera.orientation
             check_layout(dataset, orientation)
-            file, on_alive = FileLevel(dataset), on_alive or (lambda: None)
+            file = FileLevel(dataset)
+            on_alive = on_alive or (lambda: None)
             if dataset.width * dataset.height <= MAX_WHOLE_PIXELS or orientation != 1:
                 pyramid = in_memory(file.whole(orientation))
             else:
                 file.find_absent_blocks(on_alive)
-                check_work(chunks := chunks_of(file), path.stat().st_size)
+                chunks = chunks_of(file)
+                check_work(chunks, path.stat().st_size)
                 pyramid = on_disk(file, chunks, path.parent, stack, on_alive)
-            yield Image(
-                metadata, RasterPixels(pyramid, metadata.georeference is not None, on_alive)
-            )
+            is_map = metadata.georeference is not None
+            yield Image(metadata, RasterPixels(pyramid, is_map, on_alive))
         except (RasterioError, CPLE_BaseError) as error:
             raise BadInputError(f"The file is cut short or damaged: {_cause(error)}") from error
 
 
 def gdal_options(**more: str) -> rasterio.Env:
-    """With no session: left alone, rasterio would look for AWS credentials for every image."""
+    """Return GDAL's environment, with no session: rasterio's would look for AWS credentials."""
     return rasterio.Env(session=DummySession(), **_GDAL, **more)  # pyright: ignore
 
 
 def open_raster(path: Path | str, overviews: bool = False) -> DatasetReader:
-    """A file's own overviews may be stale or crudely resampled: they are only fit to look at."""
-    return DatasetReader(path, driver=_DRIVERS, **({} if overviews else {"OVERVIEW_LEVEL": "NONE"}))
+    """Open a JPEG, PNG or TIFF. Its own overviews may be stale, so they are only fit to view."""
+    return _QuietReader(path, driver=_DRIVERS, **({} if overviews else {"OVERVIEW_LEVEL": "NONE"}))
 
 
 def _cause(error: BaseException) -> str:
@@ -102,10 +107,10 @@ def _why_not_opened(path: Path, error: RasterioError) -> str:
 
 
 def read_metadata(path: Path) -> ImageMetadata:
-    """Of a staged file, without its pixels, and whether or not it is a picture to scan."""
+    """Read a staged file's metadata without its pixels, whether or not it is a picture to scan."""
     try:
         with gdal_options(), open_raster(path) as dataset:
-            return _read_facts(dataset, path)
+            return _metadata_of(dataset, path)
     except RasterioError as error:
         raise BadInputError(_why_not_opened(path, error)) from error
 
@@ -115,9 +120,11 @@ def _tags(dataset: DatasetReader) -> tuple[dict[str, str], dict[str, str]]:
     return dataset.tags(ns="EXIF") | dataset.tags(), xmp
 
 
-def _read_facts(dataset: DatasetReader, path: Path) -> ImageMetadata:
-    (exif, xmp), size = _tags(dataset), (dataset.width, dataset.height)
-    georeference, camera = georeference_of(dataset, path), camera_tags(exif, xmp, size)
+def _metadata_of(dataset: DatasetReader, path: Path) -> ImageMetadata:
+    exif, xmp = _tags(dataset)
+    size = dataset.width, dataset.height
+    georeference = georeference_of(dataset, path)
+    camera = camera_tags(exif, xmp, size)
     if georeference:  # Its transform is of the pixels as stored.
         camera = replace(camera, orientation=1)
     width, height = size[::-1] if camera.orientation > 4 else size
@@ -125,7 +132,8 @@ def _read_facts(dataset: DatasetReader, path: Path) -> ImageMetadata:
 
 
 def _check_picture(dataset: DatasetReader, metadata: ImageMetadata, name: str) -> None:
-    is_picture, is_map = dataset.dtypes[0] in ("uint8", "uint16"), metadata.georeference is not None
+    is_picture = dataset.dtypes[0] in ("uint8", "uint16")
+    is_map = metadata.georeference is not None
     if is_thermal(*_tags(dataset), name):
         raise NotImageryError("A thermal photo; the models are trained on visible light")
     if dataset.count < 3 and (not is_picture or (is_map and _ELEVATION_NAME.search(name))):
@@ -141,6 +149,7 @@ def _check_picture(dataset: DatasetReader, metadata: ImageMetadata, name: str) -
 
 
 def georeference_of(dataset: DatasetReader, path: Path) -> Georeference | None:
+    """Return a map's CRS and transform, with the CRS from a .prj if need be. A photo has none."""
     transform = dataset.transform
     if transform.is_identity or transform.is_degenerate or not all(map(math.isfinite, transform)):
         return None

@@ -22,15 +22,18 @@ _REGION_BOX_PX = 1024
 
 
 class RasterPixels:
+    """The `Pixels` of a file, read from its pyramid."""
+
     def __init__(self, pyramid: Pyramid, is_map: bool, on_alive: OnAlive) -> None:
-        self._layers, self._on_alive = pyramid.layers, on_alive
+        self._layers = pyramid.layers
+        self._on_alive = on_alive
         self.size: Size = self._layers[1].size
         # Few 16-bit files say how many of their bits are used.
         self._white = next(white for white in (255, 4095, 65535) if pyramid.brightest <= white)
         self._collar = find_collar(self._rgb(pyramid.samples), pyramid.step_px) if is_map else None
 
     def valid_region(self) -> shapely.MultiPolygon:
-        """In pixels, everything but the collar and the blocks that the file leaves out."""
+        """Outline, in pixels, all but the collar and the blocks that the file leaves out."""
         factor = max(self._layers) if max(self.size) > 4 * SAMPLES_ACROSS else 1
         layer = self._layers[factor]
 
@@ -38,9 +41,10 @@ class RasterPixels:
             grid = grid_over(Box(0, 0, *layer.size), (side_px, side_px), layer.size)
             return list(filter(layer.holds, grid))
 
-        # By the area that holds anything, so that a small patch in a vast raster keeps its shape.
+        # The step goes by the area that holds data, so a patch in a vast raster keeps its shape.
         area = sum(box.width * box.height for box in boxes(_REGION_BOX_PX // 4))
-        step, parts = max(math.ceil(area**0.5 / SAMPLES_ACROSS), 1), []
+        step = max(math.ceil(area**0.5 / SAMPLES_ACROSS), 1)
+        parts = []
         for box in boxes(-(-_REGION_BOX_PX // step) * step):
             if (valid := self._read(factor, box).valid) is None:
                 parts.append(shapely.box(box.left, box.top, box.right, box.bottom))
@@ -65,7 +69,7 @@ class RasterPixels:
         return _resampled(patch.colours, size), valid
 
     def _factor_for(self, box: Box, size: Size) -> int:
-        """Of the copy to read from."""
+        """Choose the reduced copy to read from."""
         reduction = _reduction((box.width, box.height), size)
         factor = max(each for each in self._layers if each == 1 or each <= 1.01 * reduction)
         part = self._place(box, factor)
@@ -73,7 +77,7 @@ class RasterPixels:
         return factor // 2 if blurs and factor // 2 in self._layers else factor
 
     def _place(self, box: Box, factor: int) -> Box:
-        """`box` in the pixels of a reduced copy."""
+        """Convert a box to the pixels of a reduced copy."""
         columns, rows = self._layers[factor].size
         width, height = max(round(box.width / factor), 1), max(round(box.height / factor), 1)
         left = min(round(box.left / factor), columns - width)
@@ -99,7 +103,8 @@ class RasterPixels:
             cut = box.top + round(box.height * (height // 2) / height)
             first = self.read(Box(box.left, box.top, box.right, cut), (width, height // 2))
             second = self.read(Box(box.left, cut, box.right, box.bottom), (width, -(-height // 2)))
-        axis, halves = int(width > height), (first, second)
+        axis = 1 if width > height else 0
+        halves = first, second
         rgb = np.concatenate([rgb for rgb, _ in halves], axis)
         if first[1] is None and second[1] is None:
             return rgb, None
@@ -114,19 +119,19 @@ class RasterPixels:
 
 @lru_cache(4)
 def _nothing(size: Size) -> tuple[np.ndarray, np.ndarray]:
-    """Read-only. The mask is a real array, in which `any` is many times as fast."""
+    """Return a read-only window of nodata. Its mask is a real array, so that `any` is fast."""
     valid = np.zeros(size[::-1], bool)
     valid.flags.writeable = False
     return np.broadcast_to(np.uint8(0), (*valid.shape, 3)), valid
 
 
 def _reduction(before: Size, after: Size) -> float:
-    """Along the longer side, where rounding matters less."""
+    """Return the reduction along the longer side, where rounding matters less."""
     return max(before) / max(after)
 
 
 def _resampled(rgb: np.ndarray, size: Size) -> np.ndarray:
-    """Close to a mean by area, which at a fractional factor takes several times as long."""
+    """Resample almost as a mean by area, which is several times slower at a fractional factor."""
     if rgb.shape[1::-1] == size:
         return rgb
     if _reduction((rgb.shape[1], rgb.shape[0]), size) < _MOST_BILINEAR:

@@ -81,6 +81,11 @@ def test_a_collar_gives_no_findings_and_is_not_covered(kind, whole_up_to, tmp_pa
     assert valid.area == pytest.approx(900 * 500, rel=0.01)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_photo_with_no_georeference_opens_without_a_warning(tmp_path):
+    assert findings_of(save(tmp_path / "a.jpg", plain(99, 99)))[1].area == 99 * 99
+
+
 def test_a_crack_as_black_as_nodata_is_still_found(tmp_path):
     rgb = plain(600, 500)
     rgb[100:400, 300:303] = 0
