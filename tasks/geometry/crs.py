@@ -1,4 +1,4 @@
-"""Between degrees and metres, over the size of a structure."""
+"""Converts between degrees, metres and projected coordinates, over the size of a structure."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,7 +13,7 @@ _ECCENTRICITY_SQUARED = 0.00669437999014
 
 
 def metres_per_degree(lat: float | np.ndarray) -> np.ndarray:
-    """East and north, along the last axis."""
+    """Return the metres in a degree east and in a degree north, along the last axis."""
     phi = np.radians(lat)
     flattened = 1 - _ECCENTRICITY_SQUARED * np.sin(phi) ** 2
     east = np.cos(phi) / np.sqrt(flattened)
@@ -22,7 +22,7 @@ def metres_per_degree(lat: float | np.ndarray) -> np.ndarray:
 
 
 def buffer_m(geometries: np.ndarray, by_m: np.ndarray | float) -> np.ndarray:
-    """Each geometry in degrees, with all the ground within `by_m` of it."""
+    """Buffer geometries that are in degrees by a distance in metres."""
     scales = metres_per_degree(shapely.bounds(geometries)[:, 1])
 
     def scaled(shapes: np.ndarray, power: int) -> np.ndarray:
@@ -41,14 +41,17 @@ class LocalFrame:
 
     @classmethod
     def around(cls, geometry: BaseGeometry) -> "LocalFrame":
+        """Return the frame whose origin is the middle of a geometry's bounds."""
         west, south, east, north = geometry.bounds
         return cls((west + east) / 2, (south + north) / 2)
 
     def metres(self, geometry: BaseGeometry) -> BaseGeometry:
+        """Convert a geometry from degrees to this frame's metres."""
         scale = metres_per_degree(self.lat)
         return shapely.transform(geometry, lambda points: (points - (self.lon, self.lat)) * scale)
 
     def degrees(self, points_m: np.ndarray) -> np.ndarray:
+        """Convert points from this frame's metres to longitude and latitude."""
         return points_m / metres_per_degree(self.lat) + (self.lon, self.lat)
 
 
@@ -59,37 +62,40 @@ def _to_wgs84(crs: str) -> pyproj.Transformer:
 
 @dataclass(frozen=True)
 class ProjectedCrs:
-    """The coordinates of a file: a CRS, less an offset. Raises ProjError if it is not on Earth."""
+    """A file's coordinates: a CRS, less an offset. Using one not on Earth raises ProjError."""
 
     crs: str
     offset: tuple[float, float, float] = (0, 0, 0)
 
     @classmethod
     def utm(cls, lon: float, lat: float) -> "ProjectedCrs":
+        """Return the UTM zone that holds a point."""
         return cls(f"EPSG:{(32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60}")
 
     @property
     def height_unit_m(self) -> float:
-        """That of its vertical axis; without one, that of a projection's other axes."""
+        """Return the metres in a unit of height: the vertical axis's, or else the projection's."""
         crs = pyproj.CRS(self.crs)
         has_unit = len(crs.axis_info) > 2 or crs.is_projected
         return crs.axis_info[-1].unit_conversion_factor if has_unit else 1.0
 
     def degrees(self, points: np.ndarray) -> np.ndarray:
+        """Convert the file's points to longitude and latitude."""
         x, y = (points[:, :2] + self.offset[:2]).T
         return np.column_stack(_to_wgs84(self.crs).transform(x, y))
 
     def coordinates(self, degrees: np.ndarray) -> np.ndarray:
+        """Convert longitudes and latitudes to the file's x and y."""
         points = _to_wgs84(self.crs).transform(degrees[:, 0], degrees[:, 1], direction="INVERSE")
         return np.column_stack(points) - self.offset[:2]
 
     def world(self, points: np.ndarray) -> np.ndarray:
-        """Longitude, latitude and height in metres. The heights keep their datum."""
+        """Convert points to longitude, latitude and height in metres, in the same height datum."""
         heights = (points[:, 2] + self.offset[2]) * self.height_unit_m
         return np.column_stack([self.degrees(points), heights])
 
     def turn_at(self, point: np.ndarray) -> np.ndarray:
-        """The rotation from its axes to east, north and up. Grid north is not true north."""
+        """Return the rotation at a point from the grid's axes to true east, north and up."""
         here, beyond = self.degrees(point[:2] + np.array([[0, 0], [0, 1e-3]]))
         east, north = (beyond - here) * metres_per_degree(here[1])
         sine, cosine = np.array([east, north]) / np.hypot(east, north)

@@ -1,4 +1,4 @@
-"""Small geometry that several steps share."""
+"""Operations on polygons that several stages share."""
 
 from collections.abc import Sequence
 
@@ -8,33 +8,32 @@ from shapely import Geometry, MultiPolygon, Polygon
 
 
 def as_multipolygon(geometry: Geometry) -> MultiPolygon:
-    """The areas in a geometry, without any stray points or lines."""
+    """Return the areas in a geometry, without any stray points or lines."""
     parts = shapely.get_parts(shapely.get_parts(geometry))
     return MultiPolygon([part for part in parts if isinstance(part, Polygon) and not part.is_empty])
 
 
 def linked_groups(count: int, pairs: np.ndarray) -> list[np.ndarray]:
-    """The indices below `count`, grouped by chains of the (2, n) `pairs`."""
-    # Not SciPy's `connected_components`: importing that takes longer than scanning a photo.
-    labels, ends = np.arange(count), pairs.astype(np.intp)
-    while (ends := ends[:, ends[0] != ends[1]]).size:
-        np.minimum.at(labels, ends.max(axis=0), ends.min(axis=0))
-        while (labels != (further := labels[labels])).any():
-            labels = further
-        ends = labels[ends]
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if count else []
+    """Group the indices below `count` into the connected components of the (2, n) `pairs`."""
+    if not pairs.size:
+        return list(np.arange(count)[:, None])
+    # Imported late, since it takes a tenth of a second and most commands never get here.
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array((np.ones(pairs.shape[1]), pairs.astype(np.intp)), (count, count))
+    _, labels = csgraph.connected_components(graph, directed=False)
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
 
 
 def near_pairs(geometries: Sequence[Geometry] | np.ndarray, distance: float) -> np.ndarray:
-    """The (2, n) indices of geometries within `distance` of each other, each pair once."""
+    """Return the (2, n) indices of geometries within `distance` of each other, each pair once."""
     shapes = np.asarray(geometries, object)
     pairs = shapely.STRtree(shapes).query(shapes, "dwithin", distance)
     return pairs[:, pairs[0] < pairs[1]]
 
 
 def without_holes(polygon: Polygon) -> list[Polygon]:
-    """The same area, cut through each of its holes."""
+    """Cut a polygon through each of its holes, into pieces that cover the same area."""
     if not polygon.interiors:
         return [polygon]
     left, top, right, bottom = polygon.bounds

@@ -1,4 +1,4 @@
-"""An image's distinctive spots. They are stored, so that matching it later needs no pixels."""
+"""Finds an image's SIFT keypoints. They are stored, so that matching it later needs no pixels."""
 
 import cv2
 import numpy as np
@@ -8,6 +8,7 @@ from ...schemas.values import Keypoints
 
 _SIDE_PX = 600  # Of the copy that they are found in. A smaller one ties fewer close-ups.
 _MAX_SIDE_PX = 12_000  # In a larger mosaic they would be too coarse to tell two cracks apart.
+_MIN_SIDE_PX = 64
 _COUNT = 1000
 _WORDS_EACH, _WORD_BITS = 4, 22
 # Stored words are compared with new ones, so these planes must never change.
@@ -15,8 +16,8 @@ _PLANES = np.random.RandomState(0).standard_normal((128, _WORDS_EACH * _WORD_BIT
 
 
 def find_keypoints(size: Size, rgb: np.ndarray, valid: np.ndarray | None) -> Keypoints | None:
-    """From a reduced copy of an image of `size`."""
-    if max(size) > _MAX_SIDE_PX or min(size) < 64:
+    """Find the keypoints of an image of `size` in a reduced copy, or None if it has none to use."""
+    if max(size) > _MAX_SIDE_PX or min(size) < _MIN_SIDE_PX:
         return None
     width, height = np.ceil(np.multiply(size, min(_SIDE_PX / max(size), 1)))
     small = (int(width), int(height))
@@ -29,15 +30,18 @@ def find_keypoints(size: Size, rgb: np.ndarray, valid: np.ndarray | None) -> Key
     )
     mask = None if valid is None else cv2.erode(valid.view(np.uint8), np.ones((15, 15), np.uint8))
     sift = cv2.SIFT.create(_COUNT, contrastThreshold=0.06, enable_precise_upscale=True)
-    spots, described = sift.detectAndCompute(even, mask)
-    if not spots:
+    keypoints, descriptors = sift.detectAndCompute(even, mask)
+    if not keypoints:
         return None
-    points = (np.array([spot.pt for spot in spots]) + 0.5) * size / (width, height)
-    roots = np.sqrt(described / np.maximum(described.sum(axis=1, keepdims=True), 1))
-    sides = ((roots - roots.mean(axis=0)) @ _PLANES > 0).reshape(-1, _WORDS_EACH, _WORD_BITS)
+    points = (np.array([each.pt for each in keypoints]) + 0.5) * size / (width, height)
+    root_sift = np.sqrt(descriptors / np.maximum(descriptors.sum(axis=1, keepdims=True), 1))
+    # Each word holds the side of some random planes on which a descriptor lies.
+    sides = ((root_sift - root_sift.mean(axis=0)) @ _PLANES > 0).reshape(
+        -1, _WORDS_EACH, _WORD_BITS
+    )
     words = sides @ (1 << np.arange(_WORD_BITS)) + (np.arange(_WORDS_EACH) << _WORD_BITS)
     return Keypoints(
         points.astype("<f4").tobytes(),
-        cv2.convertScaleAbs(roots, alpha=512).tobytes(),
+        cv2.convertScaleAbs(root_sift, alpha=512).tobytes(),
         np.unique(words).astype("<u4").tobytes(),
     )

@@ -10,15 +10,13 @@ _MOST_ON_A_LINE, _MOST_IN_AN_AREA = 4000, 300
 
 
 def samples_of(finding: Finding) -> tuple[np.ndarray, float]:
-    """(x, y) points that each stand for the same share of it, and their spacing."""
+    """Return (x, y) points that each stand for an equal share of a finding, and their spacing."""
     if finding.crack:
         line = finding.crack.line_px
         spacing = max(_LEAST_SPACING_PX, line.length / _MOST_ON_A_LINE)
-        points, parts = shapely.get_coordinates(shapely.get_parts(line), return_index=True)
-        steps = np.hypot(*np.diff(points, axis=0).T) * (np.diff(parts) == 0)
-        along, count = np.r_[0, steps.cumsum()], max(round(line.length / spacing), 1)
-        places = (np.arange(count) + 0.5) * along[-1] / count
-        return np.column_stack([np.interp(places, along, axis) for axis in points.T]), spacing
+        count = max(round(line.length / spacing), 1)
+        along_px = (np.arange(count) + 0.5) * line.length / count
+        return shapely.get_coordinates(shapely.line_interpolate_point(line, along_px)), spacing
     outline = finding.outline
     spacing = max(_LEAST_SPACING_PX, (outline.area / _MOST_IN_AN_AREA) ** 0.5)
     left, top, right, bottom = outline.bounds
