@@ -4,7 +4,10 @@ import os
 
 from ..config.telemetry import disable_telemetry
 
-disable_telemetry()
-# Torch's threads spin while they wait for each other. Beside any other work, the default of 300,000
-# turns makes training tens of times slower. It is read when torch is imported.
-os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+
+def prepare_libraries() -> None:
+    """Set the variables that torch, timm, OpenVINO and the Hugging Face hub read when imported."""
+    disable_telemetry()
+    # Torch's threads spin while they wait for each other. Beside any other work, the default of
+    # 300,000 turns makes training tens of times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")

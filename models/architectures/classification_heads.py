@@ -7,54 +7,62 @@ from torch.nn import functional
 from ..bundles.manifest import PATCH_PX, PATCH_STRIDE_PX, HeadSpec
 from .trunk import Trunk
 
-Window = tuple[int | tuple[int, ...], int, int]  # Size, stride and padding, in feature cells.
+Pooling = tuple[int | tuple[int, ...], int, int]  # Size, stride and padding, in feature cells.
 _NEIGHBOURS = 3
 
 
 class PatchHead(nn.Module):
-    """Slides over a window's features. A single patch goes through `summarise` and `decide`."""
+    """Classifies each patch of a window. A single patch goes through `summarise` and `decide`."""
 
     classify: nn.Module
 
     def __init__(self, spec: HeadSpec, trunk: Trunk) -> None:
         super().__init__()
-        self.source, self.channels = spec.features, trunk.channels[spec.features]
+        self.source = spec.features
+        self.channels = trunk.channels[spec.features]
         size, stride = (px // trunk.strides[spec.features] for px in (PATCH_PX, PATCH_STRIDE_PX))
-        self.window = (size, stride, (size - stride + 1) // 2)
+        self.pooling = (size, stride, (size - stride + 1) // 2)
 
-    def pool(self, maps: Tensor, window: Window) -> Tensor:
-        return functional.avg_pool2d(maps, *window, count_include_pad=False)
+    def pool(self, maps: Tensor, pooling: Pooling) -> Tensor:
+        """Pool feature maps over each patch."""
+        return functional.avg_pool2d(maps, *pooling, count_include_pad=False)
 
     def summarise(self, maps: Tensor) -> Tensor:
-        """All that the head needs of one patch's maps. It has no weights, so it can be cached."""
+        """Reduce one patch's maps to what `decide` needs. No weights enter, so it can be cached."""
         return self.pool(maps, _whole(maps))
 
     def decide(self, summary: Tensor) -> Tensor:
+        """Return the logits of one patch from its summary."""
         return self.classify(summary)
 
     def forward(self, features: dict[str, Tensor]) -> Tensor:
-        return self.classify(self.pool(features[self.source], self.window))
+        """Return the logits of every patch in a window."""
+        return self.classify(self.pool(features[self.source], self.pooling))
 
 
-def _whole(maps: Tensor) -> Window:
+def _whole(maps: Tensor) -> Pooling:
     return tuple(map(int, maps.shape[2:])), 1, 0
 
 
 class LinearHead(PatchHead):
+    """Classifies the mean of a patch's features with one linear layer."""
+
     def __init__(self, spec: HeadSpec, trunk: Trunk) -> None:
         super().__init__(spec, trunk)
         self.classify = nn.Conv2d(self.channels, len(spec.classes), 1)
 
 
 class MlpHead(PatchHead):
+    """Classifies the mean and the maximum of a patch's features with one hidden layer."""
+
     def __init__(self, spec: HeadSpec, trunk: Trunk) -> None:
         super().__init__(spec, trunk)
         self.classify = nn.Sequential(
             nn.Conv2d(2 * self.channels, 64, 1), nn.ReLU(), nn.Conv2d(64, len(spec.classes), 1)
         )
 
-    def pool(self, maps: Tensor, window: Window) -> Tensor:
-        return torch.cat([super().pool(maps, window), functional.max_pool2d(maps, *window)], 1)
+    def pool(self, maps: Tensor, pooling: Pooling) -> Tensor:
+        return torch.cat([super().pool(maps, pooling), functional.max_pool2d(maps, *pooling)], 1)
 
 
 class AttentionHead(MlpHead):
@@ -65,9 +73,9 @@ class AttentionHead(MlpHead):
         self.attention = nn.Sequential(nn.BatchNorm2d(2), nn.Conv2d(2, 1, 3, padding=1))
         self.classify = nn.Conv2d(2 * self.channels, len(spec.classes), 1)
 
-    def pool(self, maps: Tensor, window: Window) -> Tensor:
+    def pool(self, maps: Tensor, pooling: Pooling) -> Tensor:
         across = torch.cat([maps.amax(1, keepdim=True), maps.mean(1, keepdim=True)], 1)
-        return super().pool(maps * self.attention(across).sigmoid(), window)
+        return super().pool(maps * self.attention(across).sigmoid(), pooling)
 
     def summarise(self, maps: Tensor) -> Tensor:
         return maps
@@ -89,6 +97,7 @@ class Neighbours(nn.Module):
         self.register_buffer("labels", torch.zeros(count, classes))  # One-hot.
 
     def forward(self, pooled: Tensor) -> Tensor:
+        """Return the log of each class's votes."""
         # Half the squared distance, negated, less a term that is the same for every example.
         nearness = pooled.permute(0, 2, 3, 1) @ self.examples.T - self.examples.square().sum(1) / 2
         nearest = nearness.topk(self.voters).indices
@@ -101,6 +110,8 @@ class Neighbours(nn.Module):
 
 
 class KnnHead(PatchHead):
+    """Classifies the mean of a patch's features by its nearest stored examples."""
+
     def __init__(self, spec: HeadSpec, trunk: Trunk) -> None:
         super().__init__(spec, trunk)
         self.classify = Neighbours(spec.examples, self.channels, len(spec.classes))

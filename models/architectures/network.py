@@ -21,15 +21,17 @@ _KINDS = {
 
 
 def best_device() -> torch.device:
+    """Return the CUDA device if there is one, else the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def probabilities(spec: HeadSpec, logits: Tensor) -> Tensor:
+    """Turn a head's logits into scores from 0 to 1."""
     return logits.softmax(1) if spec.exclusive else logits.sigmoid()
 
 
 class Network(nn.Module):
-    """RGB bytes of shape (N, H, W, 3) in; one map of scores per head out.
+    """Turns RGB bytes of shape (N, H, W, 3) into one map of scores for each head.
 
     The input is single patches of 224 px, or windows whose sides are a multiple of 64.
     """
@@ -48,9 +50,11 @@ class Network(nn.Module):
             self.register_buffer(name, 255 * torch.tensor(values).view(1, 3, 1, 1), False)
 
     def head(self, name: str) -> nn.Module:
+        """Return the head of this name."""
         return self.heads[list(self.specs).index(name)]
 
     def features(self, windows: Tensor) -> dict[str, Tensor]:
+        """Normalise RGB bytes, and return the trunk's feature maps."""
         images = (windows.permute(0, 3, 1, 2).float() - self.mean) / self.std
         if not self.half_trunk:
             return self.trunk(images)
@@ -58,18 +62,23 @@ class Network(nn.Module):
             return {name: maps.float() for name, maps in self.trunk(images).items()}
 
     def logits(self, windows: Tensor, names: Iterable[str]) -> dict[str, Tensor]:
+        """Run the trunk once, and return each named head's logits."""
         return self.read(self.features(windows), names, int(windows.shape[1]) == PATCH_PX)
 
     def read(
         self, features: dict[str, Tensor], names: Iterable[str], one_patch: bool
     ) -> dict[str, Tensor]:
-        return {
-            name: head.decide(head.summarise(features[head.source]))
-            if isinstance(head := self.head(name), PatchHead) and one_patch
-            else head(features)
-            for name in names
-        }
+        """Return each named head's logits from the trunk's feature maps."""
+        logits = {}
+        for name in names:
+            head = self.head(name)
+            if one_patch and isinstance(head, PatchHead):
+                logits[name] = head.decide(head.summarise(features[head.source]))
+            else:
+                logits[name] = head(features)
+        return logits
 
     def forward(self, windows: Tensor, names: Iterable[str]) -> list[Tensor]:
+        """Return each named head's scores, in the order of `names`."""
         by_head = self.logits(windows, names).items()
         return [probabilities(self.specs[name], logits) for name, logits in by_head]

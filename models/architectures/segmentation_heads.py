@@ -12,7 +12,7 @@ Features = dict[str, Tensor]
 
 
 def _cells(spec: HeadSpec, channels: int, feature_stride_px: int) -> nn.Sequential:
-    """Logits for each `stride_px` cell under a feature."""
+    """Build the layers that give logits for each `stride_px` cell under a feature."""
     factor = feature_stride_px // spec.stride_px
     logits = nn.Conv2d(channels, len(spec.classes) * factor**2, 3, padding=1)
     with torch.no_grad():
@@ -23,7 +23,7 @@ def _cells(spec: HeadSpec, channels: int, feature_stride_px: int) -> nn.Sequenti
 
 
 class LineHead(nn.Module):
-    """Masks of thin things. It is light, since it runs at full resolution."""
+    """Draws masks of thin things. It is light, since it runs at full resolution."""
 
     def __init__(self, spec: HeadSpec, trunk: Trunk) -> None:
         super().__init__()
@@ -31,11 +31,12 @@ class LineHead(nn.Module):
         self.layers = nn.Sequential(separable(channels), _cells(spec, channels, 4))
 
     def forward(self, features: Features) -> Tensor:
+        """Return logits by class and cell."""
         return self.layers(features["p4"])
 
 
 class AreaHead(nn.Module):
-    """Masks of wide things. It runs on reduced copies only, so it can afford to look around."""
+    """Draws masks of wide things. It runs only on reduced copies, so it can afford wide context."""
 
     def __init__(self, spec: HeadSpec, trunk: Trunk) -> None:
         super().__init__()
@@ -48,6 +49,7 @@ class AreaHead(nn.Module):
         self.cells = nn.Sequential(separable(trunk.channels["p8"]), _cells(spec, 48, 8))
 
     def forward(self, features: Features) -> Tensor:
+        """Return logits by class and cell."""
         deep = self.deep(features["backbone"])
         deep = functional.interpolate(self.drop(deep + self.around(deep)), None, 2.0)
         wide = self.gather(torch.cat([deep, features["p16"]], 1))

@@ -24,7 +24,7 @@ class _PerToken(nn.Module):
 
 
 class Transformer(nn.Module):
-    """RGB bytes of shape (N, side, side, 3) in; tokens of shape (N, 1 + places, channels) out.
+    """Turns RGB bytes of shape (N, side, side, 3) into tokens of shape (N, 1 + places, channels).
 
     The first token stands for the whole view. Each holds a middle layer's features, which know
     more of texture, and then the last layer's.
@@ -50,6 +50,7 @@ class Transformer(nn.Module):
         return blocks
 
     def forward(self, views: Tensor) -> Tensor:
+        """Return the tokens of a batch of views."""
         depth = len(self.network.blocks)
         layers = self.network.forward_intermediates(
             (views.permute(0, 3, 1, 2).float() - self.mean) / self.std,

@@ -19,7 +19,7 @@ PYRAMID_CHANNELS = {"p4": 16, "p8": 48, "p16": 96, "p32": 128}  # Named by their
 
 
 def timm_settings(name: str) -> Any:  # noqa: ANN401
-    """What timm knows of a model. A name from its own list only: others could name any file."""
+    """Return timm's settings for a model on its own list. Other names could name any file."""
     try:
         settings = timm.models.get_pretrained_cfg(name) if timm.is_model(name) else None
     except RuntimeError:
@@ -77,23 +77,23 @@ class Trunk(nn.Module):
         )
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
+        """Return the named feature maps of a batch of normalised images."""
         maps = [m.permute(0, 3, 1, 2) if self.channels_last else m for m in self.backbone(images)]
         features = {"backbone": maps[-1]}
         if self.pyramid:
             features["p32"] = self.mix[3](self.lateral[3](maps[3]))
             for index, stride in ((2, 16), (1, 8), (0, 4)):
                 coarse = self.narrow[index](features[f"p{stride * 2}"])
-                merged = self.lateral[index](maps[index]) + functional.interpolate(
-                    coarse, None, 2.0
-                )
+                fine = self.lateral[index](maps[index])
+                merged = fine + functional.interpolate(coarse, None, 2.0)
                 features[f"p{stride}"] = self.mix[index](merged)
         return features
 
     @torch.no_grad()
     def is_local(self) -> bool:
-        """Whether one pass over a window can stand for its patches.
+        """Tell whether one pass over a window can stand for its patches.
 
-        Not if features depend on pixels far away, as with attention or squeeze-and-excitation.
+        It cannot if features depend on far pixels, as with attention or squeeze-and-excitation.
         """
         stride = self.strides["backbone"]
         if self.fixed_size or PATCH_STRIDE_PX % stride or PATCH_PX % stride:

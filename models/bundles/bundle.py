@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from safetensors import SafetensorError, safe_open
 
 from ...config.errors import BadInputError, first_line
+from .. import prepare_libraries
 from .manifest import FORMAT, LookSpec, Manifest
 
 if TYPE_CHECKING:
@@ -25,11 +26,16 @@ LOOK_RANGES_FILE = "second-look-ranges.safetensors"  # And with this, the second
 
 @dataclass(frozen=True)
 class Bundle:
+    """A model in a folder. `open_bundle` reads one."""
+
     folder: Path
     manifest: Manifest
     id: str  # The name, and a hash of everything that affects a result.
+    complete: bool = False  # Training scans with bundles whose second look has no head yet.
 
     def network(self) -> "Network":
+        """Load the trunk and the heads in torch."""
+        prepare_libraries()
         from safetensors.torch import load_file
 
         from ..architectures.network import Network
@@ -46,6 +52,7 @@ class Bundle:
 
     @cached_property
     def look_head(self) -> "LookHead":
+        """Load the second look's head."""
         from ..inference.second_look import LookHead
 
         assert self.manifest.second_look
@@ -54,8 +61,14 @@ class Bundle:
         except (TypeError, ValueError) as error:
             raise BadInputError(f"{self.folder} does not match its manifest: {error}") from error
 
+    def check_look_head(self) -> None:
+        """Raise BadInputError now, and not at the first finding, if that head does not fit."""
+        if self.complete and self.manifest.second_look:
+            _ = self.look_head
+
 
 def head_file(folder: Path, name: str) -> Path:
+    """Return the path of a head's weights."""
     return folder / f"head-{name}.safetensors"
 
 
@@ -73,6 +86,7 @@ def _sha256(path: Path, part: str = "the trunk") -> str:
 
 
 def open_bundle(folder: Path | None = None) -> Bundle:
+    """Read a bundle's manifest and check its files. With no folder, open the shipped bundle."""
     folder = folder or DEFAULT_BUNDLE
     try:
         fields = json.loads((folder / "manifest.json").read_text("utf-8-sig"))
@@ -89,24 +103,29 @@ def open_bundle(folder: Path | None = None) -> Bundle:
         if head.trunk_sha256 != trunk:
             raise BadInputError(f"The head '{name}' in {folder} was made for another trunk")
     manifest = replace(manifest, trunk_sha256=trunk)
+    return Bundle(folder, manifest, _bundle_id(manifest, heads + ranges + look), complete=True)
+
+
+def _bundle_id(manifest: Manifest, file_hashes: list[str]) -> str:
     specs = {name: replace(head, training={}) for name, head in manifest.heads.items()}
-    facts = asdict(replace(manifest, heads=specs, training={}, scores={}))
+    fields = asdict(replace(manifest, heads=specs, training={}, scores={}))
     if manifest.second_look:
-        facts["second_look"]["training"] = {}
+        fields["second_look"]["training"] = {}
     else:  # Stored images name their bundle, so one of format 1 must keep its id.
-        del facts["second_look"]
-    digest = hashlib.sha256(json.dumps([heads + ranges + look, facts]).encode()).hexdigest()[:12]
-    return Bundle(folder, manifest, f"{manifest.name}-{digest}")
+        del fields["second_look"]
+    digest = hashlib.sha256(json.dumps([file_hashes, fields]).encode()).hexdigest()[:12]
+    return f"{manifest.name}-{digest}"
 
 
 def work_folder(out: Path) -> Path:
-    """Where training keeps its checkpoints, once it is sure that `out` may be written."""
+    """Return the folder for training's checkpoints, after checking that `out` is free."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise BadInputError(f"{out} is in the way: give a new folder")
     return out.resolve().with_name(f"{out.resolve().name}.training")
 
 
 def save_bundle(folder: Path, network: "Network", manifest: Manifest) -> Bundle:
+    """Write a network and its manifest as a bundle."""
     from safetensors.torch import save
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -125,7 +144,7 @@ def with_second_look(folder: Path, manifest: Manifest, head: "LookHead", spec: L
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> Bundle:
-    """The last step of saving, once the weights are in `folder`."""
+    """Write the manifest of the weights in `folder`, as the last step of saving a bundle."""
     trunk = _sha256(folder / TRUNK_FILE)
     heads = {name: replace(head, trunk_sha256=trunk) for name, head in manifest.heads.items()}
     fields = asdict(replace(manifest, heads=heads, trunk_sha256=trunk))

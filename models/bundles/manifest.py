@@ -25,6 +25,7 @@ class Level:
     max_reduction: float
 
     def reduction(self, width_px: int, height_px: int) -> float:
+        """Return how many times smaller this level is than an image of this size."""
         return min(max(max(width_px, height_px) / self.fit_px, 1.0), self.max_reduction)
 
 
@@ -44,27 +45,30 @@ class HeadSpec:
     outline: float = 0.5
     min_extent_px: int = 0  # At the level where the region was found.
     trunk_sha256: str = ""
-    training: dict[str, Any] = field(default_factory=dict)  # If it was trained on its own.
+    training: dict[str, Any] = field(default_factory=dict)  # Filled if it was trained alone.
 
     @property
     def on_patches(self) -> bool:
+        """Tell whether the head classifies patches, and draws no mask."""
         return self.kind in get_args(PatchKind)
 
     @property
     def exclusive(self) -> bool:
-        """Whether its scores sum to one. Masks of defects may overlap."""
+        """Tell whether the head's scores sum to one. Masks of defects may overlap."""
         return self.role != "presence" and (self.role != "defects" or self.on_patches)
 
     @property
     def heeds_presence(self) -> bool:
-        """A mask head was trained beside the presence head, and its thresholds allow for that."""
+        """Tell whether the presence head weighs in, as a mask head's thresholds allow for."""
         return self.role == "defects" and not self.on_patches
 
     @property
     def defect_classes(self) -> tuple[str, ...]:
+        """Return the classes that the head reports as defects."""
         return tuple(c for c in self.classes if self.role == "defects" and c != BACKGROUND)
 
     def threshold(self, name: str) -> float:
+        """Return the score that a region of a class must reach to be a finding."""
         return self.thresholds.get(name, self.outline)
 
 
@@ -90,11 +94,14 @@ class LookSpec:
 
     @property
     def view_size(self) -> tuple[int, int]:
+        """Return the width and the height of a view."""
         return self.view_px, self.view_px
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """The contents of `manifest.json`: the trunk, its input, the levels and the heads."""
+
     name: str
     trunk: str  # A timm model name.
     mean: tuple[float, ...]  # Of RGB in 0..1.
@@ -124,22 +131,25 @@ class Manifest:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Manifest":
+        """Check and load a manifest from its JSON fields."""
         return load_dataclass(cls, fields)
 
     @property
     def defect_classes(self) -> tuple[str, ...]:
+        """Return the defect classes of all the heads, each once."""
         return tuple(dict.fromkeys(c for head in self.heads.values() for c in head.defect_classes))
 
     @property
     def head_sets(self) -> list[frozenset[str]]:
-        """The heads of the two finest levels, where the time goes, and then all of them."""
+        """Return the heads of each of the two finest levels, where the time goes, then all."""
         levels = sorted(self.levels, key=lambda name: self.levels[name].max_reduction)[:2]
         fine = [frozenset(n for n, h in self.heads.items() if each in h.levels) for each in levels]
         return [names for names in dict.fromkeys([*fine, frozenset(self.heads)]) if names]
 
     def gets_second_look(self, head: HeadSpec, name: str) -> bool:
-        """Whether the second look judges what this head finds of a class."""
+        """Tell whether the second look judges what this head finds of a class."""
         return bool(self.second_look and not head.on_patches and name in self.second_look.classes)
 
     def role_classes(self, role: Role) -> tuple[str, ...]:
+        """Return the classes of the head that has a role, or none."""
         return next((head.classes for head in self.heads.values() if head.role == role), ())

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from ...config.errors import BadInputError, first_line
+from .. import prepare_libraries
 from .manifest import LookSpec
 
 log = logging.getLogger(__name__)
@@ -15,6 +16,7 @@ def weights_file(spec: LookSpec, cache: Path) -> Path:
     """Return the second look's transformer in the cache, and download it if it is not there."""
     repository, path = f"timm/{spec.model}", cache / "weights" / spec.model / _FILE
     if not path.is_file():
+        prepare_libraries()
         from huggingface_hub import hf_hub_download
 
         log.info("Downloading %s (once)", repository)

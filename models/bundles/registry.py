@@ -25,18 +25,22 @@ Heads = Mapping[str, tuple[Bundle, str]]
 
 @dataclass(frozen=True)
 class ModelRegistry:
+    """The bundles that a home keeps, and which one it scans with."""
+
     home: Path
 
     @property
     def folder(self) -> Path:
+        """Return the folder that holds the home's bundles."""
         return self.home / "bundles"
 
     def bundles(self) -> list[Bundle]:
+        """List the shipped bundle, and then the home's own from the oldest."""
         own = sorted(self.folder.glob("[!.]*/manifest.json"), key=lambda path: path.stat().st_mtime)
         return [open_bundle(), *(open_bundle(path.parent) for path in own)]
 
     def find(self, name: str | Path) -> Bundle:
-        """By its folder, by its id on this shelf, or as `default`."""
+        """Open a bundle by its folder, by its id in this registry, or as `default`."""
         for folder in (Path(name), self.folder / name):
             if (folder / "manifest.json").is_file():
                 return open_bundle(folder)
@@ -47,25 +51,30 @@ class ModelRegistry:
         )
 
     def in_use(self, setting: Path | None) -> Bundle:
-        """The one in the `bundle` setting, else the one last chosen, else the shipped one."""
+        """Open the bundle in the `bundle` setting, else the last chosen, else the shipped one."""
         chosen = self.folder / "in-use"
         if setting is None and chosen.is_file():
             return open_bundle(self.folder / chosen.read_text("utf-8").strip())
         return open_bundle(setting)
 
     def to_scan_with(self, setting: Path | None) -> Bundle:
-        _require_defects((bundle := self.in_use(setting)).manifest)
+        """Open the bundle in use, and refuse it if it has no head for defects."""
+        bundle = self.in_use(setting)
+        _require_defects(bundle.manifest)
         return bundle
 
     def use(self, bundle: Bundle) -> None:
+        """Copy a bundle into the registry, and scan with it from now on."""
         if bundle.folder == DEFAULT_BUNDLE:
             (self.folder / "in-use").unlink(missing_ok=True)
             return
         kept = self.keep(bundle, own_heads(bundle), bundle.manifest.name)
-        (draft := self.folder / ".in-use").write_text(kept.folder.name, "utf-8")
+        draft = self.folder / ".in-use"
+        draft.write_text(kept.folder.name, "utf-8")
         draft.replace(self.folder / "in-use")
 
     def keep(self, base: Bundle, heads: Heads, name: str) -> Bundle:
+        """Store a bundle of `base`'s trunk and these heads in the registry, under its id."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
             draft = assemble(base, heads, name, Path(scratch) / "bundle")
@@ -80,6 +89,7 @@ def _require_defects(manifest: Manifest) -> None:
 
 
 def own_heads(bundle: Bundle) -> Heads:
+    """Return a bundle's heads, with its second look if it has one."""
     look = [SECOND_LOOK] if bundle.manifest.second_look else []
     return {name: (bundle, name) for name in (*bundle.manifest.heads, *look)}
 
@@ -98,6 +108,7 @@ def _offered(source: Bundle, name: str | None) -> str:
 
 
 def added(base: Bundle, source: Bundle, head: str | None) -> Heads:
+    """Return the heads of `base`, and one more from `source`."""
     head = _offered(source, head)
     if head in own_heads(base):
         raise BadInputError(f"There is already a head '{head}': use `soffit models swap`")
@@ -105,7 +116,7 @@ def added(base: Bundle, source: Bundle, head: str | None) -> Heads:
 
 
 def swapped(base: Bundle, old: str, source: Bundle, head: str | None) -> Heads:
-    """The new head takes the old one's name."""
+    """Return the heads of `base`, with one from `source` in the place and name of `old`."""
     head = _offered(source, head or (old if old in own_heads(source) else None))
     if (old == SECOND_LOOK) != (head == SECOND_LOOK):
         raise BadInputError(
@@ -115,6 +126,7 @@ def swapped(base: Bundle, old: str, source: Bundle, head: str | None) -> Heads:
 
 
 def removed(base: Bundle, old: str) -> Heads:
+    """Return the heads of `base`, without `old`."""
     return {name: head for name, head in own_heads(base).items() if name != _known(base, old)}
 
 
@@ -127,7 +139,7 @@ def _describe(manifest: Manifest) -> str:
 
 
 def assemble(base: Bundle, heads: Heads, name: str, folder: Path) -> Bundle:
-    """Writes a bundle of `base`'s trunk and these heads."""
+    """Write a bundle of `base`'s trunk and these heads, after checking that they fit together."""
     specs, levels, look = {}, {}, None
     files = {folder / path.name: path for path in base.folder.glob(RANGES_FILE)}
     files[folder / TRUNK_FILE] = base.folder / TRUNK_FILE
@@ -138,19 +150,19 @@ def assemble(base: Bundle, heads: Heads, name: str, folder: Path) -> Bundle:
                 f"not for that of {base.id} ({_describe(base.manifest)})"
             )
         if head == SECOND_LOOK:
+            source.check_look_head()
             look = source.manifest.second_look
             files |= {folder / f.name: f for f in look_files(source.folder, source.manifest)}
             continue
         specs[new_name] = source.manifest.heads[head]
         files[head_file(folder, new_name)] = head_file(source.folder, head)
         for level in specs[new_name].levels:
-            if (
-                levels.setdefault(level, source.manifest.levels[level])
-                != source.manifest.levels[level]
-            ):
+            scale = source.manifest.levels[level]
+            if levels.setdefault(level, scale) != scale:
                 raise BadInputError(f"The head '{head}' means another scale by the level '{level}'")
     for role in ("elements", "materials", "severity"):
-        if len(rivals := [n for n, spec in specs.items() if spec.role == role]) > 1:
+        rivals = [name for name, spec in specs.items() if spec.role == role]
+        if len(rivals) > 1:
             raise BadInputError(f"Only one head can give {role}: swap the head '{rivals[0]}'")
     manifest = replace(base.manifest, name=name, heads=specs, levels=levels, second_look=look)
     if look:

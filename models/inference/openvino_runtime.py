@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import openvino
 from filelock import FileLock
 
+from .. import prepare_libraries
 from ..bundles.bundle import LOOK_RANGES_FILE, RANGES_FILE, Bundle
 from ..bundles.manifest import PATCH_PX, LookSpec
 from .devices import core_count
 from .runtime import Runtime
+
+prepare_libraries()
+import openvino  # noqa: E402 - Importing it sends telemetry, unless that is off by now.
 
 if TYPE_CHECKING:
     from torch import nn
@@ -32,7 +35,7 @@ _CODE = (
 
 
 class OpenVinoRuntime(Runtime):
-    """One window per core at a time, which beats splitting a batch over the cores.
+    """Runs one window on each core at a time, which beats splitting a batch over the cores.
 
     There is a graph for each set of heads, since a graph runs whole. That of all the heads stays in
     float32, since it sees only small copies.
@@ -41,12 +44,15 @@ class OpenVinoRuntime(Runtime):
     def __init__(
         self, bundle: Bundle, cache: Path, cores: int | None = None, exact: bool = False
     ) -> None:
-        cores, self._core = cores or core_count(), openvino.Core()
-        self._sets, in_int8 = bundle.manifest.head_sets, (bundle.folder / RANGES_FILE).exists()
-        # Without VNNI, sums of 8-bit products overflow. Every CPU that has bfloat16 has VNNI.
-        can = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self._bits = None if exact or not in_int8 else 8 if "BF16" in can else 7
-        name = f"OpenVINO on the CPU, in {'int8' if self._bits else 'float32'}"
+        cores = cores or core_count()
+        self._core = openvino.Core()
+        self._sets = bundle.manifest.head_sets
+        abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        bits = None
+        if not exact and (bundle.folder / RANGES_FILE).exists():
+            # Without VNNI, sums of 8-bit products overflow. Every CPU with bfloat16 has VNNI.
+            bits = 8 if "BF16" in abilities else 7
+        name = f"OpenVINO on the CPU, in {'int8' if bits else 'float32'}"
         super().__init__(bundle, name, workers=cores, ahead=cores + 1)
         self._options = {
             "INFERENCE_PRECISION_HINT": "f32",
@@ -56,20 +62,21 @@ class OpenVinoRuntime(Runtime):
             "ENABLE_HYPER_THREADING": True,
         }
         self._folder = cache / "compiled"
-        self._machine = openvino.get_version(), self._core.get_property("CPU", "FULL_DEVICE_NAME")
+        processor = self._core.get_property("CPU", "FULL_DEVICE_NAME")
+        self._machine = openvino.get_version(), processor, abilities
         self._models: dict[str, openvino.CompiledModel] = {}
         if spec := bundle.manifest.second_look:  # First, since its download may fail.
             file = bundle.folder / LOOK_RANGES_FILE
-            ranges = file.read_bytes() if self._bits and file.exists() else b""
+            ranges = file.read_bytes() if bits and file.exists() else b""
             self._models["look"] = self._compiled(
-                partial(_look_as_onnx, spec, cache, ranges, self._bits),
-                (spec.sha256, spec.view_px, hashlib.sha256(ranges).digest(), self._bits, can),
+                partial(_look_as_onnx, spec, cache, ranges, bits),
+                (spec.sha256, spec.view_px, hashlib.sha256(ranges).digest(), bits),
             )
         for number, names in enumerate(self._sets):
-            bits = None if number and names == self._sets[-1] else self._bits
-            make = partial(_scan_as_onnx, bundle, sorted(names), bits)
-            self._models[str(number)] = self._compiled(make, (bundle.id, sorted(names), bits, can))
-        self._own = threading.local()
+            recipe = sorted(names), None if number and names == self._sets[-1] else bits
+            make = partial(_scan_as_onnx, bundle, *recipe)
+            self._models[str(number)] = self._compiled(make, (bundle.id, recipe))
+        self._per_thread = threading.local()
         self.warm_up()  # OpenVINO can deadlock if two threads make its very first call at once.
 
     def forward(self, windows: np.ndarray, heads: Sequence[str]) -> list[np.ndarray]:
@@ -81,21 +88,24 @@ class OpenVinoRuntime(Runtime):
         return self._infer("look", view[None])[0][0]
 
     def _infer(self, name: str, pixels: np.ndarray) -> Mapping[Any, np.ndarray]:
-        if (request := vars(self._own).get(name)) is None:
-            request = vars(self._own)[name] = self._models[name].create_infer_request()
-        return request.infer([np.ascontiguousarray(pixels)], share_inputs=True)
+        requests = vars(self._per_thread)
+        if name not in requests:
+            requests[name] = self._models[name].create_infer_request()
+        return requests[name].infer([np.ascontiguousarray(pixels)], share_inputs=True)
 
     def _compiled(self, as_onnx: Callable[[], bytes], identity: object) -> openvino.CompiledModel:
-        """From the cache, where it is kept under all that it depends on."""
+        """Load a model from the cache, under a key of all it depends on. Compile it if absent."""
         code = b"".join(path.read_bytes() for path in _CODE)
         key = hashlib.sha256(f"{identity}{self._machine}".encode() + code).hexdigest()[:16]
         self._folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._folder / f"{key}.lock"):
-            if not (path := self._folder / key).exists():
+        path = self._folder / key
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
                 log.info("Compiling a model for this machine (once)")
                 graph = self._core.read_model(as_onnx())
                 model = self._core.compile_model(graph, "CPU", self._options)
-                (draft := path.with_suffix(".part")).write_bytes(model.export_model().getvalue())
+                draft = path.with_suffix(".part")
+                draft.write_bytes(model.export_model().getvalue())
                 draft.replace(path)
         return self._core.import_model(io.BytesIO(path.read_bytes()), "CPU", self._options)
 

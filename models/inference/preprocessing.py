@@ -9,6 +9,7 @@ _CLUSTERS = 3
 
 
 def recolour(rgb: np.ndarray, colour: Colour) -> np.ndarray:
+    """Convert RGB to a trunk's colour mode: as it is, grey, or the edges between its tones."""
     if colour == "rgb":
         return rgb
     if colour == "grey":
@@ -19,7 +20,7 @@ def recolour(rgb: np.ndarray, colour: Colour) -> np.ndarray:
 
 
 def _posterised(rgb: np.ndarray) -> np.ndarray:
-    """Each pixel as the nearest of three colours, by k-means from an even split of brightness."""
+    """Reduce an image to three colours, by k-means from an even split of brightness."""
     pixels = rgb.reshape(-1, 3).astype(np.float32)
     brightness = pixels.sum(1)
     cuts = np.linspace(brightness.min(), brightness.max(), _CLUSTERS + 1)[1:-1]

@@ -26,7 +26,7 @@ def _convolutions(part: nn.Module) -> dict[str, nn.Conv2d]:
 def measure_ranges(
     part: nn.Module, run: Callable[[Tensor], object], pictures: Iterable[np.ndarray]
 ) -> dict[str, Tensor]:
-    """For each of a part's convolutions, by channel: the least, mean and greatest of its input."""
+    """Measure the least, mean and greatest input of each channel of a part's convolutions."""
     seen: dict[str, list[Tensor]] = defaultdict(list)
 
     def note(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
@@ -51,7 +51,7 @@ def measure_ranges(
 
 
 class Int8Conv(nn.Module):
-    """Rounds as a CPU will. Each input channel has its own step, which moves into the weights."""
+    """A convolution that rounds as a CPU will. Each input channel's step moves into the weights."""
 
     per_step: Tensor
     weight: Tensor
@@ -82,6 +82,7 @@ class Int8Conv(nn.Module):
         self.register_buffer("bias", bias if plain.bias is None else bias + plain.bias)
 
     def forward(self, maps: Tensor) -> Tensor:
+        """Convolve the rounded input with the rounded weights."""
         steps = torch.fake_quantize_per_tensor_affine(maps * self.per_step, 1.0, 0, *self.levels)
         zeros = torch.zeros(len(self.weight_step), dtype=torch.int32)
         weight = torch.fake_quantize_per_channel_affine(

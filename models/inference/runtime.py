@@ -23,7 +23,7 @@ Maps = dict[str, np.ndarray]  # Scores by head.
 
 
 class Runtime(ABC):
-    """Safe to share between threads."""
+    """Runs a bundle's networks on windows and views. It is safe to share between threads."""
 
     def __init__(self, bundle: Bundle, name: str, workers: int, ahead: int) -> None:
         self.bundle, self.name, self._ahead = bundle, name, ahead
@@ -31,16 +31,16 @@ class Runtime(ABC):
 
     @abstractmethod
     def forward(self, windows: np.ndarray, heads: Sequence[str]) -> list[np.ndarray]:
-        """As `Network.forward`."""
+        """Return these heads' scores for a batch of windows, as `Network.forward` does."""
 
     def submit(self, window: Any, heads: Sequence[str]) -> Future[Sequence[np.ndarray]]:  # noqa: ANN401
-        """These heads' scores for one window."""
+        """Start computing these heads' scores for one window."""
         if self.bundle.manifest.by_patch:
             return self._pool.submit(self._by_patch, window, heads)
         return self._pool.submit(lambda: [maps[0] for maps in self._in_one_pass([window], heads)])
 
     def tokens(self, view: np.ndarray) -> np.ndarray:
-        """As `Transformer.forward`, for one view. Only a bundle with a second look needs it."""
+        """Return the second look's tokens for one view, as `Transformer.forward` does."""
         raise NotImplementedError
 
     def map(
@@ -57,7 +57,7 @@ class Runtime(ABC):
         return self._in_order((key, self._pool.submit(self.tokens, each)) for key, each in views)
 
     def _in_order(self, jobs: Iterator[tuple[Key, Future[T]]]) -> Iterator[tuple[Key, T]]:
-        """Starts only a few jobs ahead, so that memory stays flat."""
+        """Yield the jobs' results, starting only a few ahead so that memory stays flat."""
         running = deque[tuple[Key, Future[T]]]()
         while True:
             running.extend(islice(jobs, self._ahead - len(running)))
@@ -67,12 +67,13 @@ class Runtime(ABC):
             yield key, future.result()
 
     def warm_up(self) -> None:
-        """Meet now any fault that is the model's or the machine's, and not a file's."""
+        """Run every network once, so that a fault of the model or machine is not a file's."""
         window = np.zeros((PATCH_STRIDE_PX, PATCH_STRIDE_PX, 3), np.uint8)
         for heads in self.bundle.manifest.head_sets:
             self.submit(window, sorted(heads)).result()
         if spec := self.bundle.manifest.second_look:
             self.tokens(np.zeros((spec.view_px, spec.view_px, 3), np.uint8))
+        self.bundle.check_look_head()
 
     def _in_one_pass(self, windows: Iterable[np.ndarray], heads: Sequence[str]) -> list[np.ndarray]:
         colour = self.bundle.manifest.colour
@@ -91,11 +92,12 @@ class Runtime(ABC):
 def open_runtime(
     bundle: Bundle, device: str, cache: Path, cores: int | None = None, exact: bool = False
 ) -> Runtime:
-    """With `exact`, all in float32."""
+    """Load a bundle on the GPU if there is one, else on the CPU. `exact` keeps all in float32."""
     if gpu_count(device):
         from .torch_runtime import TorchRuntime
 
-        (runtime := TorchRuntime(bundle, "cuda", cache, exact)).warm_up()
+        runtime = TorchRuntime(bundle, "cuda", cache, exact)
+        runtime.warm_up()
         return runtime
     if device == "cuda":
         raise BadInputError("The device setting is 'cuda', but torch finds no CUDA device")

@@ -1,4 +1,4 @@
-"""The second look's head: from a transformer's features and the scan's word to a calibrated score.
+"""The second look's head: it turns a transformer's features and the scan's score into a chance.
 
 It is small enough to run in NumPy, whichever runtime gives the features.
 """
@@ -40,11 +40,11 @@ def of_defect(features: np.ndarray) -> np.ndarray:
     return features[:, :2].reshape(len(features), -1).astype(np.float32)
 
 
-def terms(look: float, evidence: LookInputs) -> np.ndarray:
+def terms(look: float, inputs: LookInputs) -> np.ndarray:
     """Return what calibration weighs: the two log-odds, the size, the edge, and a constant."""
-    score = min(max(evidence.score, 1e-4), 1 - 1e-4)
-    size = np.log(min(max(evidence.size_px, 1), _LARGE_PX) / _LARGE_PX)
-    return np.array([look, np.log(score / (1 - score)), size, evidence.at_edge, 1])
+    score = min(max(inputs.score, 1e-4), 1 - 1e-4)
+    size = np.log(min(max(inputs.size_px, 1), _LARGE_PX) / _LARGE_PX)
+    return np.array([look, np.log(score / (1 - score)), size, inputs.at_edge, 1])
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class LookHead:
 
     @classmethod
     def read(cls, path: Path, spec: LookSpec) -> "LookHead":
-        """Raises ValueError or TypeError for a file that does not fit the spec."""
+        """Read a head. Raise ValueError or TypeError if the file does not fit the spec."""
         head = cls(**{name: each.astype(np.float32) for name, each in load_file(path).items()})
         outputs = len(spec.classes) + len(spec.severities), len(spec.classes), len(spec.materials)
         if (len(head.out_bias), len(head.calibration), head.materials.shape[1]) != outputs:
@@ -74,6 +74,7 @@ class LookHead:
         return head
 
     def write(self, path: Path) -> None:
+        """Save the head as safetensors, with its large arrays in half precision."""
         large = ("hidden", "reviewed")
         kinds = {name: np.float16 if name in large else np.float32 for name in vars(self)}
         arrays = {
@@ -82,24 +83,24 @@ class LookHead:
         path.write_bytes(save(arrays))
 
     def logits(self, features: np.ndarray) -> np.ndarray:
-        """By view and output."""
+        """Return the logits by view and output."""
         inner = ((of_defect(features) - self.mean) / self.spread) @ self.hidden + self.hidden_bias
         return np.maximum(inner, 0) @ self.out + self.out_bias
 
     def material_logits(self, features: np.ndarray) -> np.ndarray:
-        """By view and material. The surface around a defect tells it, not the defect."""
+        """Return the logits by view and material, from the surface around the defect."""
         return features[:, 2] @ self.materials[:-1] + self.materials[-1]
 
     def direction(self, features: np.ndarray) -> np.ndarray:
-        """By view: how it differs from the usual one, as a unit vector."""
+        """Return how each view differs from the usual one, as a unit vector."""
         unusual = (of_defect(features) - self.mean) / self.spread
         return unusual / np.linalg.norm(unusual, axis=1, keepdims=True)
 
-    def log_odds(self, features: np.ndarray, index: int, evidence: LookInputs) -> float:
-        """That a proposal of the class at `index` is real, from the features of its views."""
+    def log_odds(self, features: np.ndarray, index: int, inputs: LookInputs) -> float:
+        """Return the log-odds that a proposal of the class at `index` is real, from its views."""
         look = float(self.logits(features)[:, index].mean())
         taught = likeness(self.direction(features), self.reviewed) @ self.corrections[:, index]
-        return float(self.calibration[index] @ terms(look, evidence) + taught.mean())
+        return float(self.calibration[index] @ terms(look, inputs) + taught.mean())
 
 
 def likeness(directions: np.ndarray, others: np.ndarray) -> np.ndarray:

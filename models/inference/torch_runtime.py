@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ...config.errors import TransientError
 from ..architectures.transformer import Transformer
 from ..bundles.bundle import Bundle
 from .runtime import Runtime
+
+# isort: split
+# After `architectures`, which prepares the process for torch.
+import torch
+from torch import Tensor
 
 log = logging.getLogger(__name__)
 _BATCH_PIXELS = 32_000_000
@@ -31,7 +34,7 @@ class _Waiting:
 
 
 class TorchRuntime(Runtime):
-    """One thread owns the device. Its batches hold what is waiting, from whichever images."""
+    """Runs on one thread that owns the device, and batches waiting windows across images."""
 
     def __init__(self, bundle: Bundle, device: str, cache: Path, exact: bool = False) -> None:
         name = f"torch on {device}, in {'float32' if exact else 'half precision'}"
@@ -68,7 +71,7 @@ class TorchRuntime(Runtime):
         return self._transformer(torch.from_numpy(view)[None].to(self.device))[0].cpu().numpy()
 
     def _pinned(self, pixels: np.ndarray | Tensor) -> Tensor:
-        """From pinned memory, a copy to the device holds nothing up."""
+        """Stage pixels in pinned memory, from which a copy to the device blocks nothing."""
         if isinstance(pixels, Tensor):
             return pixels
         staged = torch.empty(pixels.shape, dtype=torch.uint8, pin_memory=self._on_cuda)
@@ -86,7 +89,7 @@ class TorchRuntime(Runtime):
             self._waiting = deque(each for each in self._waiting if id(each) not in taken)
         try:
             maps = self._scores([each.window for each in batch], kind[1])
-        except Exception as error:  # noqa: BLE001 - Those who wait for it raise it.
+        except Exception as error:  # noqa: BLE001 - The callers that wait on the batch raise it.
             for each in batch:
                 each.scores.set_exception(error)
         else:
@@ -107,7 +110,7 @@ class TorchRuntime(Runtime):
             except torch.OutOfMemoryError:
                 if count == 1 and not self._graphs:
                     raise TransientError("The GPU has no room for even one window") from None
-            # Outside the handler, whose traceback holds the memory.
+            # This is outside the handler, whose traceback holds the memory.
             if not self._graphs:
                 self.batch_pixels = count // 2 * shape[0] * shape[1]
                 log.info("Out of GPU memory: going on with smaller batches")
@@ -129,7 +132,7 @@ class TorchRuntime(Runtime):
         return [self._to_host(name, scores) for name, scores in zip(heads, maps, strict=True)]
 
     def _replayed(self, batch: Tensor, heads: tuple[str, ...]) -> list[Tensor] | None:
-        """From a captured graph, which spares launching some hundred small kernels."""
+        """Run a batch by a captured CUDA graph, which spares launching many kernels, if it can."""
         kind = (tuple(batch.shape), heads)
         if not self._captures:
             return None
@@ -159,7 +162,7 @@ class TorchRuntime(Runtime):
         self._graphs.clear()
 
     def _to_host(self, name: str, scores: Tensor) -> np.ndarray:
-        """Of a fine mask only what is in an outline comes back, and the rest is zero."""
+        """Copy scores to the host. Of a fine mask, only cells in an outline: the rest are zero."""
         head = self.bundle.manifest.heads[name]
         if head.kind != "line" or head.role != "defects":
             return scores.cpu().numpy()

@@ -1,4 +1,4 @@
-"""Outlines of the cells in a mask, without their stair steps."""
+"""Outlines the cells in a mask, without their stair steps."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -16,7 +16,7 @@ _STAIRS = 1.25  # In half cells.
 def outlines_of(
     mask: np.ndarray, box: Box, tile: Box
 ) -> Iterator[tuple[BaseGeometry, tuple[int, int]]]:
-    """Each region of cells that touch, with the row and column of one of them in `mask`.
+    """Yield the outline of each region of cells, with the row and column of one of its cells.
 
     `mask` fills `box` of a grid. Corners on the edge of `tile` stay where they are, so that the
     regions of neighbouring tiles meet.
@@ -31,7 +31,8 @@ def outlines_of(
         outer = int(links[0, number, 3])
         regions.setdefault(number if outer < 0 else outer, []).append(ring[:, 0])
 
-    corner, seams = np.array([box.left, box.top]), tile.moved(-box.left, -box.top)
+    corner = np.array([box.left, box.top])
+    seams = tile.moved(-box.left, -box.top)
     for exact in regions.values():
         smooth = [_smoothed(ring, seams) / 2 + corner for ring in exact]
         outline = Polygon(smooth[0], smooth[1:])
@@ -46,10 +47,11 @@ def _smoothed(ring: np.ndarray, seams: Box) -> np.ndarray:
     x, y = ring.T
     on_seam = (x == 2 * seams.left) | (x == 2 * seams.right)
     on_seam |= (y == 2 * seams.top) | (y == 2 * seams.bottom)
-    # Through the middles of the cells' sides: their corners would make a straight line a zigzag.
+    # Keep the middles of the cells' sides: their corners would make a straight line a zigzag.
     kept = on_seam | ((x + y) % 2 == 1)
     ring, on_seam = ring[kept], on_seam[kept]
-    if len(fixed := np.flatnonzero(on_seam).tolist()) > 1:
+    fixed = np.flatnonzero(on_seam).tolist()
+    if len(fixed) > 1:
         twice = np.concatenate([ring, ring])
         runs = (twice[a : b + 1] for a, b in pairwise([*fixed, fixed[0] + len(ring)]))
         smooth = np.concatenate([cv2.approxPolyDP(run, _STAIRS, False)[:-1, 0] for run in runs])

@@ -1,4 +1,4 @@
-"""Decides which of the scan's proposals are findings, how sure each is, and what it is made of."""
+"""Decides which proposals are findings, with what confidence, and on what material."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from ...models.bundles.manifest import BACKGROUND, LookSpec
+from ...models.bundles.manifest import BACKGROUND
 from ...models.inference.runtime import Runtime
-from ...models.inference.second_look import LookHead, LookInputs
+from ...models.inference.second_look import LookInputs
 from ...models.inference.sliding_window import Pixels, Size
 from ...schemas.values import Finding
 from ..geometry.polygons import as_multipolygon, linked_groups, near_pairs
@@ -20,25 +20,26 @@ _SETTLED = 3.0  # In log-odds: past this, one view of a long finding is enough.
 _SURE_MATERIAL, _SCAN_ON_MATERIAL = 0.6, 0.3
 _SCAN_ON_SEVERITY = 0.8
 _EDGE_PX = 8
+_LEAST_LEFT = 0.5  # Of a doubtful finding's area, once the sure ones in it are cut out.
 _AT_ONCE = 256  # Proposals whose features are held in memory.
 
 
 def judge_proposals(
     proposals: Sequence[Proposal], pixels: Pixels, runtime: Runtime
 ) -> list[Finding]:
-    """Return the proposals that stand, the surest first. Without a second look, all of them do."""
-    found = [_described(each, {}, {}) for each in proposals if not each.gets_second_look]
+    """Return the proposals that stand, the most confident first. With no second look, all do."""
+    found = [_with_surface(each, {}, {}) for each in proposals if not each.gets_second_look]
     looked_at = [each for each in proposals if each.gets_second_look]
     kept = [
         finding
         for start in range(0, len(looked_at), _AT_ONCE)
-        for finding in _looked_at(looked_at[start : start + _AT_ONCE], pixels, runtime)
+        for finding in _look_at(looked_at[start : start + _AT_ONCE], pixels, runtime)
     ]
     return sorted([*found, *_without_overlaps(kept)], key=lambda f: (-f.score, f.outline.bounds))
 
 
 def evidence_of(finding: Finding, reduction: float, size: Size) -> LookInputs:
-    """Return what calibration needs of a finding that was outlined in a copy so much smaller."""
+    """Return calibration's inputs for a finding outlined in a copy `reduction` times smaller."""
     outline = finding.outline
     size_px = (
         outline.length / 2 / reduction if finding.defect_class == "crack" else outline.area**0.5
@@ -48,15 +49,13 @@ def evidence_of(finding: Finding, reduction: float, size: Size) -> LookInputs:
     return LookInputs(finding.defect_class, finding.score, size_px, bool(at_edge))
 
 
-def _looked_at(
-    proposals: Sequence[Proposal], pixels: Pixels, runtime: Runtime
-) -> Iterator[Finding]:
+def _look_at(proposals: Sequence[Proposal], pixels: Pixels, runtime: Runtime) -> Iterator[Finding]:
     spec, head = runtime.bundle.manifest.second_look, runtime.bundle.look_head
     assert spec
 
     def log_odds(proposal: Proposal, features: np.ndarray) -> float:
-        evidence = evidence_of(proposal.finding, proposal.reduction, pixels.size)
-        return head.log_odds(features, spec.classes.index(evidence.defect_class), evidence)
+        inputs = evidence_of(proposal.finding, proposal.reduction, pixels.size)
+        return head.log_odds(features, spec.classes.index(inputs.defect_class), inputs)
 
     views = [
         views_of(each.finding.outline, each.finding.defect_class == "crack", pixels.size)
@@ -68,30 +67,26 @@ def _looked_at(
         if others and abs(log_odds(proposal, features)) < _SETTLED:
             features = np.concatenate([features, features_of(others, pixels, runtime)])
         real = float(1 + np.tanh(log_odds(proposal, features) / 2)) / 2
-        score = real * (1 - proposal.materials.get(BACKGROUND, 0))  # And on the structure.
+        on_structure = 1 - proposal.materials.get(BACKGROUND, 0)
+        score = real * on_structure
         if score >= spec.suspected_from:
-            finding = _described(proposal, *_surface_logits(head, spec, features))
+            materials = head.material_logits(features).mean(axis=0).tolist()
+            severities = head.logits(features).mean(axis=0)[len(spec.classes) :].tolist()
+            finding = _with_surface(
+                proposal,
+                dict(zip(spec.materials, materials, strict=True)),
+                dict(zip(spec.severities, severities, strict=True)),
+            )
             yield replace(finding, score=score, doubtful=score < spec.sure_from)
 
 
-def _surface_logits(
-    head: LookHead, spec: LookSpec, features: np.ndarray
-) -> tuple[dict[str, float], dict[str, float]]:
-    materials = head.material_logits(features).mean(axis=0).tolist()
-    severities = head.logits(features).mean(axis=0)[len(spec.classes) :].tolist()
-    return (
-        dict(zip(spec.materials, materials, strict=True)),
-        dict(zip(spec.severities, severities, strict=True)),
-    )
-
-
-def _described(
+def _with_surface(
     proposal: Proposal, materials: Mapping[str, float], severities: Mapping[str, float]
 ) -> Finding:
-    """With the material and severity that the scan's chances and the look's logits agree on."""
-    made_of = _agreed(proposal.materials, materials, _SCAN_ON_MATERIAL)
+    """Give a finding the material and severity that the scan and the look's logits agree on."""
+    made_of = _pool_opinions(proposal.materials, materials, _SCAN_ON_MATERIAL)
     material = next((name for name, chance in made_of.items() if chance >= _SURE_MATERIAL), None)
-    grades = _agreed(proposal.severities, severities, _SCAN_ON_SEVERITY)
+    grades = _pool_opinions(proposal.severities, severities, _SCAN_ON_SEVERITY)
     severity = max(grades, key=lambda name: grades[name], default=None)
     return replace(
         proposal.finding,
@@ -100,11 +95,12 @@ def _described(
     )
 
 
-def _agreed(
+def _pool_opinions(
     chances: Mapping[str, float], logits: Mapping[str, float], scan_share: float
 ) -> dict[str, float]:
-    """The weighted mean of two opinions, in logarithms. Either may be missing."""
-    if not (names := [name for name in chances or logits if name != BACKGROUND]):
+    """Return the weighted geometric mean of two opinions, either of which may be missing."""
+    names = [name for name in chances or logits if name != BACKGROUND]
+    if not names:
         return {}
     means = np.log([max(chances.get(name, 1), 1e-3) for name in names])
     if logits.keys() >= set(names):
@@ -114,7 +110,7 @@ def _agreed(
 
 
 def _without_overlaps(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """A large area and the small ones in it were judged apart. Each place now counts once."""
+    """Merge overlapping findings of a class: a large area and small ones in it are judged apart."""
     pairs = near_pairs([each.outline for each in findings], 0)
     kinds = np.array([each.defect_class for each in findings])
     for group in linked_groups(len(findings), pairs[:, kinds[pairs[0]] == kinds[pairs[1]]]):
@@ -123,9 +119,10 @@ def _without_overlaps(findings: Sequence[Finding]) -> Iterator[Finding]:
             continue
         members = sorted((findings[index] for index in group), key=lambda each: -each.score)
         sure = [each for each in members if not each.doubtful]
-        for alike in filter(None, (sure, members[len(sure) :])):
+        doubtful = [each for each in members if each.doubtful]
+        for alike in filter(None, (sure, doubtful)):
             outline = shapely.union_all([each.outline for each in alike])
-            if alike is not sure and sure:
+            if alike is doubtful and sure:
                 outline -= shapely.union_all([each.outline for each in sure])
-            if outline.area > 0.5 * max(each.outline.area for each in alike):
+            if outline.area > _LEAST_LEFT * max(each.outline.area for each in alike):
                 yield replace(alike[0], outline=as_multipolygon(outline))

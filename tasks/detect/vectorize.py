@@ -1,7 +1,7 @@
 """Turns tiles of scores into proposals: outlines, joined across window seams and levels."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import cv2
@@ -11,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...models.bundles.manifest import BACKGROUND, HeadSpec, Manifest
 from ...models.inference.score_grid import SURE_BACKGROUND, CellSize, SurfaceMap
-from ...models.inference.sliding_window import Pixels, Tile
+from ...models.inference.sliding_window import Pixels, Scan, Tile
 from ...models.inference.tiling import Box
 from ...schemas.values import Finding
 from ..geometry.polygons import as_multipolygon, linked_groups, near_pairs
@@ -20,7 +20,7 @@ from .crack_gaps import faint_stretches
 
 _GAP_PX = 8  # At the level where they were found, pieces this close are one finding.
 _CUT_CORNERS = 0.35  # In cells: what smoothing two outlines adds to the gap between them.
-_FINER = 3
+_FINER = 3  # Area heads are outlined on a grid this many times finer than their cells.
 _LEAST_BEYOND = 0.15  # Of a coarse outline, for it to add anything to the finer ones.
 _MUCH_LARGER = 3  # In area: a coarse outline that may be another thing than the fine ones in it.
 _SAMPLES, _MOST_TRIED = 200, 100_000
@@ -49,21 +49,19 @@ class _Region:
 
 @dataclass(frozen=True)
 class _Kind:
-    """Only regions of one kind are joined."""
+    """What regions must have in common to be joined."""
 
     name: str
     from_patches: bool
     gets_second_look: bool
 
 
-def vectorize(tiles: Iterable[Tile], manifest: Manifest, pixels: Pixels) -> list[Proposal]:
+def vectorize(scan: Scan, manifest: Manifest, pixels: Pixels) -> list[Proposal]:
     """Return what the scan proposes on the structure in one image, strongest first."""
     pieces: dict[tuple[str, str, CellSize], list[_Region]] = defaultdict(list)
-    surface = SurfaceMap(manifest, pixels.size)
-    for tile in tiles:
+    for tile in scan:
         head = manifest.heads[tile.head]
         if head.role != "defects":
-            surface.add(head, tile.scores, tile.cells, tile.cell_px)
             continue
         for index, name in enumerate(head.classes):
             if name != BACKGROUND and tile.scores[index].max(initial=0) >= head.outline:
@@ -80,7 +78,7 @@ def vectorize(tiles: Iterable[Tile], manifest: Manifest, pixels: Pixels) -> list
         regions[kind] += (
             region
             for region in _join_pieces(parts, head, least, cell_px)
-            if surface.background(_points_of(region)).mean() < SURE_BACKGROUND
+            if scan.surface.background(_points_of(region)).mean() < SURE_BACKGROUND
         )
 
     proposals = []
@@ -91,24 +89,25 @@ def vectorize(tiles: Iterable[Tile], manifest: Manifest, pixels: Pixels) -> list
             joined = _join_cracks(joined, pixels)
         elif kind.name == "exposed_rebar":
             joined = _join_bars(joined, regions.get(replace(kind, name="spalling"), []))
-        proposals += [_describe(kind, region, surface) for region in joined]
+        proposals += [_describe(kind, region, scan.surface) for region in joined]
     return sorted(
         filter(None, proposals), key=lambda p: (-p.finding.score, p.finding.outline.bounds)
     )
 
 
 def _one_class(tile: Tile, index: int, finer: int) -> Tile:
-    """A cell may be 50 px of the image. Between cells, the scores tell where an edge is."""
+    """Return one class's scores on a finer grid. Between cells, they tell where an edge is."""
     plane = tile.scores[index]
     scores = plane if finer == 1 else cv2.resize(plane, None, None, finer, finer)
     cells = Box(*(edge * finer for edge in tile.cells.edges))
-    (x, y), (rows, columns) = tile.cell_px, (each.repeat(finer) for each in tile.patches)
+    x, y = tile.cell_px
+    rows, columns = (each.repeat(finer) for each in tile.patches)
     presence = {0: tile.presence[index]} if index in tile.presence else {}
     return Tile(tile.head, scores[None], cells, (x / finer, y / finer), presence, (rows, columns))
 
 
 def _pieces(tile: Tile, threshold: float) -> list[_Region]:
-    """Outlines in the cells of the level."""
+    """Outline where a one-class tile reaches the threshold, in the cells of its level."""
     above = tile.scores[0] >= threshold
     left, top, width, height = cv2.boundingRect(above.view(np.uint8))
     if not width:
@@ -117,7 +116,7 @@ def _pieces(tile: Tile, threshold: float) -> list[_Region]:
     rows, columns = np.divmod(np.flatnonzero(above), width)
     count, labels = cv2.connectedComponents(above.astype(np.uint8))
     peaks = np.zeros(count)
-    np.maximum.at(peaks, labels[rows, columns], tile.sureness(0, rows + top, columns + left))
+    np.maximum.at(peaks, labels[rows, columns], tile.confidence(0, rows + top, columns + left))
     box = Box(0, 0, width, height).moved(tile.cells.left + left, tile.cells.top + top)
     return [
         _Region(outline, float(peaks[labels[cell]]))
@@ -144,7 +143,7 @@ def _join_pieces(
 
 
 def _join_levels(regions: list[_Region], keep_large_apart: bool) -> Iterator[_Region]:
-    """One region for what several levels found, drawn by the finest that saw all of it.
+    """Merge what several levels found into one region, outlined by the finest that saw all of it.
 
     With `keep_large_apart`, a false blob at a coarse level cannot take true small ones with it.
     """
@@ -156,46 +155,47 @@ def _join_levels(regions: list[_Region], keep_large_apart: bool) -> Iterator[_Re
         pairs = pairs[:, sizes[coarse, 1] <= _MUCH_LARGER * held[coarse]]
     for group in linked_groups(len(regions), pairs):
         finest, *others = sorted((regions[index] for index in group), key=lambda r: r.cell_px)
-        fine = _together([r.outline for r in (finest, *others) if r.cell_px == finest.cell_px])
+        fine = _union([r.outline for r in (finest, *others) if r.cell_px == finest.cell_px])
         adding = [
             r.outline
             for r in others
             if r.cell_px > finest.cell_px and _share_beyond(r, fine) > _LEAST_BEYOND
         ]
-        outline = fine | _together(adding) if adding else fine
+        outline = fine | _union(adding) if adding else fine
         yield replace(finest, outline=outline, score=max(regions[index].score for index in group))
 
 
 def _join_cracks(regions: list[_Region], pixels: Pixels) -> list[_Region]:
     outlines, reductions = [r.outline for r in regions], [r.reduction for r in regions]
     parts, pairs = list(regions), []
-    for first, second, outline in faint_stretches(outlines, reductions, pixels):
-        pairs += [(first, len(parts)), (second, len(parts))]
-        parts.append(replace(regions[first], outline=outline))
+    for joined, outline in faint_stretches(outlines, reductions, pixels):
+        pairs += [(index, len(parts)) for index in joined]
+        parts.append(replace(regions[joined[0]], outline=outline))
     groups = linked_groups(len(parts), np.array(pairs, int).reshape(-1, 2).T)
-    return [_as_one([parts[index] for index in group]) for group in groups]
+    return [_merged([parts[index] for index in group]) for group in groups]
 
 
 def _join_bars(bars: list[_Region], spalls: list[_Region]) -> list[_Region]:
-    """The bars that one spall lays bare are one finding."""
+    """Make one finding of the bars that one spall lays bare."""
     tree = shapely.STRtree([each.outline for each in bars])
     pairs = tree.query(np.array([each.outline for each in spalls], object), "intersects")
     groups = linked_groups(len(bars) + len(spalls), pairs + np.array([[len(bars)], [0]]))
     inside = ([bars[index] for index in group if index < len(bars)] for group in groups)
-    return [_as_one(each) for each in inside if each]
+    return [_merged(each) for each in inside if each]
 
 
-def _as_one(regions: list[_Region]) -> _Region:
-    finest, outline = min(regions, key=lambda r: r.cell_px), _together([r.outline for r in regions])
+def _merged(regions: list[_Region]) -> _Region:
+    finest = min(regions, key=lambda r: r.cell_px)
+    outline = _union([r.outline for r in regions])
     return replace(finest, outline=outline, score=max(r.score for r in regions))
 
 
-def _together(outlines: list[BaseGeometry]) -> BaseGeometry:
+def _union(outlines: list[BaseGeometry]) -> BaseGeometry:
     return outlines[0] if len(outlines) == 1 else shapely.disjoint_subset_union_all(outlines)
 
 
 def _share_beyond(coarse: _Region, fine: BaseGeometry) -> float:
-    """How much of it is more than a cell from `fine`. Points tell that faster than a buffer."""
+    """Return the share of a region over a cell from `fine`, by points: a buffer is slower."""
     left, top, right, bottom = coarse.outline.bounds
     box_area = (right - left) * (bottom - top)
     points = _within(coarse.outline, min(_SAMPLES * box_area / coarse.outline.area, _MOST_TRIED))
@@ -206,7 +206,7 @@ def _share_beyond(coarse: _Region, fine: BaseGeometry) -> float:
 
 
 def _points_of(region: _Region) -> np.ndarray:
-    """Along its edge, and within it."""
+    """Sample (x, y) points along a region's edge and inside it."""
     outline = region.outline
     step_px = max(8 * region.reduction, outline.length / _SAMPLES)
     edge = shapely.get_coordinates(shapely.segmentize(outline, step_px))
@@ -214,7 +214,7 @@ def _points_of(region: _Region) -> np.ndarray:
 
 
 def _within(outline: BaseGeometry, tried: float) -> np.ndarray:
-    """Of so many (x, y) points spread evenly over an outline's box, those that are in it."""
+    """Spread `tried` (x, y) points evenly over an outline's box, and return those inside it."""
     left, top, right, bottom = outline.bounds
     sides = (right - left, bottom - top)
     points = (np.arange(tried)[:, None] * _SCATTER + 0.5) % 1 * sides + (left, top)

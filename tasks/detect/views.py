@@ -1,6 +1,6 @@
 """Chooses where the second look looks at a finding, and reads the transformer's features there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -15,15 +15,18 @@ from ...models.inference.tiling import Box
 
 _MOST_VIEWS = 3
 _LEAST_PX = 168
-# By whether it is a crack: a view's greatest side, in thicknesses of the outline.
-_THICKNESSES = {True: 36, False: 12}
+# A view's greatest side, in thicknesses of the outline.
+_CRACK_THICKNESSES, _AREA_THICKNESSES = 36, 12
 _ROOM = 1.5  # A view of all of a finding is this many times as wide.
+_LEAST_APART = 0.6  # Between the middles of two views, as a share of their side.
 _MOST_POINTS = 400
 _DIMMEST, _MOST_GAIN = 90, 4  # A view in deep shade is brightened towards this mean.
 
 
 @dataclass(frozen=True)
 class View:
+    """A box of the image, and the outline that is judged in it."""
+
     box: Box
     outline: MultiPolygon
 
@@ -32,7 +35,8 @@ def views_of(outline: MultiPolygon, is_crack: bool, size: Size) -> list[View]:
     """Return one view of a compact finding, or a few along a long one, the most central first."""
     left, top, right, bottom = outline.bounds
     extent_px, thickness_px = max(right - left, bottom - top), 2 * outline.area / outline.length
-    side_px = max(min(_ROOM * extent_px, _THICKNESSES[is_crack] * thickness_px), _LEAST_PX)
+    most_px = thickness_px * (_CRACK_THICKNESSES if is_crack else _AREA_THICKNESSES)
+    side_px = max(min(_ROOM * extent_px, most_px), _LEAST_PX)
     middles = [np.array([left + right, top + bottom]) / 2]
     if extent_px > side_px:
         step_px = max(side_px / 8, outline.length / _MOST_POINTS)
@@ -44,13 +48,13 @@ def views_of(outline: MultiPolygon, is_crack: bool, size: Size) -> list[View]:
 
 
 def _spread(points: np.ndarray, side_px: float) -> list[np.ndarray]:
-    """The most central point, and others that are well apart and not at the very ends."""
+    """Choose the most central point, and others that are well apart and not at the very ends."""
     away = np.hypot(*(points - points.mean(0)).T)
     points = points[away <= np.percentile(away, 75)]
     chosen = [points[np.hypot(*(points - points.mean(0)).T).argmin()]]
     while len(chosen) < _MOST_VIEWS:
         apart = np.abs(points[:, None] - chosen).max(axis=2).min(axis=1)
-        if apart.max() < 0.6 * side_px:
+        if apart.max() < _LEAST_APART * side_px:
             break
         chosen.append(points[apart.argmax()])
     return chosen
@@ -63,13 +67,10 @@ def features_of(views: Sequence[View], pixels: Pixels, runtime: Runtime) -> np.n
     sharing: dict[Box, list[int]] = {}
     for index, view in enumerate(views):
         sharing.setdefault(view.box, []).append(index)
-
-    def pictures() -> Iterator[tuple[Box, np.ndarray]]:
-        return ((box, _picture(pixels, box, spec.view_px)) for box in sharing)
-
+    pictures = ((box, _picture(pixels, box, spec.view_px)) for box in sharing)
     rows = {
         index: pooled(tokens, cover_of(views[index].outline, box, spec.view_size))
-        for box, tokens in runtime.map_views(pictures())
+        for box, tokens in runtime.map_views(pictures)
         for index in sharing[box]
     }
     return np.array([rows[index] for index in range(len(views))])

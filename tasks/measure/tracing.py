@@ -1,4 +1,4 @@
-"""Finds the crack that a person's rough line follows."""
+"""Traces the crack that a person's rough line follows."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -50,6 +50,7 @@ def trace_along(pixels: Pixels, line_px: np.ndarray) -> Trace:
 
 
 def _follow(ends: np.ndarray, pixels: Pixels) -> Trace:
+    """Trace the darkest path along one straight segment."""
     stray = _MISS_PX + int(min(_STRAY_SHARE * np.hypot(*(ends[1] - ends[0])), _MOST_STRAY_PX))
     middle, lane = 3 * stray + _WIDEST_PX // 2, 2 * stray + 1
     strip = strip_between(ends, 1, middle)

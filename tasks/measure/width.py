@@ -6,13 +6,12 @@ interval spans every blur that fits. Blur spreads darkness but keeps its sum, an
 nearly black, so that sum gives the width of a crack whose edges are too close to tell apart.
 """
 
-import math
 from functools import cache
+from statistics import NormalDist
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-
-Interval = tuple[float, float, float]  # The best value, the least and the most.
 
 REACH_PX = 64  # How far a profile runs to each side.
 _STEP_PX = 0.5
@@ -20,6 +19,8 @@ _OFFSETS = np.arange(0, REACH_PX + _STEP_PX, _STEP_PX, dtype=np.float32)
 _STRETCH_PX = 24
 _WIDTHS = np.geomspace(0.25, 1.5 * REACH_PX, 80, dtype=np.float32)
 _BLURS = np.geomspace(0.55, 4, 15, dtype=np.float32)
+_ON_CRACK_SHARE, _LEAST_CONTRAST = 0.6, 0.02  # A profile fainter than either has missed the crack.
+_INK_SHARE = 0.85  # Of the width of a black line that is as dark in sum: the least a crack can be.
 _SOUND_PX = 1.5  # The least concrete that a profile must show beyond a band's edge.
 
 # Chosen on gauged cracks, and in grey values as stored: linear light fits them worse.
@@ -32,16 +33,27 @@ _RESOLVED_PX = 3.2
 _NOISE = 0.012  # Of a profile's depth: no real one fits better.
 _AS_GOOD = 0.45  # In the mean logarithm of the misfit.
 _SLACK_PX, _SLACK_SHARE = 0.2, 0.04
-_MOST_STRETCHES, _PAGE = 1000, 50  # More tell nothing new; and a page's arrays fit in the cache.
+_MOST_STRETCHES, _PAGE = (
+    1000,
+    50,
+)  # More stretches tell nothing new. A page fits in the CPU's cache.
 _GREATEST_PERCENTILE = 90  # The very widest places are pores and chipped edges.
+
+
+class Interval(NamedTuple):
+    """A width's best estimate and its bounds, in pixels."""
+
+    best: float
+    low: float
+    high: float
 
 
 @cache
 def _bands() -> np.ndarray:
-    """How much of a band lies at each offset: by blur, width and offset."""
-    # A table of the normal distribution, since importing SciPy's takes longer than a scan.
+    """Tabulate how much of a blurred band lies at each offset, by blur, width and offset."""
+    # A table of the normal distribution, since SciPy's takes 0.13 s to import.
     scores = np.linspace(-6, 6, 6001)
-    shares = [(1 + math.erf(score / math.sqrt(2))) / 2 for score in scores.tolist()]
+    shares = list(map(NormalDist().cdf, scores.tolist()))
     near, far = (
         np.interp((edges[:, None] - _OFFSETS) / _BLURS[:, None, None], scores, shares)
         for edges in (_WIDTHS / 2, -_WIDTHS / 2)
@@ -57,23 +69,18 @@ def _sample(
     return cv2.remap(grey, *across, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
 
 
-def _row_medians(values: np.ndarray) -> np.ndarray:
-    """As `np.median`, which is slow on short rows."""
-    ordered, count = np.sort(values, axis=1), values.shape[1]
-    return (ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
-
-
 def profiles_across(
     grey: np.ndarray, points: np.ndarray, tangents: np.ndarray, half_px: np.ndarray
 ) -> np.ndarray:
-    """For each stretch: its brightness from the crack's middle outwards, NaN once well clear."""
+    """Return each stretch's brightness from the crack's middle outwards, NaN once well clear."""
     grey = grey.astype(np.float32)
     outwards = _OFFSETS[: int(np.percentile(half_px, 90) * 1.5 / _STEP_PX) + 14]
-    offsets, each = np.r_[-outwards[:0:-1], outwards], np.arange(len(points))
+    offsets = np.r_[-outwards[:0:-1], outwards]
+    each = np.arange(len(points))
     rough = _sample(cv2.GaussianBlur(grey, (0, 0), 0.8), points, tangents, offsets)
     # The darker side, so that the edge of a shadow is not taken for a wide crack.
     ends = len(offsets) // 5
-    sound = np.minimum(_row_medians(rough[:, :ends]), _row_medians(rough[:, -ends:]))
+    sound = np.minimum(np.median(rough[:, :ends], axis=1), np.median(rough[:, -ends:], axis=1))
     darkness = 1 - rough / np.maximum(sound, 1)[:, None]
     darkest = np.where(np.abs(offsets) <= half_px[:, None] + 1, darkness, -np.inf).argmax(axis=1)
     contrast = darkness[each, darkest]
@@ -87,12 +94,12 @@ def profiles_across(
     centred = _sample(grey, middles, tangents, offsets)
     # Folding takes out a slope or a step in the light.
     folded = (centred + centred[:, ::-1])[:, len(outwards) - 1 :] / 2
-    on_crack = contrast >= max(0.6 * np.median(contrast), 0.02)
+    on_crack = contrast >= max(_ON_CRACK_SHARE * np.median(contrast), _LEAST_CONTRAST)
     return _by_stretch(points[on_crack], folded[on_crack], valley.sum(axis=1)[on_crack])
 
 
 def _by_stretch(points: np.ndarray, profiles: np.ndarray, valleys: np.ndarray) -> np.ndarray:
-    """The mean profile of each stretch that has enough, out to a little past its median valley."""
+    """Average the profiles of each stretch that has enough, to a little past its median valley."""
     stretches = (points // _STRETCH_PX) @ (1, 2**16)
     order = np.lexsort((valleys, stretches))
     _, starts, counts = np.unique(stretches[order], return_index=True, return_counts=True)
@@ -104,8 +111,9 @@ def _by_stretch(points: np.ndarray, profiles: np.ndarray, valleys: np.ndarray) -
 
 
 def widths(profiles: list[np.ndarray]) -> tuple[Interval, Interval] | None:
-    """The typical width and the greatest, from the profiles of each window."""
-    if not (count := sum(map(len, profiles))):
+    """Return the typical and the greatest width from each window's profiles, if there are any."""
+    count = sum(map(len, profiles))
+    if not count:
         return None
     some = np.concatenate(profiles)[:: -(-count // _MOST_STRETCHES)]
     pages = [_fit(some[n : n + _PAGE]) for n in range(0, len(some), _PAGE)]
@@ -124,16 +132,15 @@ def widths(profiles: list[np.ndarray]) -> tuple[Interval, Interval] | None:
             # A gradual change, so that a crack that widens a little never seems to jump.
             trust = np.interp(value / resolved_px, (_UNRESOLVED_SHARE, 1), (0, 1))
             value = trust * value + (1 - trust) * ink_px / _GAP_DARKNESS
-            # It is no narrower than a black line as dark in sum.
-            low, high = min(low, value, 0.85 * typical_ink_px), max(high, value)
+            low, high = min(low, value, _INK_SHARE * typical_ink_px), max(high, value)
         slack = _SLACK_PX + _SLACK_SHARE * value
-        return float(value), max(float(low - slack), 0.0), float(high + slack)
+        return Interval(float(value), max(float(low - slack), 0.0), float(high + slack))
 
     return interval(typical, typical_ink_px), interval(greatest, greatest_ink_px)
 
 
 def _fit(profiles: np.ndarray) -> np.ndarray:
-    """By blur and stretch: the best width, its log misfit, and its darkness."""
+    """Return the best width, its log misfit and its darkness, each by blur and stretch."""
     known = np.isfinite(profiles)
     reach = int(known.sum(axis=1).max())
     shares = (known / known.sum(axis=1, keepdims=True))[:, :reach].astype(np.float32)

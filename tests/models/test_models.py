@@ -1,10 +1,12 @@
 """The shipped bundle, and the runtimes."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from support import concrete, texture
 
 from soffit.config.errors import BadInputError
 from soffit.models.bundles.bundle import DEFAULT_BUNDLE, open_bundle
+from soffit.models.bundles.registry import ModelRegistry
 from soffit.models.inference.runtime import open_runtime
 from soffit.models.inference.sliding_window import ArrayPixels, _read_window, scan
 from soffit.models.inference.tiling import plan_windows
@@ -41,6 +44,12 @@ def exact(runtime, cache):
     return found
 
 
+def scanned(pixels, runtime):
+    """A scan that has run, and whose tiles can be read again."""
+    started = scan(pixels, runtime)
+    return replace(started, tiles=list(started))
+
+
 def agrees(found, exact, share):
     (found,) = found
     apart = (found.outline ^ exact.outline).area / exact.outline.area
@@ -58,7 +67,7 @@ def test_from_jpeg_bytes_in_half_precision_the_device_finds_the_same(device, run
     on_host = ArrayPixels(decode(jpeg))
     (exact,) = detect_and_measure(on_host, TorchRuntime(bundle, "cpu", cache, exact=True))
     pixels = DevicePixels(jpeg, torch.device(device))
-    tiles = list(scan(pixels, half := TorchRuntime(bundle, device, cache)))
+    tiles = scanned(pixels, half := TorchRuntime(bundle, device, cache))
     assert agrees(
         judge_proposals(vectorize(tiles, bundle.manifest, on_host), on_host, half), exact, 0.03
     )
@@ -110,15 +119,15 @@ def test_sure_background_is_not_scanned_at_full_size_and_nothing_is_lost(
     runtime, data, monkeypatch
 ):
     park = ArrayPixels(decode((data / "survey/brighton/images/DJI_0018.JPG").read_bytes()))
-    spared = list(scan(park, runtime))
+    spared = scanned(park, runtime)
     with monkeypatch.context() as patched:
         patched.setattr("soffit.models.inference.score_grid.SURE_BACKGROUND", 2)
-        whole = list(scan(park, runtime))
+        whole = scanned(park, runtime)
     assert sum(t.scores.size for t in spared) < 0.7 * sum(t.scores.size for t in whole)
     manifest = runtime.bundle.manifest
     monkeypatch.setattr("soffit.models.inference.sliding_window._WORTH_PARTING", 1e-9)
-    unparted = list(scan(park, runtime))  # Only windows that are all background are left out.
-    assert len(unparted) < len(whole)
+    unparted = scanned(park, runtime)  # Only windows that are all background are left out.
+    assert len(unparted.tiles) < len(whole.tiles)
     in_parts, in_windows, everywhere = (
         judge_proposals(vectorize(tiles, manifest, park), park, runtime)
         for tiles in (spared, unparted, whole)
@@ -167,6 +176,20 @@ def test_a_head_made_for_another_trunk_is_refused_by_name(tmp_path):
         open_bundle(path.parent)
 
 
+def test_a_second_look_that_does_not_fit_is_refused_before_any_file(runtime, cache, tmp_path):
+    path = shutil.copytree(DEFAULT_BUNDLE, tmp_path / "bundle") / "manifest.json"
+    fields = json.loads(path.read_text())
+    fields["second_look"]["classes"].pop()
+    path.write_text(json.dumps(fields))
+    bundle, registry = open_bundle(path.parent), ModelRegistry(tmp_path / "home")
+    with pytest.raises(BadInputError, match="other classes than the manifest"):
+        # With the shipped id, the compiled models are found in the cache.
+        open_runtime(replace(bundle, id=runtime.bundle.id), "cpu", cache)
+    with pytest.raises(BadInputError, match="other classes than the manifest"):
+        registry.use(bundle)
+    assert [each.id for each in registry.bundles()] == [runtime.bundle.id]
+
+
 def test_the_shipped_bundle_never_saw_a_test_only_set():
     assert set(open_bundle().manifest.training["sets"]) == set(RECIPE.sets)
     assert not {"field_cracks", "uav_cracks", "bridge_frames"} & set(RECIPE.sets)
@@ -176,3 +199,52 @@ def test_scanning_and_training_import_nothing_of_maps_or_databases():
     script = "import sys, soffit.models.training.__main__; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not {"rasterio", "shapely", "sqlalchemy", "prefect", "openvino"} & loaded
+
+
+def output_of(script):
+    """In a process that has none of Soffit's switches set."""
+    bare = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+    return subprocess.check_output([sys.executable, "-c", script], text=True, env=bare).split()
+
+
+def test_importing_the_code_for_pixels_changes_nothing_in_the_process():
+    script = """
+import gc, logging, os, warnings
+import cv2, numpy, pyproj, rasterio.features, shapely  # What these do is not Soffit's doing.
+def state():
+    levels = [logging.getLogger(name).level for name in (None, "rasterio")]
+    return dict(os.environ), list(warnings.filters), levels, gc.get_threshold(), cv2.getNumThreads()
+before = state()
+import soffit.tasks.measure.crack, soffit.tasks.geometry.crs, soffit.tasks.raster.reader
+print(state() == before)
+"""
+    assert output_of(script) == ["True"]
+
+
+@pytest.mark.parametrize(
+    "first_use",
+    [
+        "import soffit.models.architectures.trunk",
+        "import soffit.models.training.trainer",
+        "import soffit.models.inference.openvino_runtime",
+        "import soffit.models.inference.torch_runtime",
+        "from soffit.models.bundles import bundle; bundle.open_bundle().network()",
+        "from soffit.models.bundles import bundle, pretrained; pretrained.weights_file("
+        "bundle.open_bundle().manifest.second_look, bundle.Path(os.devnull))",
+        "from soffit.models.inference import devices; "
+        "devices.may_have_gpu = bool; devices.gpu_count('auto')",
+    ],
+)
+def test_telemetry_is_off_before_a_library_that_has_any_is_imported(first_use):
+    """The process ends at the start of that import, so nothing could be sent."""
+    script = """
+import os, sys
+watched = "openvino", "huggingface_hub", "timm", "torch"
+def watch(event, arguments):
+    if event == "import" and arguments[0].split(".")[0] in watched:
+        names = "OPENVINO_TELEMETRY_OPTOUT", "HF_HUB_DISABLE_TELEMETRY", "GOMP_SPINCOUNT"
+        print(*map(os.getenv, names), flush=True)
+        os._exit(0)
+sys.addaudithook(watch)
+"""
+    assert output_of(script + first_use) == ["1", "1", "2000"]

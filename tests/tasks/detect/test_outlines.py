@@ -12,8 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from soffit.models.inference.tiling import Box
 from soffit.tasks.detect.contours import outlines_of
 from soffit.tasks.geometry.polygons import linked_groups
-from soffit.tasks.measure.chains import chains
-from soffit.tasks.measure.thinning import thin
+from soffit.tasks.measure.skeleton import chains, thin
 
 SIDE = 40
 
