@@ -24,10 +24,9 @@ import numpy as np  # noqa: E402  # isort: skip
 import torch  # noqa: E402  # isort: skip
 from gpu_pixels import DevicePixels  # noqa: E402  # isort: skip
 
-GOAL = 50
-
 
 def generated(width: int) -> bytes:
+    """Generate a JPEG of concrete with four cracks."""
     rng, height = np.random.default_rng(0), width * 3 // 4
     grey = 160 + sum(6 * smooth_noise(rng, (height, width), grain) for grain in (2, 12, 200))
     rgb = np.dstack([grey] * 3).astype(np.float32)
@@ -38,12 +37,13 @@ def generated(width: int) -> bytes:
 
 
 def on_host(jpeg: bytes) -> ArrayPixels:
+    """Decode a JPEG on the CPU."""
     flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
     return ArrayPixels(cv2.imdecode(np.frombuffer(jpeg, np.uint8), flags))
 
 
 def masks(tiles: list[Tile], runtime: TorchRuntime) -> set[tuple[object, ...]]:
-    """Every cell that is in an outline."""
+    """Return every cell that is in an outline."""
     heads = runtime.bundle.manifest.heads
     return {
         (tile.head, tile.cell_px, tile.cells, *cell)
@@ -54,6 +54,7 @@ def masks(tiles: list[Tile], runtime: TorchRuntime) -> set[tuple[object, ...]]:
 
 
 def main() -> None:
+    """Print the rate and the agreement with float32, for each place of decoding."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, nargs="*", help="JPEGs; else one is generated")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
@@ -71,19 +72,20 @@ def main() -> None:
         "on the device": lambda jpeg: DevicePixels(jpeg, runtime.device),
         "on the host": on_host,
     }
-    print(f"{runtime.name}; the goal on an H100 is {GOAL} photos of 12 MP a second")
+    print(f"{runtime.name}, in photos of 12 MP")
     for name, decode in ways.items():
 
-        def twelves(
+        def scan_one(
             jpeg: bytes, decode: Callable[..., ArrayPixels | DevicePixels] = decode
         ) -> float:
-            list(scan(pixels := decode(jpeg), runtime))
+            pixels = decode(jpeg)
+            list(scan(pixels, runtime))
             return pixels.size[0] * pixels.size[1] / 12e6
 
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(twelves, stream[: arguments.count // 4]))  # Graphs are captured in this.
+            list(pool.map(scan_one, stream[: arguments.count // 4]))  # Graphs are captured in this.
             start = time.perf_counter()
-            rate = sum(pool.map(twelves, stream)) / (time.perf_counter() - start)
+            rate = sum(pool.map(scan_one, stream)) / (time.perf_counter() - start)
         found = masks(list(scan(decode(jpegs[0]), runtime)), runtime)
         same = len(found & exact) / max(len(found | exact), 1)
         print(f"Decoded {name}: {rate:.2f} a second; IoU {same:.3f} over {len(exact):,} cells")

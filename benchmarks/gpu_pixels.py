@@ -11,6 +11,8 @@ from soffit.models.inference.tiling import Box
 
 
 class DevicePixels:
+    """The `Windowed` pixels of a JPEG."""
+
     def __init__(self, jpeg: bytes, device: torch.device) -> None:
         data = torch.frombuffer(bytearray(jpeg), dtype=torch.uint8)
         decoded = decode_jpeg(data, ImageReadMode.RGB, device)
@@ -35,7 +37,7 @@ class DevicePixels:
 
 @lru_cache(16)
 def _shares(length: int, reduced: int, device: torch.device) -> Tensor:
-    """How much of each pixel is in each larger one, as OpenCV's resizing by area has it."""
+    """Return how much of each pixel is in each larger one, as in OpenCV's resizing by area."""
     edges = torch.linspace(0, length, reduced + 1, dtype=torch.float64)
     covered = (edges[:, None] - torch.arange(length)).clamp(0, 1).diff(dim=0)
     return (covered * reduced / length).float().to(device)

@@ -15,7 +15,7 @@ _FINE = 8
 def known_crack(
     rng: Generator, tiles: Sequence[Path], width_px: float
 ) -> tuple[np.ndarray, shapely.LineString]:
-    """Drawn on real sound concrete, blurred and saved as JPEG; with its centre line."""
+    """Draw a crack on real sound concrete, blur it and save it as JPEG. Return its line too."""
     tile = cv2.imread(str(tiles[rng.integers(len(tiles))]))[..., ::-1]
     rgb = np.pad(tile, ((0, 256), (0, 256), (0, 0)), "reflect").astype(np.float32)
     turns = gaussian_filter1d(rng.normal(0, 1, 70), 1.5) * rng.uniform(0.2, 0.8)
@@ -37,7 +37,7 @@ def known_crack(
 
 
 def warped(rgb: np.ndarray, rng: Generator, box: Sequence[float]) -> np.ndarray:
-    """A view of about this (left, top, right, bottom), from a little to one side."""
+    """Return a view of about this (left, top, right, bottom), from a little to one side."""
     left, top, right, bottom = box
     corners = np.float32([(left, top), (right, top), (right, bottom), (left, bottom)])
     size = np.array([right - left, bottom - top], np.int32)
@@ -49,6 +49,6 @@ def warped(rgb: np.ndarray, rng: Generator, box: Sequence[float]) -> np.ndarray:
 
 
 def five_views(rgb: np.ndarray, rng: Generator) -> Iterator[np.ndarray]:
-    """Of its corners and its middle, each 65% of it across."""
+    """Yield views of a picture's corners and its middle, each 65% of it across."""
     for x, y in [(0, 0), (0.35, 0), (0, 0.35), (0.35, 0.35), (0.17, 0.17)]:
         yield warped(rgb, rng, np.tile(rgb.shape[1::-1], 2) * (x, y, x + 0.65, y + 0.65))

@@ -34,6 +34,7 @@ def predict(source: Path, *options: str) -> dict[Path, list[dict[str, Any]]]:
 
 
 def widths(data: Path, folder: Path) -> None:
+    """Print the errors in the widths and lengths of drawn cracks."""
     tiles = sorted((data / "sdnet_walls/test/uncracked").iterdir())
     rng, truth = np.random.default_rng(7), {}
     for number, width_px in enumerate(np.repeat(WIDTHS_PX, EACH)):
@@ -60,6 +61,7 @@ def widths(data: Path, folder: Path) -> None:
 
 
 def written(photos: Path) -> None:
+    """Print the widths of a real crack whose gauged width is written beside it."""
     (findings,) = predict(photos / WRITTEN, "--gsd-mm", str(WRITTEN_GSD_MM)).values()
     crack = max(
         (each for each in findings if each["class"] == "crack"), key=lambda c: c["length_m"]
@@ -68,6 +70,7 @@ def written(photos: Path) -> None:
 
 
 def views(photos: Path, folder: Path) -> None:
+    """Compare the records of five overlapping views of each photo with those of the whole."""
     for path in sorted(photos.iterdir()):
         bgr = cv2.imread(str(path))
         for kind, pictures in (
@@ -102,6 +105,7 @@ def views(photos: Path, folder: Path) -> None:
 
 
 def main() -> None:
+    """Run the three measurements."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with one labelled set per subfolder")
     data = parser.parse_args().data.resolve()

@@ -28,14 +28,16 @@ from soffit.tasks.services.demo import surfaces
 
 MOSAIC_PX = 8192
 PEERS = {
-    "baseline": ("ResNet50 on 227 px windows at a stride of 64", 150),
-    "sahi": ("SAHI with YOLO11n-seg", 5),
-    "openvino": ("That network in OpenVINO, alone", 2),
-    "torchgeo": ("TorchGeo with a ResNet18 U-Net, on a mosaic", 5),
+    "baseline": "ResNet50 on 227 px windows at a stride of 64",
+    "sahi": "SAHI with YOLO11n-seg",
+    "openvino": "That network in OpenVINO, alone",
+    "torchgeo": "TorchGeo with a ResNet18 U-Net, on a mosaic",
 }
 
 
 def soffit_seconds(runtime: Runtime, paths: Sequence[Path], repeats: int = 3) -> float:
+    """Return the time that Soffit takes on some photos, as the sum of each one's best."""
+
     def once(path: Path) -> float:
         (file,) = discover((source := Folder(path)).entries())
         start = time.perf_counter()
@@ -50,7 +52,7 @@ def soffit_seconds(runtime: Runtime, paths: Sequence[Path], repeats: int = 3) ->
 
 
 def clean_and_dense(folder: Path) -> list[Path]:
-    """12 MP of generated concrete, and the same with 40 cracks of 1,000 px or more."""
+    """Write 12 MP of generated concrete, and the same with 40 cracks of 1,000 px or more."""
     rng, paths = np.random.default_rng(0), [folder / "clean.jpg", folder / "dense.jpg"]
     rgb = surfaces.concrete(rng, (3000, 4000))
     cv2.imwrite(str(paths[0]), cv2.convertScaleAbs(rgb[..., ::-1]))
@@ -62,6 +64,7 @@ def clean_and_dense(folder: Path) -> list[Path]:
 
 
 def main() -> None:
+    """Print Soffit's time beside each peer's."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default=".venv-peers/bin/python", help="their interpreter")
     parser.add_argument("--photos", type=Path, metavar="FOLDER")
@@ -75,24 +78,21 @@ def main() -> None:
         open_bundle(settings.bundle), "cpu", settings.cache, exact=settings.exact
     )
     print(f"{len(photos)} photos, on {arguments.cores} of the cores; Soffit with {runtime.name}")
-    print(f"{'Seconds per 12 MP':45} {'Peer':>7} {'Soffit':>7} {'Ratio':>6} {'Goal':>5}")
+    print(f"{'Seconds per 12 MP':45} {'Peer':>7} {'Soffit':>7} {'Ratio':>6}")
     with tempfile.TemporaryDirectory() as folder:
         twelves = sum(np.prod(Image.open(path).size) for path in photos) / 12e6
-        on_photos = (photos, twelves, soffit_seconds(runtime, photos))
+        on_photos = soffit_seconds(runtime, photos)
         for peer in arguments.only:
-            (name, goal), (paths, count, ours) = PEERS[peer], on_photos
+            name = PEERS[peer]
+            paths, count, ours = photos, twelves, on_photos
             if peer == "torchgeo":
                 paths = [inputs.write_mosaic(Path(folder, "mosaic/a.tif"), photos, MOSAIC_PX)]
                 count, ours = MOSAIC_PX**2 / 12e6, soffit_seconds(runtime, paths, 2)
             command = [arguments.peers, "-P", Path(__file__).with_name("peers.py"), peer, *paths]
             theirs = float(subprocess.check_output(command, text=True).split()[-1])
-            print(
-                f"{name:45} {theirs / count:7.2f} {ours / count:7.2f} {theirs / ours:6.1f} {goal:5}"
-            )
+            print(f"{name:45} {theirs / count:7.2f} {ours / count:7.2f} {theirs / ours:6.1f}")
         clean, dense = (soffit_seconds(runtime, [path]) for path in clean_and_dense(Path(folder)))
-    print(
-        f"With 40 long cracks {dense:.2f} s, clean {clean:.2f} s: {dense / clean:.2f} times; goal 2"
-    )
+    print(f"With 40 long cracks {dense:.2f} s, clean {clean:.2f} s: {dense / clean:.2f} times")
 
 
 if __name__ == "__main__":

@@ -123,6 +123,7 @@ def report(title: str, rows: np.ndarray, sites: np.ndarray) -> None:
 
 
 def main() -> None:
+    """Print the scores against the gauge."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with one labelled set per subfolder")
     parser.add_argument("--layouts", action="store_true", help="vary the outline and the picture")
