@@ -9,19 +9,18 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pyproj
 import shapely
+from geopandas import GeoSeries
 from rasterio import Affine, features
 
 from ...config.errors import BadInputError
 from ...models.bundles.manifest import PATCH_STRIDE_PX
-from ...models.datasets import labelled
 from ...models.datasets.labelled import UNKNOWN, Annotated, LabelledImage, Region, class_name
 from ...models.datasets.patches import CUT_PX
 from ...models.inference.tiling import Box
 from ..georeference.ancillary.local import local_file
 from ..ingest.discovery import download
-from ..inventory.readers import read_table
+from ..inventory.readers import naming, read_table
 from ..inventory.table import Hints
 from ..raster.reader import Image, open_image
 
@@ -64,32 +63,27 @@ def open_drawn(
         yield blocks
 
 
-def _read_layer(layer: Path, class_column: str | None) -> tuple[list[str], np.ndarray]:
-    with labelled.errors_about(layer):
+def _read_layer(layer: Path, class_column: str | None) -> tuple[list[str], GeoSeries]:
+    with naming(layer):
         table = read_table(layer, Hints())
         wanted = [class_column.casefold()] if class_column else _CLASS_COLUMNS
         matches = [name for name in table.names if name.casefold() in wanted]
         if len(matches) != 1:
             columns = ", ".join(table.names)
             raise BadInputError(f"Name the column of classes with --class-column, from: {columns}")
-        rows = [row for row in table.rows if row.shape]
-        if blank := next((row for row in rows if not row.cells[matches[0]]), None):
-            raise BadInputError(f"{blank.place} has no class under '{matches[0]}'")
-    names = [class_name(row.cells[matches[0]]) for row in rows]
-    return names, np.array([row.shape for row in rows], object)
+        drawn = ~(table.shapes.isna() | table.shapes.is_empty)
+        names = table.cells.loc[drawn, matches[0]]
+        if len(blank := names.index[names == ""]):
+            raise BadInputError(f"{blank[0]} has no class under '{matches[0]}'")
+    return [class_name(name) for name in names], table.shapes.loc[drawn]
 
 
-def _in_pixels(shapes: np.ndarray, image: Image) -> np.ndarray:
+def _in_pixels(shapes: GeoSeries, image: Image) -> np.ndarray:
     place = image.metadata.georeference
     if place is None or not place.crs_wkt:
         raise BadInputError("The orthomosaic has no CRS, so the shapes cannot be laid on it")
-    to_map = pyproj.Transformer.from_crs(4326, place.crs_wkt, always_xy=True).transform
-    to_pixels = np.reshape(tuple(~Affine(*place.transform))[:6], (2, 3)).T
-
-    def project(degrees: np.ndarray) -> np.ndarray:
-        return np.column_stack([*to_map(*degrees.T), np.ones(len(degrees))]) @ to_pixels
-
-    return shapely.make_valid(shapely.transform(shapes, project))
+    to_pixels = Affine.to_shapely(~Affine(*place.transform))
+    return shapes.to_crs(place.crs_wkt).affine_transform(to_pixels).make_valid().to_numpy()
 
 
 def _mask(shape: shapely.Geometry, box: Box) -> np.ndarray:

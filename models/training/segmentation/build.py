@@ -16,7 +16,7 @@ from ...inference.runtime import open_runtime
 from ..checkpoint import keyed_file
 from ..recipe import BundleRecipe, Round
 from ..trainer import TrainingTask, fit, reduced_precision
-from .calibrate import calibrate, save_ranges
+from .calibration import calibrate, save_ranges
 from .crops import Crops
 from .labels import Example, Examples
 from .losses import head_loss

@@ -21,7 +21,7 @@ from .labels import Example, Examples
 
 T = TypeVar("T")
 _FAR = 0.5  # Below this enlargement, a labelled crack may be too fine to show.
-_MISTAKE_SHARE = 0.2  # Of the crops, once a model's mistakes are known.
+_MISTAKE_SHARE = 0.2  # The share of crops that show earlier false findings, where any are known.
 _PASTED_SCALE = (0.12, 0.6)
 
 

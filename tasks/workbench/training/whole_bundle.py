@@ -17,10 +17,12 @@ from ....models.training.materials import fit_materials
 from ....models.training.recipe import BundleRecipe, Round
 from ....models.training.second_look import Mined, calibrated, fit_look
 from ....models.training.segmentation.build import read_sets, train_round, with_thresholds
-from ....models.training.segmentation.calibrate import look_ranges
+from ....models.training.segmentation.calibration import look_ranges
 from ....models.training.segmentation.labels import Examples
 from ....models.training.segmentation.teacher import with_pseudo_labels
 from .mining import mine_plain, mine_varied
+
+_REJECTED_LOG_ODDS = -1  # Below this, the second look agrees that a place shows no defect.
 
 
 class BundleTraining:
@@ -70,7 +72,7 @@ class BundleTraining:
             if each.source and each.evidence and each.evidence.defect_class in spec.classes:
                 name = each.evidence.defect_class
                 look = head.logits(each.features[None])[0, spec.classes.index(name)]
-                if not each.truth[name][0] and look < -1:
+                if not each.truth[name][0] and look < _REJECTED_LOG_ODDS:
                     places[each.source[0]][each.source[1]].append(each.box)
         return [replace(each, mistakes=dict(own)) for each, own in zip(sets, places, strict=True)]
 
