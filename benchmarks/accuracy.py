@@ -63,7 +63,7 @@ def score(
     lines = measures(evaluation.figures)
     if name := options.also_with:
         scored = (case for case in images.cases if case.name not in evaluation.failed)
-        cases = [case for case in scored if any(r.name == name for r in case.labels().regions)]
+        cases = [case for case in scored if any(r.name == name for r in case.load().regions)]
         outlined = evaluator.evaluate(replace(images, cases=cases), Progress())
         lines[f"IoU where {name} is outlined"] = measures(outlined.figures)["IoU"]
     lines |= {f"Not scored, {name}": reason for name, reason in evaluation.failed.items()}

@@ -206,7 +206,8 @@ def tree_against_sky(rng: Generator, side_px: int) -> np.ndarray:
     cloud = rng.uniform(0, 0.9) + 0.15 * smooth_noise(rng, (side_px, side_px), 150)[..., None]
     rgb = (blue + (haze - blue) * np.clip(cloud, 0, 1)).astype(np.float32)
     cover, length = np.zeros((side_px, side_px), np.uint8), log_uniform(rng, 12, 70)
-    if thicket := rng.random() < 0.6:  # Farther off: many fine branches, over scrub.
+    thicket = rng.random() < 0.6  # Farther off: many fine branches, over scrub.
+    if thicket:
         length, shape = log_uniform(rng, 7, 22), cover.shape
         leaves = sum(smooth_noise(rng, shape, grain) for grain in (1.5, 3, 8, 30))[..., None]  # pyright: ignore
         scrub = np.array([1, rng.uniform(0.85, 1.2), rng.uniform(0.5, 0.9)]) * rng.uniform(50, 130)

@@ -47,7 +47,8 @@ def hold_out(labels: Mapping[str, Counter[str]], seed: int) -> set[str]:
         return empty, len(chosen), float(np.abs(held - HELD_OUT * totals).sum())
 
     rng, count = np.random.default_rng(seed), max(round(HELD_OUT * len(places)), 1)
-    # One more may be needed, where no place has both kinds.
-    sizes = [count] * _DRAWS + [count + 1] * (_DRAWS if count + 1 < len(places) else 0)
+    sizes = [count] * _DRAWS
+    if count + 1 < len(places):  # One more may be needed, where no place has both kinds.
+        sizes += [count + 1] * _DRAWS
     draws = (rng.choice(len(places), size, replace=False) for size in sizes)
     return {places[n] for n in min(draws, key=cost)}

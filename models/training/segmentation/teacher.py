@@ -33,6 +33,7 @@ from .losses import head_loss
 _TOKENS = 20  # Every image's tokens are resampled to a square of this side.
 _CELLS = 2 * _TOKENS  # The side of the square that its labels are resampled to.
 _TARGET_CHANNELS = 96
+_UNLIKELY, _POSSIBLE, _LIKELY, _CERTAIN = 0.1, 0.3, 0.7, 0.9  # The teacher's probabilities.
 
 
 @dataclass(frozen=True)
@@ -151,12 +152,12 @@ def with_pseudo_labels(
 
 
 def _confident_surface(planes: np.ndarray, named: bool) -> np.ndarray:
-    """Turn the chances of elements or materials into marks. Only `named` keeps their class."""
+    """Return marks where the teacher is confident. Unless `named`, only background is named."""
     chances = cv2.resize(planes.transpose(1, 2, 0), None, None, 3, 3)
     marks = np.full(chances.shape[:2], labels.UNNAMED, np.uint8)
-    marks[chances[..., labels.BACKGROUND] < 0.1] = labels.STRUCTURE
+    marks[chances[..., labels.BACKGROUND] < _UNLIKELY] = labels.STRUCTURE
     best = chances.argmax(2)
-    sure = (chances.max(2) > 0.9) & (named | (best == labels.BACKGROUND))
+    sure = (chances.max(2) > _CERTAIN) & (named | (best == labels.BACKGROUND))
     marks[sure] = best[sure]
     return marks
 
@@ -181,6 +182,7 @@ class Distillation(nn.Module):
         self.fine = nn.Conv2d(trunk.channels["p16"], _TARGET_CHANNELS, 1)
 
     def forward(self, features: dict[str, Tensor], crops: list[Example]) -> Tensor:
+        """Return the cosine loss over the cells that have the teacher's features."""
         deep, fine = self.deep(features["backbone"].float()), self.fine(features["p16"].float())
         guess = (functional.interpolate(deep, None, 2.0, "bilinear") + fine).permute(0, 2, 3, 1)
         none = np.zeros(guess.shape[1:], np.float32)
@@ -199,13 +201,14 @@ def amend(pseudo_labels: Sequence[PseudoLabels], index: int, example: Example) -
         chance = cv2.resize(chances[name], size)
         boxed, unknown = marks >= labels.LIKELY_PRESENT, marks == labels.UNKNOWN
         unmarked = unknown | (marks == labels.LIKELY_ABSENT)
-        if boxed.any() and (peak := chance[boxed].max()) > 0.3:  # Else it does not see the defect.
+        peak = chance[boxed].max(initial=0)
+        if peak > _POSSIBLE:  # Otherwise the teacher does not see the boxed defect.
             marks[boxed] = labels.UNKNOWN
             marks[boxed & (chance > 0.55 * peak)] = labels.PRESENT
             marks[boxed & (chance < 0.25 * peak)] = labels.LIKELY_ABSENT
-        marks[unmarked & (chance > 0.3)] = labels.UNKNOWN
-        marks[unmarked & (chance > 0.7)] = labels.LIKELY_PRESENT
-        marks[unknown & (chance < 0.1)] = labels.LIKELY_ABSENT
+        marks[unmarked & (chance > _POSSIBLE)] = labels.UNKNOWN
+        marks[unmarked & (chance > _LIKELY)] = labels.LIKELY_PRESENT
+        marks[unknown & (chance < _UNLIKELY)] = labels.LIKELY_ABSENT
     for role, predicted in pseudo_labels[index].surface.items():
         own = example.surface[role]
         predicted = resize_labels(predicted, size)

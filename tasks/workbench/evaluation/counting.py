@@ -8,7 +8,8 @@ from ....models.bundles.manifest import BACKGROUND
 from .labels import GRADED_FOLDERS, Labels, distances, folder_class, pixels_of
 from .verdicts import Counts, Graded
 
-CELL_PX, CELL_BORDER_PX, LABELLED_PX, FOUND_PX = 256, 16, 50, 30
+CELL_PX, CELL_BORDER_PX = 256, 16
+LABELLED_PX, FOUND_PX = 50, 30  # The pixels that make a cell cracked, and that flag it.
 CRACK_F1_PX = 6
 Cell = tuple[slice, slice]
 
@@ -76,9 +77,9 @@ def count_elements(labels: Labels, names: Sequence[str], predicted: np.ndarray) 
             truth = ~labels.painted(others) & known
         else:
             truth = labels.painted(labels.regions_of(name))
-        ours = np.equal(names, name)[predicted] & known
-        counts["elements", name, "both"] += int((truth & ours).sum())
-        counts["elements", name, "either"] += int((truth | ours).sum())
+        mask = np.equal(names, name)[predicted] & known
+        counts["elements", name, "both"] += int((truth & mask).sum())
+        counts["elements", name, "either"] += int((truth | mask).sum())
     return counts
 
 
@@ -115,10 +116,8 @@ def _count_pixels(counts: Counts, labels: Labels, name: str, findings: Sequence[
     counts["iou", name, "either"] += int(np.count_nonzero(truth | predicted))
     if name != "crack":
         return
-    for side, away_px in (
-        ("predicted", distance_px[predicted]),
-        ("labelled", distances(predicted)[truth]),
-    ):
+    sides = {"predicted": distance_px[predicted], "labelled": distances(predicted)[truth]}
+    for side, away_px in sides.items():
         counts["crack_f1", side, "all"] += len(away_px)
         counts["crack_f1", side, "near"] += int(np.count_nonzero(away_px <= CRACK_F1_PX))
     for cell, cracked in cells(truth):

@@ -15,6 +15,7 @@ from ....config.errors import BadInputError, describe
 from ....config.grading import Profile
 from ....config.progress import FileProgress, Progress
 from ....infra.storage import Folder
+from ....models.datasets.labelled import LabelledImage
 from ....models.inference.devices import core_count, files_at_once
 from ....models.inference.runtime import Runtime
 from ....models.inference.sliding_window import ArrayPixels, Pixels, scan
@@ -29,7 +30,7 @@ from .figures import Figures, Tally
 from .gallery import Galleries, cut_pictures, keep_highest
 from .labels import Labels
 from .matching import match
-from .sets import Case, ImageSet
+from .sets import ImageSet
 from .verdicts import Graded, ImageScore
 
 
@@ -61,10 +62,10 @@ class Evaluator:
         files = {file.uri: file for file in discover(folder.entries())}
         overrides = Overrides(gsd_mm=self.gsd_mm)
 
-        def score_case(case: Case, on_progress: FileProgress) -> tuple[ImageScore, Galleries]:
-            labels, uri = case.labels(), str(folder.path / case.name)
+        def score_case(case: LabelledImage, share: FileProgress) -> tuple[ImageScore, Galleries]:
+            labels, uri = images.read_labels(case), str(folder.path / case.name)
             with _opened(case, labels, folder, files.get(uri)) as (pixels, metadata):
-                findings = detect_and_measure(pixels, runtime, on_progress)
+                findings = detect_and_measure(pixels, runtime, share)
                 results = grade_local_image(
                     resolver, uri, metadata, findings, overrides, self.profile, self.material
                 )
@@ -74,14 +75,14 @@ class Evaluator:
                     score.counts.update(count_elements(labels, names, element_map(pixels, runtime)))
                 return score, cut_pictures(case.name, pixels, labels, score, len(images.cases))
 
-        def attempt(case: Case) -> tuple[ImageScore, Galleries] | str:
-            on_progress = FileProgress(progress)
+        def attempt(case: LabelledImage) -> tuple[ImageScore, Galleries] | str:
+            share = FileProgress(progress)
             try:
-                return score_case(case, on_progress)
+                return score_case(case, share)
             except Exception as error:  # noqa: BLE001 - One bad file never stops the rest.
                 return describe(error)
             finally:
-                on_progress.finish()
+                share.finish()
 
         tally, galleries, failed = Tally(), defaultdict(list), {}
         with (
@@ -135,7 +136,7 @@ def element_map(pixels: Pixels, runtime: Runtime) -> np.ndarray:
 
 @contextmanager
 def _opened(
-    case: Case, labels: Labels, folder: Folder, file: SourceFile | None
+    case: LabelledImage, labels: Labels, folder: Folder, file: SourceFile | None
 ) -> Iterator[tuple[Pixels, ImageMetadata]]:
     """Open an image as `soffit predict` does, or failing that as its labels were drawn.
 

@@ -114,13 +114,13 @@ def _require_evidence(images: ImageSet) -> None:
     defects, others, photos = 0, 0, set()
     for case in images.cases:
         try:
-            score = match(case.labels(), [])
+            score = match(images.read_labels(case), [])
         except (BadInputError, OSError) as error:
             raise BadInputError(f"{images.folder / case.name}: {describe(error)}") from error
         defects += len(score.defects)
         others += score.rejected + score.is_sound
         if score.defects or score.rejected or score.is_sound:
-            photos.add(case.photo)
+            photos.add(case.group)
     require_enough(
         images.folder,
         ("labelled things (defects, rejections, sound images)", defects + others),

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -11,14 +10,7 @@ import numpy as np
 from ....config.errors import BadInputError
 from ....models.bundles.manifest import BACKGROUND
 from ....models.datasets.formats import read_labelled, read_unlabelled
-from ....models.datasets.labelled import (
-    SPLITS,
-    UNKNOWN,
-    Annotated,
-    LabelledImage,
-    Region,
-    read_text,
-)
+from ....models.datasets.labelled import SPLITS, UNKNOWN, LabelledImage, Region, read_text
 from ....models.datasets.reviews import REJECTED_PREFIX, is_reviews, photo_of
 from .labels import GRADED_FOLDERS, Labels, Rules, folder_class, renamed
 from .matching import FRAME_CLASSES
@@ -36,23 +28,14 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Case:
-    """One image of a set."""
-
-    name: str  # Its path within the set.
-    photo: str  # The same for all that was cut from one photo.
-    labels: Callable[[], Labels]  # Reads its labels.
-    load: Callable[[], Annotated]
-
-
-@dataclass(frozen=True)
 class ImageSet:
     """The images to score, and the classes to score in them, by their new names."""
 
     folder: Path
     kind: str
     split: str | None
-    cases: list[Case]
+    cases: list[LabelledImage]
+    read_labels: Callable[[LabelledImage], Labels]
     classes: frozenset[str]
     elements: frozenset[str] = frozenset()
     left_out: tuple[str, ...] = ()  # Labelled, but not among the classes that were asked for.
@@ -82,6 +65,7 @@ def open_set(
     if is_reviews(folder):
         kind = rules = "reviews"
         named = {name.removeprefix(REJECTED_PREFIX) for name in named}
+        every = [replace(image, group=photo_of(image.name)) for image in every]
     if stray := set(rename) - named - {*classes, *elements}:
         raise BadInputError(f"Neither {folder} nor the bundle has a class '{min(stray)}' to rename")
     scored_name = folder_class if rules == "whole" else renamed
@@ -95,13 +79,16 @@ def open_set(
             f"The classes of {folder} ({', '.join(sorted(labelled)) or 'none'}) are not those to "
             f"score ({', '.join(sorted(wanted))}): match them with --rename, or give --sound"
         )
-    cases = []
-    for image in images:
-        photo = photo_of(image.name) if rules == "reviews" else image.group
-        labels = partial(_labels, image, rules, scored, rename)
-        cases.append(Case(image.name, photo, labels, image.load))
+
+    def read_labels(image: LabelledImage) -> Labels:
+        if rules == "whole":
+            return Labels(rules, scored, folder=image.label, rename=rename)
+        annotated = image.load()
+        height, width = annotated.rgb.shape[:2]
+        return Labels(rules, scored, (width, height), annotated.regions, rename=rename)
+
     left_out = tuple(sorted(labelled - scored - members - grades))
-    return ImageSet(folder, kind, split, cases, scored, frozenset(members), left_out)
+    return ImageSet(folder, kind, split, images, read_labels, scored, frozenset(members), left_out)
 
 
 class NoSharedClassError(BadInputError):
@@ -121,16 +108,6 @@ def _in_split(
     return split, [image for image in images if image.split == split]
 
 
-def _labels(
-    image: LabelledImage, rules: Rules, classes: frozenset[str], rename: Mapping[str, str]
-) -> Labels:
-    if rules == "whole":
-        return Labels(rules, classes, folder=image.label, rename=rename)
-    annotated = image.load()
-    height, width = annotated.rgb.shape[:2]
-    return Labels(rules, classes, (width, height), annotated.regions, rename=rename)
-
-
 def _truth_files(folder: Path) -> list[Path]:
     return sorted([*folder.glob(TRUTH_FILE), *folder.glob(f"*/{TRUTH_FILE}")])
 
@@ -138,24 +115,22 @@ def _truth_files(folder: Path) -> list[Path]:
 def _open_photos(folder: Path, wanted: frozenset[str], reading: Reading) -> ImageSet:
     """Open photos that are all sound, or frames whose labels are in a truth.json."""
     split, images = _in_split(folder, read_unlabelled(folder), reading.split)
-    sound = partial(Labels, "sound", wanted, rename=reading.rename)
+    sound = Labels("sound", wanted, rename=reading.rename)
     if reading.sound:
-        cases = [Case(image.name, image.group, sound, image.load) for image in images]
-        return ImageSet(folder, "sound photos", split, cases, wanted)
+        return ImageSet(folder, "sound photos", split, images, lambda _: sound, wanted)
     scored = wanted & {renamed(name, reading.rename) for name in FRAME_CLASSES}
-    truths, cases = {path.parent: _read_truth(path) for path in _truth_files(folder)}, []
+    truths, labels = {path.parent: _read_truth(path) for path in _truth_files(folder)}, {}
     for image in images:
         name = PurePosixPath(image.name)
         truth = next((truths[p] for p in (folder / name).parents if p in truths), {})
         if DISTANT in name.parts[:-1]:
-            labels = sound
+            labels[image.name] = sound
         elif name.stem in truth:
             regions = truth[name.stem]
-            labels = partial(Labels, "frames", scored, regions=regions, rename=reading.rename)
+            labels[image.name] = Labels("frames", scored, regions=regions, rename=reading.rename)
         else:
             raise BadInputError(f"{TRUTH_FILE} in {folder} says nothing of {image.name}")
-        cases.append(Case(image.name, image.group, labels, image.load))
-    return ImageSet(folder, "frames", split, cases, scored)
+    return ImageSet(folder, "frames", split, images, lambda image: labels[image.name], scored)
 
 
 def _read_truth(path: Path) -> dict[str, list[Region]]:
