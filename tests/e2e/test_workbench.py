@@ -49,7 +49,9 @@ def one_thread():
     """Train on one thread. On busy cores, threads that wait for each other take far longer."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
-    yield
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")  # For commands that run in their own process.
+        yield
     torch.set_num_threads(before)
 
 
