@@ -20,10 +20,10 @@ def status(*, as_json: AsJson = False, site: Site) -> None:
         unassigned = run_queries.unassigned(connection)
     if as_json:
         report = {
-            "runs": runs,
+            "runs": [vars(run) | {"state": run.state} for run in runs],
             "outcomes": outcomes,
-            "failures": failures,
-            "unassigned": unassigned,
+            "failures": [vars(each) for each in failures],
+            "unassigned": [vars(each) for each in unassigned],
         }
         print(json.dumps(report, indent=2, default=lambda moment: moment.isoformat()))
     elif not runs:
@@ -31,9 +31,9 @@ def status(*, as_json: AsJson = False, site: Site) -> None:
     else:
         rows = []
         for run in runs:
-            started = run["started_at"].astimezone().strftime("%Y-%m-%d %H:%M")
-            state = f"failed: {run['error']}" if run["error"] else run["state"]
-            rows.append((run["id"], started, state, counts_text(run["counts"]), run["source"]))
+            started = run.started_at.astimezone().strftime("%Y-%m-%d %H:%M")
+            state = f"failed: {run.error}" if run.error else run.state
+            rows.append((run.id, started, state, counts_text(run.counts), run.source))
         table(("Run", "Started", "State", "Files", "Source"), rows)
         say()
         say(f"All files: {counts_text(outcomes)}")

@@ -1,106 +1,110 @@
-"""What a run did, in the same words on the terminal and in Prefect."""
+"""What a run did, in the same words on the terminal, in Prefect and in a notebook."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from ...config.text import WIDE, counts_text, first_lines, plural, table_lines
+from ..ingest.ledger import Listing
 from ..store import run_queries
+from ..store.run_queries import Failure, FileProblem, SurveySummary
 from . import formatting
-from .formatting import Record
-
-if TYPE_CHECKING:
-    from ..ingest.ledger import Listing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RunSummary:
+    """What a run did. Printing it gives the lines that `soffit run` ends with."""
+
     source: str
-    listing: "Listing"
-    created_assets: list[str]
-    outcomes: dict[str, int]
-    failures: list[Record]
-    unassigned: list[Record]
-    placing: tuple[dict[str, int], dict[str, int]]
-    surveys: list[Record]
-    imported: Sequence[str] = ()  # What an import of an inventory before the run said.
+    listing: Listing  # How many of the source's files were new, and how many unchanged.
+    created_assets: list[str]  # The ids of assets that the inventory lacked.
+    outcomes: dict[str, int]  # How many of the files that it took had each outcome.
+    failures: list[Failure]  # The files that failed, each with its `uri` and `reason`.
+    unassigned: list[FileProblem]  # The images that have no asset, likewise.
+    methods: dict[str, int]  # How many images were placed by each method.
+    remarks: dict[str, int]  # How many images were placed no better for each reason.
+    surveys: list[SurveySummary]  # The condition records that its images are part of.
+    imported: Sequence[str] = ()  # What the import of an inventory before the run said.
 
     @classmethod
     def of(
-        cls, connection: sa.Connection, run: int, source: str, listing: "Listing", new: list[str]
+        cls, connection: sa.Connection, run: int, source: str, listing: Listing, created: list[str]
     ) -> "RunSummary":
+        """Read a run's summary from the database."""
         return cls(
             source,
             listing,
-            new,
-            run_queries.outcomes(connection, run),
-            run_queries.failures(connection, run),
-            run_queries.unassigned(connection, run),
-            run_queries.placing(connection, run),
+            created,
+            run_queries.outcomes(connection, [run]),
+            run_queries.failures(connection, [run]),
+            run_queries.unassigned(connection, [run]),
+            run_queries.count_placed(connection, run, "method"),
+            run_queries.count_placed(connection, run, "remark"),
             run_queries.surveys_of_run(connection, run),
         )
 
+    def __repr__(self) -> str:
+        return f"<RunSummary of {self.source}: {self._file_counts()}>"
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def _file_counts(self) -> str:
+        return counts_text(self.outcomes | {"unchanged": self.listing.unchanged})
+
     def lines(self, width: int = WIDE) -> Iterator[str]:
+        """Yield the summary as lines of text, with a table of at most `width` columns."""
         yield from self.imported
         for asset_id in self.created_assets:
             yield f"Created the asset '{asset_id}', which the inventory lacks"
-        listing, (methods, remarks) = self.listing, self.placing
-        outcomes = self.outcomes | {"unchanged": listing.unchanged}
-        yield f"Files in {self.source}: {counts_text(outcomes)}"
+        yield f"Files in {self.source}: {self._file_counts()}"
         yield from failure_lines(self.failures)
         if count := self.outcomes["pending"]:
             yield f"{plural(count, 'file')} changed while being read, and will be taken next time"
-        if count := listing.failed_before:
+        if count := self.listing.failed_before:
             yield f"{plural(count, 'unchanged file')} failed earlier: see `soffit status`"
-        if count := listing.overridden:
+        if count := self.listing.overridden:
             yield f"{plural(count, 'earlier image')} took on these options, with no rescan"
-        if count := listing.not_overridden:
+        if count := self.listing.not_overridden:
             yield f"{plural(count, 'earlier image')} kept other options: --update applies these"
-        if methods:
-            yield f"Images placed by: {counts_text(methods)}"
-            said = [f"{plural(count, 'image')}: {remark}" for remark, count in remarks.items()]
-            yield from first_lines(said, "see the remark column of the images layer")
+        if self.methods:
+            yield f"Images placed by: {counts_text(self.methods)}"
+            remarks = [f"{plural(count, 'image')}: {why}" for why, count in self.remarks.items()]
+            yield from first_lines(remarks, "see the remark column of the images layer")
         yield from unassigned_lines(self.unassigned)
         if self.surveys:
             yield from _survey_lines(self.surveys, width)
 
 
-def failure_lines(failures: list[Record]) -> list[str]:
-    said = [f"failed: {each['uri']}: {each['reason']}" for each in failures]
-    return first_lines(said, "`soffit status --json`")
+def failure_lines(failures: list[Failure]) -> list[str]:
+    """List the first files that failed, with their reasons."""
+    lines = [f"failed: {each.uri}: {each.reason}" for each in failures]
+    return first_lines(lines, "`soffit status --json`")
 
 
-def unassigned_lines(unassigned: list[Record]) -> Iterator[str]:
+def unassigned_lines(unassigned: list[FileProblem]) -> Iterator[str]:
+    """List the first images that have no asset, and say how to give them one."""
     if unassigned:
         count = plural(len(unassigned), "image")
         yield f"{count} with no asset. Import an inventory, or: soffit assign ASSET PATH"
-        said = [f"{each['uri']}: {each['reason']}" for each in unassigned]
-        yield from first_lines(said, "`soffit status --json`")
+        lines = [f"{each.uri}: {each.reason}" for each in unassigned]
+        yield from first_lines(lines, "`soffit status --json`")
 
 
-def _survey_lines(surveys: list[Record], width: int) -> Iterator[str]:
+def _survey_lines(surveys: list[SurveySummary], width: int) -> Iterator[str]:
+    rows = []
+    for survey in surveys:
+        visit = survey.asset_id, formatting.date(vars(survey)), survey.image_count
+        condition = formatting.percent(survey.coverage), formatting.state(vars(survey))
+        rows.append((*visit, *condition, counts_text(survey.classes)))
     yield ""
-    yield from table_lines(
-        ("Asset", "Survey", "Images", "Coverage", "State", "Defects"),
-        (
-            (
-                s["asset_id"],
-                formatting.date(s),
-                s["image_count"],
-                formatting.percent(s["coverage"]),
-                formatting.state(s),
-                counts_text(s["classes"]),
-            )
-            for s in surveys
-        ),
-        width,
-    )
-    if count := sum(survey["unscaled_count"] for survey in surveys):
+    headings = ("Asset", "Survey", "Images", "Coverage", "State", "Defects")
+    yield from table_lines(headings, rows, width)
+    if count := sum(survey.unscaled_count for survey in surveys):
         yield f"{plural(count, 'crack')} with no scale, so no state: give --gsd-mm or --distance-m"
-    if distances := [survey["fly_distance_m"] for survey in surveys if survey["fly_distance_m"]]:
-        yield f"The pixels leave some cracks' grades open: next time, fly at {min(distances):g} m"
-    suspected = sum(survey["suspected_count"] for survey in surveys)
-    uncounted = sum(survey["uncounted_count"] for survey in surveys)
+    if distances_m := [survey.fly_distance_m for survey in surveys if survey.fly_distance_m]:
+        yield f"The pixels leave some cracks' grades open: next time, fly at {min(distances_m):g} m"
+    suspected = sum(survey.suspected_count for survey in surveys)
+    uncounted = sum(survey.uncounted_count for survey in surveys)
     yield from formatting.uncounted_lines(suspected, "defect", uncounted, "the findings layer")
