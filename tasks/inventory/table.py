@@ -96,12 +96,19 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value).replace("\0", "").strip()
 
 
-def table_of_columns(values: pa.Table, shapes: GeoSeries | None, row_word: str) -> Table:
-    """Make a table of typed columns, whose rows are called `row_word` 1, 2 and so on."""
-    places = pd.Index([f"{row_word} {number}" for number in range(1, len(values) + 1)])
-    cells = dict(zip(_distinct(values.column_names), map(_as_texts, values.columns), strict=True))
-    located = None if shapes is None else shapes.to_numpy()
-    return Table(pd.DataFrame(cells, places), GeoSeries(located, places, crs=4326))
+def table_of_columns(
+    names: Sequence[str],
+    columns: list[pa.ChunkedArray],
+    places: list[str],
+    shapes: GeoSeries | None = None,
+) -> Table:
+    """Make a table of columns of any type. It empties `columns` as it goes, to save memory."""
+    cells = {}
+    for name in _distinct(names):
+        cells[name] = _as_texts(columns.pop(0))
+        pa.default_memory_pool().release_unused()
+    index, located = pd.Index(places), None if shapes is None else shapes.to_numpy()
+    return Table(pd.DataFrame(cells, index, copy=False), GeoSeries(located, index, crs=4326))
 
 
 def _as_texts(column: pa.ChunkedArray) -> pd.Categorical:
@@ -117,25 +124,26 @@ def table_under_header(
     header: Sequence[str], rows: Iterable[tuple[str, list[str]]], advice: str = ""
 ) -> Table:
     """Make a table of each row's place and cells, without empty rows and repeats of the header."""
-    names, repeated = _distinct(header), [name.strip() for name in header]
+    width, repeated = len(header), [name.strip() for name in header]
     places: list[str] = []
 
     def even_rows() -> Iterator[tuple[str, ...]]:
         for place, cells in rows:
-            if any(cells[len(names) :]):
+            if any(cells[width:]):
                 raise BadInputError(
-                    f"{place} has {len(cells)} cells under {len(names)} headings: {advice}"
+                    f"{place} has {len(cells)} cells under {width} headings: {advice}"
                 )
             if any(cells) and cells != repeated:
                 places.append(place)
-                yield (*cells[: len(names)], *[""] * (len(names) - len(cells)))
+                yield (*cells[:width], *[""] * (width - len(cells)))
 
-    record = pa.struct((name, pa.dictionary(pa.int32(), pa.string())) for name in names)
+    record = pa.struct((name, pa.string()) for name in header)
     remaining, pages = even_rows(), [pa.array([], record)]
     while page := list(islice(remaining, _PAGE)):
         pages.append(pa.array(page, record))
-    cells = pa.Table.from_struct_array(pa.chunked_array(pages)).to_pandas(use_threads=False)
-    return Table(cells.set_axis(places), GeoSeries(index=places, crs=4326))
+    columns = pa.chunked_array(pages).flatten()
+    pages.clear()
+    return table_of_columns(header, columns, places)
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

@@ -53,9 +53,10 @@ def _read(connection: sa.Connection, hints: Hints) -> Table:
     table = sa.table(columns[0].relname, schema=sa.quoted_name(columns[0].schema, False))
     check_rows(connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one())
     rows = pd.read_sql(sa.select(*selected).select_from(table), connection)
-    values = pa.Table.from_pandas(rows.iloc[:, : len(names)]).rename_columns(names)
+    values = pa.Table.from_pandas(rows).columns[: len(names)]
+    places = [f"row {number}" for number in range(1, len(rows) + 1)]
     if not spatial:
-        return table_of_columns(values, None, "row")
+        return table_of_columns(names, values, places)
 
     # geopandas.read_postgis would give every row the first one's SRID.
     shapes = GeoSeries(index=rows.index, crs=4326)
@@ -63,4 +64,4 @@ def _read(connection: sa.Connection, hints: Hints) -> Table:
         if not (crs := hints.crs or connection.scalar(_CRS, {"srid": str(srid)})):
             raise BadInputError("Its geometries have no SRID: give --crs, such as --crs EPSG:32615")
         shapes[group.index] = in_degrees(GeoSeries.from_wkb(group["wkb"], on_invalid="fix"), crs)
-    return table_of_columns(values, shapes, "row")
+    return table_of_columns(names, values, places, shapes)

@@ -20,7 +20,7 @@ def read_vector(path: Path, hints: Hints) -> Table:
             layer = _layer_name(path, hints.layer)
             about = pyogrio.read_info(path, layer, force_feature_count=True)
             check_rows(about["features"])
-            values = _read_values(path, layer, about)
+            names, columns = _read_fields(path, layer, about)
             shapes = None
             if about["geometry_type"]:
                 if not (crs := hints.crs or about["crs"]):
@@ -31,10 +31,13 @@ def read_vector(path: Path, hints: Hints) -> Table:
                 shapes = in_degrees(located.geometry, crs)
     except (DataLayerError, DataSourceError) as error:
         raise BadInputError(f"Cannot read it as {path.suffix}: {first_line(error)}") from error
-    return table_of_columns(values, shapes, "feature")
+    places = [f"feature {number}" for number in range(1, about["features"] + 1)]
+    return table_of_columns(names, columns, places, shapes)
 
 
-def _read_values(path: Path, layer: str, about: dict[str, Any]) -> pa.Table:
+def _read_fields(
+    path: Path, layer: str, about: dict[str, Any]
+) -> tuple[list[str], list[pa.ChunkedArray]]:
     """Read the fields. geopandas would turn the id "1.10" into 1.1 in a column of mixed types."""
     names, key = list(about["fields"]), about["fid_column"]
     with_key = bool(key) and key not in names  # A GeoPackage's own key may be the owner's id.
@@ -49,7 +52,7 @@ def _read_values(path: Path, layer: str, about: dict[str, Any]) -> pa.Table:
     if "id" in names and "@id" in names and values["id"].equals(values["@id"]):
         # GDAL makes a column of GeoJSON's feature ids, which OpenStreetMap's @id repeats.
         values = values.drop_columns("id")
-    return values
+    return values.column_names, values.columns
 
 
 def _layer_name(path: Path, wanted: str | None) -> str:

@@ -118,7 +118,7 @@ def _defuse_formulas(texts: pa.Array) -> pa.Array:
 
 
 def _write_geojson(job: Job) -> None:
-    # GDAL takes 3 times as long as orjson does here, and GeoDataFrame.to_json 5 times.
+    # An export through GDAL would take 2.5 times as long, and through GeoDataFrame.to_json 4.
     batches = _as_arrow(job, pa.field("geom", pa.string()), _geojson_geometries)
     with job.draft.open("wb") as stream:
         stream.write(
