@@ -20,7 +20,7 @@ def demo(*, no_serve: bool = False, site: Site) -> int:
     from ..infra.database import open_database
     from ..schemas.values import Overrides, RunOptions
     from ..tasks.services.demo import survey
-    from ..tasks.store import run_queries
+    from ..tasks.store import asset_queries, run_queries
 
     settings = site.settings().model_copy(update={"webhook_url": None, "dask": None})
     options = RunOptions(Overrides(distance_m=survey.DISTANCE_M))
@@ -38,7 +38,7 @@ def demo(*, no_serve: bool = False, site: Site) -> int:
         imagery, inventory = survey.generate(settings.home / "demo-survey", progress)
         summary = run_source(settings, str(imagery), options, progress, (str(inventory), {}))
         with open_database(settings) as engine, engine.connect() as connection:
-            worklist = run_queries.worklist(connection)
+            worklist = asset_queries.worklist(connection)
 
     say_all(replace(summary, imported=()).lines(width()))
     say()

@@ -74,7 +74,8 @@ def evaluate(
         runtime = open_runtime(
             model, settings.device, settings.cache, settings.cores, settings.exact
         )
-        evaluation = Evaluator(runtime, profile, gsd_mm, material).evaluate(images, progress)
+        evaluator = Evaluator(runtime, profile, gsd_mm, material, settings.cores)
+        evaluation = evaluator.evaluate(images, progress)
     report.write_report(out, evaluation)
     if json_file:
         report.write_json(json_file, evaluation)

@@ -17,7 +17,7 @@ def report(asset: AssetId, file: Path, /, *, site: Site) -> None:
     """
     from ..infra.scratch import replacing
     from ..tasks.publish.report.render import FORMATS, render_report
-    from ..tasks.store.queries import asset_named
+    from ..tasks.store.asset_queries import asset_named
 
     settings = site.settings()
     if (kind := file.suffix[1:].lower()) not in FORMATS:

@@ -35,7 +35,7 @@ def serve_map(settings: "Settings", map_only: bool) -> None:
     from ..infra.prefect_server import password_file
     from ..infra.sockets import listen
     from ..infra.supervisor import describe_schedule, scheduler
-    from ..web.accounts import all_users
+    from ..tasks.store.accounts import all_users
     from ..web.app import create_app
     from ..web.auth import needs_sign_in
 

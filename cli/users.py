@@ -16,7 +16,7 @@ app = App(name="users")
 @app.default
 def show(*, site: Site) -> None:
     """List or change who may sign in."""
-    from ..web.accounts import all_users
+    from ..tasks.store.accounts import all_users
 
     with transaction(site.settings()) as (connection, _):
         known = all_users(connection)
@@ -30,7 +30,7 @@ def add(name: str, /, *, role: Literal["viewer", "reviewer"] = "viewer", site: S
     Args:
         role: What the user may do. Default: viewer.
     """
-    from ..web.accounts import set_user
+    from ..tasks.store.accounts import set_user
 
     settings = site.settings()
     # The password is never an option, which other users of the machine could read.
@@ -43,7 +43,7 @@ def add(name: str, /, *, role: Literal["viewer", "reviewer"] = "viewer", site: S
 @app.command
 def remove(name: str, /, *, site: Site) -> None:
     """Remove a user."""
-    from ..web.accounts import remove_user
+    from ..tasks.store.accounts import remove_user
 
     with transaction(site.settings()) as (connection, _):
         if not remove_user(connection, name):

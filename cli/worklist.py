@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import sqlalchemy as sa
 
     from ..config.settings import Settings
-    from ..tasks.store.run_queries import Record
+    from ..tasks.store.asset_queries import RankedPlan
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +24,12 @@ def worklist(*, budget: Money | None = None, site: Site) -> None:
         budget: List only the work that fits this amount.
     """
     from ..tasks.assess.budget import within_budget
-    from ..tasks.store import run_queries
+    from ..tasks.store import asset_queries
 
     settings = site.settings()
     with transaction(settings) as (connection, _):
         warn_of_other_rules(connection, settings)
-        rows = run_queries.worklist(connection)
+        rows = asset_queries.worklist(connection)
     if not rows:
         say("No asset has been surveyed yet. Try `soffit demo`, or `soffit run SOURCE`.")
     elif budget is None:
@@ -37,22 +37,19 @@ def worklist(*, budget: Money | None = None, site: Site) -> None:
     else:
         chosen = within_budget(rows, budget)
         say_worklist(chosen)
-        spent = sum(row["cost"] for row in chosen)
+        spent = sum(row.cost or 0 for row in chosen)
         say()
         say(f"{plural(len(chosen), 'job')} for {spent:,.0f} of {budget:,.0f}")
-        funded = {row["id"] for row in chosen}
-        if left := [row for row in rows if row["cost"] != 0 and row["id"] not in funded]:
-            say(f"{plural(len(left), 'job')} left out, the first at rank {left[0]['rank']}")
+        funded = {row.asset for row in chosen}
+        if left := [row for row in rows if row.cost != 0 and row.asset not in funded]:
+            say(f"{plural(len(left), 'job')} left out, the first at rank {left[0].rank}")
 
 
-def say_worklist(records: list["Record"]) -> None:
+def say_worklist(plans: list["RankedPlan"]) -> None:
     """Print rows of the worklist as a table."""
     from ..tasks.publish.formatting import cost, state, work
 
-    rows = (
-        (r["rank"], r["asset_id"], r["name"], state(r), work(r), cost(r), r["reason"])
-        for r in records
-    )
+    rows = ((p.rank, p.asset_id, p.name, state(p), work(p), cost(p), p.reason) for p in plans)
     say("Worklist")
     table(("#", "Asset", "Name", "State", "Work", "Cost", "Why"), rows)
 
@@ -60,9 +57,9 @@ def say_worklist(records: list["Record"]) -> None:
 def warn_of_other_rules(connection: "sa.Connection", settings: "Settings") -> None:
     """Tell the user if stored records follow another profile or cost table than the settings."""
     from ..config.grading import Rules
-    from ..tasks.store import run_queries
+    from ..tasks.store import asset_queries
 
-    if run_queries.assessed_otherwise(connection, Rules.of(settings).label):
+    if asset_queries.assessed_otherwise(connection, Rules.of(settings).label):
         log.info(
             "These records follow another profile or cost table: `soffit assess` applies yours"
         )

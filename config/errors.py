@@ -13,6 +13,10 @@ class BadInputError(SoffitError):
     """A file, setting or argument is wrong. Trying again will not help."""
 
 
+class MissingError(BadInputError):
+    """There is no such asset, defect, image or tile."""
+
+
 class TransientError(SoffitError):
     """A service did not answer, or a file was changing. Trying again may help."""
 

@@ -15,14 +15,19 @@ from .wkb import Shape, as_hex
 
 Record = TypeVar("Record")
 Query = sa.Select[*tuple[Any, ...]]
+Expression = sa.ColumnElement[Any] | str  # Text is SQL, and so never a user's.
 Rows = Sequence[Mapping[str, Any]]  # All with the same keys.
 _PAGE = 5000
 
 
-def select(kind: type[Any], table: sa.Table, **computed: sa.ColumnElement[Any]) -> Query:
-    """Select a dataclass's fields: each is the column of its name, unless it is `computed`."""
-    names = [field.name for field in fields(kind)]
-    return sa.select(*(computed[n].label(n) if n in computed else table.c[n] for n in names))
+def select(kind: type[Any], *tables: sa.FromClause, **computed: Expression) -> Query:
+    """Select a dataclass's fields from the first of the tables that has each, unless `computed`."""
+    columns: dict[str | None, Any] = {
+        column.key: column for table in reversed(tables) for column in table.c
+    }
+    for name, value in computed.items():
+        columns[name] = (sa.literal_column(value) if isinstance(value, str) else value).label(name)
+    return sa.select(*(columns[field.name] for field in fields(kind)))
 
 
 def read(connection: sa.Connection, kind: type[Record], query: Query) -> list[Record]:

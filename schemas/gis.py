@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
 from .layers import PUBLISHED
-from .styles import STYLES
+from .styles import QML_HEADER, STYLES
 
 COMMENTS = tomllib.loads(files(__package__ or "").joinpath("comments.toml").read_text("utf-8"))
 _STYLE_TABLE = """CREATE TABLE IF NOT EXISTS public.layer_styles (
@@ -22,6 +22,10 @@ _ADD_STYLE = """INSERT INTO public.layer_styles (f_table_catalog, f_table_schema
         'By condition state', :kind
     WHERE NOT EXISTS (
         SELECT FROM public.layer_styles WHERE (f_table_schema, f_table_name) = (:schema, :layer))"""
+
+_RENEW_STYLE = """UPDATE public.layer_styles SET styleqml = CAST(:qml AS text)::xml
+    WHERE (f_table_schema, f_table_name, stylename) = (:schema, :layer, 'soffit')
+        AND starts_with(styleqml::text, :header)"""
 
 
 def reader_role(connection: sa.Connection) -> str:
@@ -45,6 +49,7 @@ def prepare_for_gis(connection: sa.Connection) -> None:
         connection.execute(sa.text(_STYLE_TABLE))
         for layer, (kind, qml) in STYLES.items():  # A user's own style is left alone.
             values = {"schema": PUBLISHED, "layer": layer, "qml": qml, "kind": kind}
+            connection.execute(sa.text(_RENEW_STYLE), values | {"header": QML_HEADER})
             connection.execute(sa.text(_ADD_STYLE), values)
         with suppress(DBAPIError), connection.begin_nested():
             connection.execute(sa.text(f"GRANT SELECT ON public.layer_styles TO {role}"))

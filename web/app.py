@@ -11,16 +11,16 @@ from fastapi.staticfiles import StaticFiles
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
-from ..config.errors import BadInputError
+from ..config.errors import BadInputError, MissingError
 from ..config.grading import Rules
 from ..config.settings import Settings
-from ..tasks.store.queries import MissingError
 from . import auth, pages, pictures, review, tiles
 from .dependencies import page
 from .ogc import Features
 
 
 def create_app(engine: sa.Engine, settings: Settings) -> FastAPI:
+    """Build the web application on a database."""
     features = Features(engine)
     app = FastAPI(openapi_url=None, lifespan=features.lifespan)
     app.state.engine, app.state.settings, app.state.rules = engine, settings, Rules.of(settings)

@@ -19,8 +19,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..config.settings import Settings
-from . import accounts
-from .accounts import User
+from ..tasks.store import accounts
+from ..tasks.store.accounts import User
 from .dependencies import Site, page
 
 router = APIRouter()
@@ -36,7 +36,7 @@ def _is_loopback(host: str | None) -> bool:
 
 
 def needs_sign_in(settings: Settings) -> bool:
-    """A public URL means a proxy in front, which brings others' requests to loopback."""
+    """Tell whether others can reach the server. A public URL means a proxy that brings them."""
     return bool(settings.public_url) or not _is_loopback(settings.host)
 
 
@@ -49,6 +49,8 @@ def _token(engine: sa.Engine, name: str, password: str) -> str | None:
 
 
 class Guard:
+    """Refuses requests that are misaddressed or unauthorised, and adds security headers."""
+
     def __init__(self, app: ASGIApp, engine: sa.Engine, settings: Settings) -> None:
         self._app, self._engine, self._guarded = app, engine, needs_sign_in(settings)
         self._public = urlsplit(settings.public_url or "")
@@ -140,17 +142,21 @@ def _refused(status: int, why: str) -> Response:
 
 
 class Credentials(BaseModel):
+    """What the sign-in form sends."""
+
     name: str = Field(max_length=80)
     password: str = Field(max_length=1000)
 
 
 @router.get("/sign-in")
 def sign_in_page(request: Request) -> HTMLResponse:
+    """Show the sign-in form."""
     return page(request, "sign_in.html")
 
 
 @router.post("/sign-in")
 def sign_in(request: Request, given: Credentials, settings: Site) -> Response:
+    """Start a session, and set its cookie."""
     if (token := _token(request.app.state.engine, given.name, given.password)) is None:
         return _refused(401, "Wrong name or password")
     response, secure = JSONResponse({}), (settings.public_url or "").startswith("https")
@@ -161,6 +167,7 @@ def sign_in(request: Request, given: Credentials, settings: Site) -> Response:
 
 @router.post("/sign-out")
 def sign_out(request: Request) -> Response:
+    """End the session, and clear its cookie."""
     with request.app.state.engine.begin() as connection:
         accounts.sign_out(connection, request.cookies.get(_COOKIE, ""))
     (response := JSONResponse({})).delete_cookie(_COOKIE)

@@ -11,8 +11,9 @@ from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse
 
 from ..config.settings import Settings
+from ..schemas.styles import COLOURS, LABELS
 from ..tasks.publish import formatting
-from ..tasks.store.queries import Filters
+from ..tasks.store.filters import Filters
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -21,11 +22,12 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals["w"] = formatting  # pyright: ignore[reportArgumentType]
+_SHARED = {"w": formatting, "colours": COLOURS, "labels": LABELS}
+CACHED = {"Cache-Control": "private, max-age=600"}
 
 
 def _connection(request: Request) -> Iterator[sa.Connection]:
-    """One snapshot, so that a page never mixes the records of before and after a run."""
+    """Read from one snapshot, so that a page never mixes records of before and after a run."""
     with request.app.state.engine.connect() as connection:
         yield connection.execution_options(isolation_level="REPEATABLE READ")
 
@@ -41,6 +43,7 @@ Key = Annotated[int, InPath(ge=0, lt=2**31)]
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
+    """Render a template for the user who asked."""
     about = {"user": getattr(request.state, "user", None), "guarded": request.app.state.guarded}
-    text = _TEMPLATES.get_template(template).render(values | about, path=request.url.path)
+    text = _TEMPLATES.get_template(template).render(_SHARED | values | about, path=request.url.path)
     return HTMLResponse(text, status)

@@ -21,6 +21,8 @@ from ..schemas.layers import LAYERS, PUBLISHED
 
 
 class Features:
+    """The OGC API application, with a connection pool of its own."""
+
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
         self.app = FastAPI(title="Soffit", openapi_url="/api", docs_url=None, redoc_url=None)
@@ -30,6 +32,7 @@ class Features:
 
     @asynccontextmanager
     async def lifespan(self, _: FastAPI) -> AsyncIterator[None]:
+        """Open the pool and list the layers when the server starts. Close the pool at its end."""
         url = self._engine.url.set(drivername="postgresql").difference_update_query(
             ["connect_timeout"]
         )
@@ -56,7 +59,7 @@ class Features:
         await close_db_connection(self.app)
 
     def _as_reader(self) -> dict[str, str]:
-        """Where it may, so that no query of the API can reach more than the layers."""
+        """Take the read-only role if allowed, so that no query can reach more than the layers."""
         with self._engine.connect() as connection, suppress(DBAPIError):
             role = reader_role(connection)
             connection.execute(sa.select(sa.func.set_config("role", role, True)))
@@ -65,7 +68,7 @@ class Features:
 
 
 async def _as_data(request: Request, call: Callable[[Request], Awaitable[Response]]) -> Response:
-    """tipg's HTML pages load scripts from outside, so a browser gets JSON too."""
+    """Answer only in JSON, since tipg's HTML pages load scripts from outside."""
     request.scope["app_root_path"] = request.scope["root_path"]  # tipg builds its links on this.
     asked = [pair for pair in request.query_params.multi_items() if pair != ("f", "html")]
     request.scope["query_string"] = urlencode(asked).encode()

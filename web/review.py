@@ -10,7 +10,7 @@ from ..config.errors import BadInputError
 from ..config.grading import Rules
 from ..tasks.review.decisions import Action, Reviewer
 from ..tasks.review.manual_findings import outline_of
-from ..tasks.store import run_queries
+from ..tasks.store import asset_queries
 from .dependencies import Key
 
 router = APIRouter()
@@ -19,12 +19,16 @@ Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
 
 
 class Verdict(BaseModel):
+    """What a reviewer says of a defect."""
+
     action: Action
     value: Text = ""
     note: Text = ""
 
 
 class Drawing(BaseModel):
+    """A missed defect that a reviewer has drawn."""
+
     kind: Text
     points: list[tuple[Coordinate, Coordinate]] = Field(max_length=2000)  # In the image's pixels.
     slack_px: float = Field(default=8, ge=3, le=60)
@@ -35,7 +39,7 @@ def _reviewer(request: Request) -> Iterator[Reviewer]:
     state = request.app.state
     state.rules = Rules.of(state.settings)  # They may have been edited and applied since the start.
     with state.engine.begin() as connection:
-        if run_queries.assessed_otherwise(connection, state.rules.label):
+        if asset_queries.assessed_otherwise(connection, state.rules.label):
             # Or one review would grade every asset again, by rules that nobody chose.
             raise BadInputError(
                 "The records follow another profile or cost table than this server: "
@@ -49,10 +53,12 @@ Reviewing = Annotated[Reviewer, Depends(_reviewer, scope="function")]
 
 @router.post("/defects/{key}/review")
 def judge(reviewer: Reviewing, key: Key, verdict: Verdict) -> dict[str, int]:
+    """Apply a verdict, and return the id that the defect has afterwards."""
     return {"defect": reviewer.judge(key, verdict.action, verdict.value, verdict.note)}
 
 
 @router.post("/images/{key}/defects")
 def add(reviewer: Reviewing, key: Key, drawing: Drawing) -> dict[str, int]:
+    """Add a drawn defect to an image, and return its id."""
     outline = outline_of(drawing.points, drawing.kind == "crack", drawing.slack_px)
     return {"defect": reviewer.add(key, drawing.kind, outline, drawing.note)}

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from ..store.run_queries import Record
+from ..store.asset_queries import RankedPlan
 
 
-def within_budget(worklist: Iterable[Record], budget: float) -> list[Record]:
-    """Down the ranks, each job that what is left still pays for."""
+def within_budget(worklist: Iterable[RankedPlan], budget: float) -> list[RankedPlan]:
+    """Go down the ranks, and take each job that what is left of the budget pays for."""
     chosen = []
-    for row in worklist:
-        if row["cost"] and row["cost"] <= budget:
-            chosen.append(row)
-            budget -= row["cost"]
+    for plan in worklist:
+        if plan.cost and plan.cost <= budget:
+            chosen.append(plan)
+            budget -= plan.cost
     return chosen

@@ -1,13 +1,14 @@
 """Records in words, the same in the terminal, the pages and the report."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from ...config.text import plural
 from ...config.text import unit_symbol as unit
+from ...schemas.records import Condition, DefectState, ElementQuantities, Sizes, SurveyRecord, Work
+from ..store.alerts import SevereDefect
+from ..store.defect_queries import ShownObservation
 
-Record = dict[str, Any]
-METHODS = {
+_METHODS = {
     "georeferenced": "Orthomosaic",
     "camera_position": "Only the camera's position",
     "none": "No position",
@@ -22,58 +23,88 @@ _MATERIAL_BASES = {
 
 
 def words(name: str | None) -> str:
+    """Turn a name such as `exposed_rebar` into "Exposed rebar"."""
     return (name or "unknown").replace("_", " ").capitalize()
 
 
 def number(value: float | None, places: int = 0) -> str:
+    """Write a number with thousands separators, or a dash for None."""
     return "\N{EN DASH}" if value is None else f"{value:,.{places}f}"
 
 
 def percent(share: float | None) -> str:
+    """Write a share of 1 as a percentage."""
     return "Unknown" if share is None else f"{share:.0%}"
 
 
-def state(record: Record) -> str:
-    """Of a defect, an element or an asset."""
-    sure, possible = record.get("worst_state", record.get("state")), record["possible_state"]
-    if record.get("suspected"):
-        return "Suspected"
-    if sure is not None:
-        return f"CS{sure}" if possible == sure else f"CS{sure} to CS{possible}"
-    if "defect_count" not in record or record["defect_count"]:
+def state(record: DefectState | ElementQuantities | Condition) -> str:
+    """Name a defect's state, or the worst of an element or asset, or say why there is none."""
+    if isinstance(record, DefectState):
+        return "Suspected" if record.suspected else _states(record.state, record.possible_state)
+    if record.worst_state or record.defect_count:
+        return _states(record.worst_state, record.possible_state)
+    if isinstance(record, Condition) and (record.uncounted_count or record.suspected_count):
+        return "None counted"
+    return "None found"
+
+
+def _states(sure: int | None, possible: int | None) -> str:
+    if sure is None:
         return "Ungraded" if possible else "No state"
-    aside = record.get("uncounted_count") or record.get("suspected_count")
-    return "None counted" if aside else "None found"
+    return f"CS{sure}" if possible == sure else f"CS{sure} to CS{possible}"
 
 
-def colour_state(record: Record) -> int:
-    """0 unless a state is sure. Good is never shown for what may be worse."""
-    sure, possible = record.get("worst_state", record.get("state")), record["possible_state"]
-    return sure if sure and not record.get("suspected") and (sure > 1 or possible == 1) else 0
+def typical_width(crack: Sizes) -> str:
+    """Give a crack's typical width, with its interval."""
+    return _width(crack.width_mm, crack.width_low_mm, crack.width_high_mm)
 
 
-def width(defect: Record, name: str = "width") -> str:
-    value, low, high = (defect[f"{name}{part}_mm"] for part in ("", "_low", "_high"))
-    if value is None:
+def greatest_width(crack: Sizes) -> str:
+    """Give a crack's greatest width, with its interval."""
+    return _width(crack.max_width_mm, crack.max_width_low_mm, crack.max_width_high_mm)
+
+
+def _width(value_mm: float | None, low_mm: float | None, high_mm: float | None) -> str:
+    if value_mm is None:
         return "Unknown"
-    places = 2 if value < 1 else 1
-    if low is None:
-        return f"About {value:.{places}f} mm"
-    return f"{value:.{places}f} mm ({low:.{places}f} to {high:.{places}f})"
+    places = 2 if value_mm < 1 else 1
+    if low_mm is None:
+        return f"About {value_mm:.{places}f} mm"
+    return f"{value_mm:.{places}f} mm ({low_mm:.{places}f} to {high_mm:.{places}f})"
 
 
-def size(defect: Record) -> str:
-    if defect["length_m"] is not None and defect["max_width_mm"] is not None:
-        return f"{defect['length_m']:.2f} m long, up to {defect['max_width_mm']:.1f} mm wide"
-    if defect["area_m2"] is not None:
-        return f"{defect['area_m2']:.3g} m²"
-    return "Not measured" if defect["gsd_mm"] else "No scale"
+def size(defect: Sizes | SevereDefect) -> str:
+    """Give a crack's length and width, or another defect's area."""
+    if defect.length_m is not None and defect.max_width_mm is not None:
+        return f"{defect.length_m:.2f} m long, up to {defect.max_width_mm:.1f} mm wide"
+    if defect.area_m2 is not None:
+        return f"{defect.area_m2:.3g} m²"
+    return "Not measured" if defect.gsd_mm else "No scale"
 
 
-def material(defect: Record) -> str:
+def title(defect: ShownObservation) -> str:
+    """Name a defect by its class and severity."""
+    return words(defect.defect_class) + (f", {defect.severity}" if defect.severity else "")
+
+
+def material(defect: ShownObservation) -> str:
     """Name a defect's material, and say how it is known."""
-    basis = _MATERIAL_BASES.get(defect["material_basis"])
-    return words(defect["material"]) + (f", {basis}" if basis else "")
+    basis = _MATERIAL_BASES.get(defect.material_basis or "")
+    return words(defect.material) + (f", {basis}" if basis else "")
+
+
+def placing(defect: ShownObservation) -> str:
+    """Say how a defect was placed on the map, and how well."""
+    method = _METHODS.get(defect.method or "") or words(defect.method).replace(" ", ", on ", 1)
+    return method + (f", within {defect.error_m:.1f} m" if defect.error_m else "")
+
+
+def fly_closer(distance_m: float) -> str:
+    """Say what to do about cracks that the photos cannot grade."""
+    return (
+        "Some cracks are too fine to grade from these photos. "
+        f"Fly within {distance_m:g} m next time."
+    )
 
 
 def uncounted_lines(suspected: int, noun: str, uncounted: int, where: str) -> Iterator[str]:
@@ -84,27 +115,24 @@ def uncounted_lines(suspected: int, noun: str, uncounted: int, where: str) -> It
         yield f"{plural(uncounted, 'finding')} kept but not counted: see {where} for why"
 
 
-def work(plan: Record) -> str:
-    amount = f", {plan['quantity']:,.2f} {unit(plan['unit'])}" if plan["quantity"] else ""
-    return plan["action"] + amount
+def work(plan: Work) -> str:
+    """Name an asset's main job, with its quantity."""
+    return plan.action + (f", {plan.quantity:,.2f} {unit(plan.unit)}" if plan.quantity else "")
 
 
-def cost(plan: Record) -> str:
-    return "Unknown" if plan["cost"] is None else f"{plan['cost']:,.0f} {plan['currency']}"
+def cost(plan: Work) -> str:
+    """Give the cost of an asset's work."""
+    return "Unknown" if plan.cost is None else f"{plan.cost:,.0f} {plan.currency}"
 
 
-def date(record: Record) -> str:
-    return f"{record['date']}{' (assumed)' * bool(record.get('date_assumed'))}"
+def date(record: SurveyRecord | ShownObservation) -> str:
+    """Give a survey's date, and say if only the files' times gave it."""
+    return f"{record.date} (assumed)" if record.date_assumed else f"{record.date}"
 
 
-def health(record: Record) -> str:
-    best, low = record["health_index"], record["health_index_low"]
-    if best is None:
+def health(record: Condition | ElementQuantities) -> str:
+    """Give a health index or its range, rounded down so that any damage shows as under 100."""
+    best, low = record.health_index, record.health_index_low
+    if best is None or low is None:
         return "Unknown"
-    # Rounded down, so that a bridge with any damage never shows 100.
     return f"{int(best)}" if best - low < 1 else f"{int(low)} to {int(best)}"
-
-
-def placing(defect: Record) -> str:
-    method = METHODS.get(defect["method"]) or words(defect["method"]).replace(" ", ", on ", 1)
-    return method + (f", within {defect['error_m']:.1f} m" if defect["error_m"] else "")

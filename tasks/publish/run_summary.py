@@ -95,8 +95,8 @@ def unassigned_lines(unassigned: list[FileProblem]) -> Iterator[str]:
 def _survey_lines(surveys: list[SurveySummary], width: int) -> Iterator[str]:
     rows = []
     for survey in surveys:
-        visit = survey.asset_id, formatting.date(vars(survey)), survey.image_count
-        condition = formatting.percent(survey.coverage), formatting.state(vars(survey))
+        visit = survey.asset_id, formatting.date(survey), survey.image_count
+        condition = formatting.percent(survey.coverage), formatting.state(survey)
         rows.append((*visit, *condition, counts_text(survey.classes)))
     yield ""
     headings = ("Asset", "Survey", "Images", "Coverage", "State", "Defects")
@@ -104,7 +104,7 @@ def _survey_lines(surveys: list[SurveySummary], width: int) -> Iterator[str]:
     if count := sum(survey.unscaled_count for survey in surveys):
         yield f"{plural(count, 'crack')} with no scale, so no state: give --gsd-mm or --distance-m"
     if distances_m := [survey.fly_distance_m for survey in surveys if survey.fly_distance_m]:
-        yield f"The pixels leave some cracks' grades open: next time, fly at {min(distances_m):g} m"
+        yield formatting.fly_closer(min(distances_m))
     suspected = sum(survey.suspected_count for survey in surveys)
     uncounted = sum(survey.uncounted_count for survey in surveys)
     yield from formatting.uncounted_lines(suspected, "defect", uncounted, "the findings layer")

@@ -52,7 +52,7 @@ def _send(
         lines += [f"{plural(len(failed), 'file')} failed", *failure_lines(failed)]
     if severe:
         lines.append(plural(len(severe), "new severe defect"))
-        listed = [f"{each.asset_id}: {each.class_}, {size(vars(each))}" for each in severe]
+        listed = [f"{each.asset_id}: {each.class_}, {size(each)}" for each in severe]
         lines += first_lines(listed, "see the review queue")
     body = {
         # Chat services read <...> as a link, or as a call to the whole channel.

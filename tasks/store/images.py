@@ -16,7 +16,7 @@ from ...schemas.values import ImageMetadata, Outcome, Overrides, RunOptions
 from .files import in_source
 
 _METADATA = TypeAdapter(ImageMetadata)
-_IMAGES = bulk.select(
+IMAGES = bulk.select(
     ImageRecord,
     images,
     width_px=images.c.facts["width_px"].as_integer(),
@@ -76,19 +76,19 @@ def add_image(
 
 def load_image(connection: sa.Connection, image: int) -> ImageRecord | None:
     """Return an image by its id, or None if there is none."""
-    found = bulk.read(connection, ImageRecord, _IMAGES.where(images.c.id == image))
+    found = bulk.read(connection, ImageRecord, IMAGES.where(images.c.id == image))
     return found[0] if found else None
 
 
 def images_of_asset(connection: sa.Connection, asset: int) -> list[ImageRecord]:
     """Return the images that show an asset, in the order of their ids."""
-    query = _IMAGES.join(sightings).where(sightings.c.asset == asset)
+    query = IMAGES.join(sightings).where(sightings.c.asset == asset)
     return bulk.read(connection, ImageRecord, query)
 
 
 def stale_images(connection: sa.Connection) -> Iterator[ImageRecord]:
     """Yield the images that are to be assigned and graded, until the caller has left none."""
-    while page := bulk.read(connection, ImageRecord, _IMAGES.where(images.c.stale).limit(_PAGE)):
+    while page := bulk.read(connection, ImageRecord, IMAGES.where(images.c.stale).limit(_PAGE)):
         yield from page
 
 

@@ -9,9 +9,8 @@ import sqlalchemy as sa
 from ...schemas import bulk
 from ...schemas.locks import Lock
 from ...schemas.records import SurveyRecord
-from ...schemas.tables import assets, files, images, plans, runs, sightings, surveys
+from ...schemas.tables import assets, files, images, runs, sightings, surveys
 from ...schemas.values import Outcome
-from .queries import Record, records
 from .runs import KILLED
 
 _RUN_LOCK_IS_HELD = f"""SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database
@@ -120,23 +119,9 @@ def surveys_of_run(connection: sa.Connection, run: int) -> list[SurveySummary]:
     """Return the surveys that a run's images are part of, by asset and date."""
     touched = sa.select(sightings.c.survey).select_from(sightings.join(images).join(files))
     touched = touched.where((files.c.run == run) | (images.c.placed_in == run))
-    counts = {
-        "classes": sa.literal_column(_CLASSES),
-        "unscaled_count": sa.literal_column(_UNSCALED),
-    }
-    query = bulk.select(SurveySummary, surveys, asset_id=assets.c.asset_id, **counts)
+    query = bulk.select(SurveySummary, surveys, assets, classes=_CLASSES, unscaled_count=_UNSCALED)
     query = query.join_from(surveys, assets).where(surveys.c.id.in_(touched))
     return bulk.read(connection, SurveySummary, query.order_by(assets.c.asset_id, surveys.c.date))
-
-
-def worklist(connection: sa.Connection) -> list[Record]:
-    """Return every surveyed asset, the most urgent first."""
-    return records(connection, "SELECT * FROM soffit.worklist ORDER BY rank")
-
-
-def assessed_otherwise(connection: sa.Connection, label: str) -> bool:
-    """Tell whether any plan was made by other rules than those with this label."""
-    return bool(connection.scalar(sa.select(sa.exists().where(plans.c.rules != label))))
 
 
 def holds_more_than(connection: sa.Connection, asset_ids: list[str], folder: str) -> bool:

@@ -121,6 +121,23 @@ def undisturbed(paused, survey):
     return found
 
 
+def test_prefect_shows_the_stages_the_files_scanned_and_each_asset(paused, survey, undisturbed):
+    (flow,) = listed(paused, "flow_runs", flow_runs={"name": {"any_": [survey]}})
+    of_flow = {"flow_runs": {"id": {"any_": [flow["id"]]}}, "sort": "EXPECTED_START_TIME_ASC"}
+
+    def when_published():
+        names = [each["name"] for each in listed(paused, "task_runs", **of_flow)]
+        return "publish" in names and names
+
+    ingest, _, *scans, georeference, assign, merge, one, other, publish = until(when_published)
+    stages = ["ingest", "georeference", "assign and grade", "merge", "publish"]
+    assert [ingest, georeference, assign, merge, publish] == stages
+    assert {one, other} == {"assess WALL", "assess DECK"}
+    files = [name for each in scans for name in each.removeprefix("scan ").split(", ")]
+    photos = [f"{number}.jpg" for number in range(6)]
+    assert sorted(files) == sorted([*photos, "0_copy.jpg", "empty.jpg", "ortho.tif"])
+
+
 @pytest.fixture
 def site(paused, undisturbed, database_url, engine):
     """A new database, beside the running Prefect server."""

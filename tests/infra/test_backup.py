@@ -22,7 +22,7 @@ from soffit.models.bundles.bundle import open_bundle
 from soffit.models.bundles.registry import ModelRegistry, removed
 from soffit.schemas.tables import metadata
 from soffit.tasks.review.decisions import Reviewer
-from soffit.web.accounts import set_user
+from soffit.tasks.store.accounts import set_user
 
 OWN = """CREATE SCHEMA ours; CREATE TABLE ours.notes AS SELECT 'A' AS asset_id, 'Brücke' AS note;
 CREATE VIEW ours.noted AS SELECT note, ST_X(geom)

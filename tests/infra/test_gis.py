@@ -11,6 +11,7 @@ from servers import free_port
 from support import plain, rows, save_mosaic, take_folder
 
 from soffit.infra import conda
+from soffit.schemas.gis import prepare_for_gis
 from soffit.schemas.layers import LAYERS
 
 
@@ -67,4 +68,17 @@ def test_each_style_is_xml_that_colours_by_a_column_of_its_layer(engine):
     for layer, qml in styles:
         renderer = ElementTree.fromstring(qml).find("renderer-v2")
         assert rows(engine, f"SELECT {renderer.get('attr')} FROM soffit.{layer}") == []
-        assert len(renderer.find("categories")) == len(renderer.find("symbols")) == 4
+        colours = 5 if layer in ("condition", "worklist") else 4
+        assert len(renderer.find("categories")) == len(renderer.find("symbols")) == colours
+
+
+def test_an_upgrade_renews_soffit_s_styles_and_leaves_one_that_a_user_saved(engine):
+    styles = "SELECT f_table_name, styleqml::text FROM public.layer_styles"
+    current, saved = dict(rows(engine, styles)), '<qgis version="3.40"> </qgis>'
+    older = re.sub('attr="[^"]*"', 'attr="coalesce(worst_state, 0)"', current["worklist"])
+    with engine.begin() as connection:
+        for layer, qml in (("worklist", older), ("defects", saved)):
+            change = "UPDATE public.layer_styles SET styleqml = %s WHERE f_table_name = %s"
+            connection.exec_driver_sql(change, (qml, layer))
+        prepare_for_gis(connection)
+    assert dict(rows(engine, styles)) == current | {"defects": saved}

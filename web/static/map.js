@@ -34,7 +34,7 @@ async function list(wanted = 50) {
 list();
 
 const state = ["get", "state"];
-const colour = ["match", state, ...[1, 2, 3].flatMap((n) => [n, config.colours[n]]), 4, "#4a90c9", -1, "#fff", config.colours[0]];
+const colour = ["match", state, ...[1, 2, 3, 4].flatMap((n) => [n, config.colours[n]]), -1, "#fff", config.colours[0]];
 const byZoom = (...stops) => ["interpolate", ["linear"], ["zoom"], ...stops];
 const vector = (id, source, layer, type, paint, more) => ({ id, source, "source-layer": layer, type, paint, ...more });
 const style = {

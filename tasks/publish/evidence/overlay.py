@@ -10,8 +10,8 @@ from shapely.geometry.base import BaseGeometry
 
 from ....models.inference.sliding_window import Pixels
 from ....models.inference.tiling import Box
+from ....schemas.records import Grade
 from ....schemas.values import Finding
-from ...assess.grading import Grade
 
 _MAX_SIDE_PX = 2400
 _COLOURS = {
@@ -31,7 +31,7 @@ _DASH_PX = 5  # For each pixel of a line's weight.
 def draw_outline(
     picture: np.ndarray, outline: BaseGeometry, name: str, weight: int, dashed: bool = False
 ) -> None:
-    """Draw it in its class's colour, a little outside so that the defect stays in view."""
+    """Draw an outline in its class's colour, a little outside so that the defect stays in view."""
     _draw_lines(picture, _rings(outline, weight), _COLOURS.get(name, _OTHER), weight, dashed)
 
 
@@ -58,7 +58,7 @@ def _dashes(line: shapely.LineString, dash_px: float) -> np.ndarray:
 
 
 def draw_scale_bar(picture: np.ndarray, px_per_m: float) -> tuple[int, int]:
-    """In the bottom left corner. Returns the middle of its right edge."""
+    """Draw a scale bar in the bottom left corner, and return the middle of its right edge."""
     sizes = (first * 10.0**power for power in range(-3, 6) for first in (1, 2, 5))
     metres = max((m for m in sizes if m * px_per_m < picture.shape[1] / 6), default=0.001)
     end, y = 24 + round(metres * px_per_m), len(picture) - 32

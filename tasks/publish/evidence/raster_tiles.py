@@ -6,6 +6,7 @@ import shapely
 import sqlalchemy as sa
 
 from ....config.settings import Settings
+from ....models.inference.sliding_window import Size
 from ....models.inference.tiling import Box
 from ....schemas.records import ImageRecord
 from ...georeference.orthomosaic import OrthomosaicPlacement
@@ -13,14 +14,32 @@ from ...store.images import load_scanned
 from .source_pixels import best_pixels
 
 
-def paint_mosaic(
+def paint_mosaics(
+    connection: sa.Connection,
+    mosaics: list[ImageRecord],
+    settings: Settings,
+    corners: np.ndarray,
+    size: Size,
+) -> np.ndarray:
+    """Return an RGBA picture of mosaics, the first on top.
+
+    `corners` are the picture's, in degrees, clockwise from the top left.
+    """
+    canvas = np.zeros((size[1], size[0], 4), np.uint8)
+    for image in mosaics:
+        if not canvas[..., 3].all():
+            _paint(connection, image, settings, corners, canvas)
+    return canvas
+
+
+def _paint(
     connection: sa.Connection,
     image: ImageRecord,
     settings: Settings,
     corners: np.ndarray,
     canvas: np.ndarray,
 ) -> None:
-    """Into RGBA `canvas`, where that is still clear. Its `corners` are degrees, from top left."""
+    """Paint one mosaic into the parts of the canvas that are still clear."""
     metadata = load_scanned(connection, image.id).metadata
     if (mosaic := OrthomosaicPlacement.of(metadata)) is None:
         return

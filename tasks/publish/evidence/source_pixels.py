@@ -20,12 +20,11 @@ from ....infra.storage import open_source
 from ....models.inference.sliding_window import Pixels, Size
 from ....models.inference.tiling import Box
 from ....schemas.records import ImageRecord
-from ....schemas.tables import files, previews
-from ....schemas.values import Outcome
 from ...ingest.discovery import discover, download
 from ...raster.previews import decode
 from ...raster.reader import MAX_WHOLE_PIXELS, gdal_options, open_image, open_raster
 from ...store.images import load_scanned
+from ...store.pictures import load_preview, original_file
 
 _UNREADABLE = (SoffitError, OSError, RasterioError, CPLE_BaseError)
 _BY_RANGES: dict[str, Any] = {
@@ -36,14 +35,18 @@ _BY_RANGES: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Preview:
+    """Reads an image's pixels from its reduced copy."""
+
     rgb: np.ndarray
     size: Size  # Of the image itself.
 
     @property
     def reduction(self) -> float:
+        """How many of the image's pixels one of the copy's spans."""
         return self.size[0] / self.rgb.shape[1]
 
     def read(self, box: Box, size: Size) -> tuple[np.ndarray, None]:
+        """Return a box of the image at a size, with no mask."""
         x, y = np.divide(self.rgb.shape[1::-1], self.size)
         across, down = box.width * x / size[0], box.height * y / size[1]
         rgb = cv2.blur(self.rgb, (int(across),) * 2) if across >= 2 else self.rgb
@@ -68,11 +71,6 @@ class _Windows:
         return np.ascontiguousarray(bands.transpose(1, 2, 0)), None
 
 
-def stored_preview(connection: sa.Connection, image: ImageRecord) -> Preview:
-    jpeg = connection.execute(sa.select(previews.c.jpeg).filter_by(image=image.id)).scalar_one()
-    return Preview(decode(jpeg), (image.width_px, image.height_px))
-
-
 @contextmanager
 def best_pixels(
     connection: sa.Connection,
@@ -80,8 +78,8 @@ def best_pixels(
     settings: Settings,
     reduction: float = 1,
 ) -> Iterator[Pixels]:
-    """For reading at `reduction` times fewer pixels than the image has."""
-    preview = stored_preview(connection, image)
+    """Open an image to be read `reduction` times smaller: its preview, if that is sharp enough."""
+    preview = Preview(decode(load_preview(connection, image.id)), (image.width_px, image.height_px))
     with ExitStack() as stack:
         found = None
         if preview.reduction > 1.2 * reduction:
@@ -96,16 +94,12 @@ def _original(
     settings: Settings,
     stack: ExitStack,
 ) -> Pixels | None:
-    row = connection.execute(
-        sa.select(files).filter_by(image=image.id, outcome=Outcome.DONE)
-    ).first()
-    if row is None:
+    if (original := original_file(connection, image.id)) is None:
         return None
-    source, metadata = open_source(row.uri, settings), load_scanned(connection, image.id).metadata
-    listed = discover(source.list_siblings(row.uri.rpartition(".")[0]))
-    if not (
-        file := next((f for f in listed if (f.uri, f.version) == (row.uri, row.version)), None)
-    ):
+    uri = original[0]
+    source, metadata = open_source(uri, settings), load_scanned(connection, image.id).metadata
+    listed = discover(source.list_siblings(uri.rpartition(".")[0]))
+    if not (file := next((f for f in listed if (f.uri, f.version) == original), None)):
         return None  # It is gone, or another picture has its name.
     size = (metadata.width_px, metadata.height_px)
     if metadata.georeference and metadata.camera.orientation == 1:

@@ -8,7 +8,7 @@ from ....config.errors import BadInputError
 from ....config.progress import Progress
 from ....infra.scratch import replacing
 from ...assess.budget import within_budget
-from ...store import run_queries
+from ...store import asset_queries
 from ...store.layers import count_rows, open_pages, select_layer
 from .formats import WRITERS, Job
 from .workbook import MAX_ROWS
@@ -30,7 +30,7 @@ def export(
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         ids = None
         if budget is not None:
-            ids = [row["id"] for row in within_budget(run_queries.worklist(connection), budget)]
+            ids = [plan.asset for plan in within_budget(asset_queries.worklist(connection), budget)]
         layer = select_layer(connection, name, ids=ids, with_source_columns=True)
         count = count_rows(connection, layer)
         if path.suffix.lower() == ".xlsx" and count > MAX_ROWS:

@@ -3,6 +3,7 @@
 import base64
 import json
 import tempfile
+from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,13 +17,17 @@ FORMATS = {"pdf": "application/pdf", "html": "text/html"}
 
 
 def render_report(connection: sa.Connection, key: int, kind: str, settings: Settings) -> bytes:
+    """Return an asset's report as a file of one of the `FORMATS`."""
     content, pictures = report_content(connection, key, settings)
     template = files(__package__ or "").joinpath("report.typ" if kind == "pdf" else "report.html")
     if kind == "pdf":
         import typst
 
         # As data, so that no name is ever read as markup.
-        parts = {"main.typ": template.read_bytes(), "report.json": json.dumps(content).encode()}
+        parts = {
+            "main.typ": template.read_bytes(),
+            "report.json": json.dumps(asdict(content)).encode(),
+        }
         with tempfile.TemporaryDirectory(prefix="soffit-") as folder:
             for name, data in (parts | pictures).items():
                 Path(folder, name).write_bytes(data)
@@ -31,4 +36,4 @@ def render_report(connection: sa.Connection, key: int, kind: str, settings: Sett
         n: f"data:image/jpeg;base64,{base64.b64encode(p).decode()}" for n, p in pictures.items()
     }
     page = jinja2.Template(template.read_text("utf-8"), autoescape=True)
-    return page.render(content, pictures=inline).encode()
+    return page.render(vars(content), pictures=inline).encode()

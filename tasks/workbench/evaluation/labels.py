@@ -15,7 +15,7 @@ from ....models.datasets.labelled import UNKNOWN, Region
 from ....models.datasets.reviews import REJECTED_PREFIX
 from ....models.inference.sliding_window import Size
 from ...geometry.polygons import without_holes
-from ...measure.thinning import thin
+from ...measure.skeleton import thin
 
 NEAR_PX = 12
 LEAST_CRACK_PX, LEAST_AREA_PX = 200, 400  # A smaller label may be found, but need not be.

@@ -134,13 +134,13 @@ def test_with_no_scale_the_report_puts_lost_concrete_first_and_leaves_out_doubt(
     survey(2025, found, gsd_mm=None)
     with engine.connect() as connection:
         content, _ = report_content(connection, 1, Settings(home=home))
-    assert [each["title"].split(":")[0] for each in content["defects"]] == [
+    assert [each.title.split(":")[0] for each in content.defects] == [
         "1. Exposed rebar",
         "2. Spalling",
         "3. Efflorescence",
         "4. Crack, severe",
     ]
-    assert "leave out 1 suspected defect" in content["summary"][-1]
+    assert "leave out 1 suspected defect" in content.summary[-1]
 
 
 def test_a_patch_head_s_crack_is_left_open_until_a_reviewer_grades_it(engine, survey, judge, home):
@@ -159,8 +159,8 @@ def test_a_patch_head_s_crack_is_left_open_until_a_reviewer_grades_it(engine, su
     assert "A patch head found it" in rough
     assert "not sure that it is a defect. It has no state or cost" in doubted
     with engine.connect() as connection:
-        (listed,) = report_content(connection, 1, settings)[0]["defects"]
-    assert listed["lines"][0] == "Element unknown. Not measured"
+        (listed,) = report_content(connection, 1, settings)[0].defects
+    assert listed.lines[0] == "Element unknown. Not measured"
 
     judge("NOT suspected", "state", "2")
     assert rows(engine, query) == [(2, 2, 2, None, None, None, None)]

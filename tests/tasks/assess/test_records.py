@@ -22,10 +22,11 @@ from support import (
 )
 
 from soffit.config.progress import Progress
-from soffit.tasks.assess.stage import update_records
+from soffit.tasks.assess.stage import assign_and_grade, stale_asset_groups, update_records
 from soffit.tasks.assign.surveys import group_dates
 from soffit.tasks.inventory.load import load_inventory, read_inventory
 from soffit.tasks.services.demo.files import write_photo
+from soffit.tasks.store.images import override_asset
 
 MAY = datetime.date(2026, 5, 1)
 
@@ -100,6 +101,27 @@ def test_imagery_is_assigned_when_its_inventory_comes_and_follows_a_correction(
     assert rows(engine, "SELECT asset_id FROM soffit.defects") == [("B",)]
     assert (loaded.added, loaded.updated) == (0, 2)
     assert inventory(A=point(900)).unchanged == 1
+
+
+def test_assets_that_trade_a_finding_are_assessed_together_and_others_alone(engine, folder):
+    for name, columns in (("A", [100]), ("B", [100, 200]), ("C", [300]), ("moves", [150, 350])):
+        save(folder / name / "a.png", plain(500, 400, upright_lines(*columns)))
+        take_folder(engine, folder / name, asset_id=name.replace("moves", "C"), gsd_mm=1, date=MAY)
+    counts = "SELECT asset_id, defect_count FROM soffit.worklist ORDER BY asset_id"
+    assert rows(engine, counts) == [("A", 1), ("B", 2), ("C", 3)]
+
+    with engine.begin() as connection:
+        override_asset(connection, "A", str(folder / "moves"), every=True)
+        override_asset(connection, "B", str(folder / "B"), every=True)
+        assign_and_grade(connection, RULES, Progress())
+    # Until each is assessed, as after a kill here, its last record stands.
+    assert rows(engine, counts) == [("A", 1), ("B", 2), ("C", 3)]
+    with engine.connect() as connection:
+        groups = stale_asset_groups(connection)
+    assert [list(group.values()) for group in groups] == [["A", "C"], ["B"]]
+
+    take_folder(engine, folder / "A")
+    assert rows(engine, counts) == [("A", 3), ("B", 2), ("C", 1)]
 
 
 def test_between_close_neighbours_nothing_is_guessed_until_the_user_says(engine, folder, inventory):

@@ -10,15 +10,17 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from ..config.errors import BadInputError
-from ..schemas.tables import sessions, users
+from ...config.errors import BadInputError
+from ...schemas.tables import sessions, users
 
 SESSION = datetime.timedelta(days=7)
-_LEAST_PASSWORD = 10
+_MIN_PASSWORD = 10
 
 
 @dataclass(frozen=True)
 class User:
+    """Someone who may sign in, as a viewer or a reviewer."""
+
     name: str
     role: str
 
@@ -28,21 +30,23 @@ def _hashed(password: str, salt: bytes) -> bytes:
 
 
 def set_user(connection: sa.Connection, name: str, role: str, password: str) -> None:
-    """A new password or role signs the user out everywhere."""
+    """Add a user, or set a new password and role, which signs the user out everywhere."""
     if not re.fullmatch(r"[^:\x00-\x1f]{1,80}", name):
         raise BadInputError("A name is up to 80 characters, with no colon")
-    if len(password) < _LEAST_PASSWORD:
-        raise BadInputError(f"A password needs {_LEAST_PASSWORD} characters or more")
+    if len(password) < _MIN_PASSWORD:
+        raise BadInputError(f"A password needs {_MIN_PASSWORD} characters or more")
     remove_user(connection, name)
     hashed = _hashed(password, secrets.token_bytes(16))
     connection.execute(insert(users).values(name=name, role=role, password=hashed))
 
 
 def remove_user(connection: sa.Connection, name: str) -> bool:
+    """Remove a user, and return whether there was one."""
     return bool(connection.execute(users.delete().where(users.c.name == name)).rowcount)
 
 
 def all_users(connection: sa.Connection) -> list[User]:
+    """List the users by name."""
     return [
         User(*row)
         for row in connection.execute(sa.select(*users.c["name", "role"]).order_by("name"))
@@ -50,7 +54,7 @@ def all_users(connection: sa.Connection) -> list[User]:
 
 
 def sign_in(connection: sa.Connection, name: str, password: str) -> str | None:
-    """A session's token. An unknown name takes as long as a wrong password."""
+    """Return a new session's token, or None. An unknown name takes as long as a wrong password."""
     row = connection.execute(sa.select(users).filter_by(name=name.replace("\0", ""))).first()
     stored = row.password if row else bytes(16)
     if not hmac.compare_digest(_hashed(password, stored[:16]), stored) or row is None:
@@ -64,12 +68,14 @@ def sign_in(connection: sa.Connection, name: str, password: str) -> str | None:
 
 
 def signed_in(connection: sa.Connection, token: str) -> User | None:
+    """Return the user of a session that has not ended."""
     live = (sessions.c.token == _digest(token)) & (sessions.c.ends_at > sa.func.now())
     row = connection.execute(sa.select(*users.c["name", "role"]).join(sessions).where(live)).first()
     return User(*row) if row else None
 
 
 def sign_out(connection: sa.Connection, token: str) -> None:
+    """End a session."""
     connection.execute(sessions.delete().where(sessions.c.token == _digest(token)))
 
 

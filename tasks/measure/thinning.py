@@ -1,3 +1,0 @@
-"""The former home of `thin`."""
-
-from .skeleton import thin as thin

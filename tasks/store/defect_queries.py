@@ -1,0 +1,182 @@
+"""Defects as the pages and the report show them. Each query stays quick with a million."""
+
+import datetime
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from shapely import MultiPolygon
+
+from ...config.errors import MissingError
+from ...schemas import bulk
+from ...schemas.records import DefectState, Sizes
+from ...schemas.styles import defect_colour
+from ...schemas.tables import assets, defects, findings, observations, reviews, surveys
+
+_IS_PAST = defects.c.gone_date.is_not(None) | defects.c.review.is_not_distinct_from("rejected")
+_FINDINGS = """SELECT id, date, uri, doubtful AND suspected FROM soffit.findings
+    WHERE defect_id = :key ORDER BY date DESC, id"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShownObservation(DefectState, Sizes):
+    """A defect in one survey, with what its best finding there says of it."""
+
+    date: datetime.date
+    date_assumed: bool
+    colour: int  # A key in `styles.COLOURS`.
+    best_finding: int
+    image: int
+    defect_class: str
+    score: float
+    added: bool
+    element: str | None
+    material: str | None
+    material_basis: str | None
+    method: str | None
+    error_m: float | None
+    lon: float | None
+    lat: float | None
+    on_map: bool
+    review_because: str | None
+    unsettled_because: str | None
+    fly_distance_m: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShownDefect(ShownObservation):
+    """A defect as it stands, with the names of its asset."""
+
+    id: int
+    asset: int
+    asset_id: str
+    name: str | None
+    first_date: datetime.date
+    gone_date: datetime.date | None
+    action: str | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A finding that shows a defect."""
+
+    id: int
+    date: datetime.date
+    uri: str | None
+    doubtful: bool
+
+
+@dataclass(frozen=True)
+class Review:
+    """One thing that a reviewer said of a defect."""
+
+    reviewer: str
+    at: datetime.datetime
+    action: str
+    value: str | None
+    note: str | None
+
+
+@dataclass(frozen=True)
+class DefectDetail:
+    """A defect with its observations, findings and reviews, each with the newest first."""
+
+    defect: ShownDefect
+    history: list[ShownObservation]
+    findings: list[Evidence]
+    reviews: list[Review]
+
+
+@dataclass(frozen=True)
+class MappedDefect:
+    """A defect's outline on the map, and its key in `styles.COLOURS`."""
+
+    id: int
+    colour: int
+    geom: MultiPolygon
+
+
+def _select(kind: type[ShownObservation], table: sa.Table, *more: sa.Table) -> bulk.Query:
+    """Select defects or observations, joined to their best findings and their surveys."""
+    outvoted = table.c.suspected & ~findings.c.suspected, "Most images of its place do not show it"
+    computed = {
+        "colour": defect_colour(f"{table.name}."),
+        "on_map": findings.c.geom.is_not(None),
+        "review_because": sa.case(outvoted, else_=findings.c.review_because),
+    }
+    query = bulk.select(kind, table, findings, surveys, *more, **computed)
+    query = query.join_from(table, findings, findings.c.id == table.c.best_finding)
+    return query.join(surveys, surveys.c.id == table.c.survey)
+
+
+_DEFECTS = _select(ShownDefect, defects, assets).join(assets, assets.c.id == defects.c.asset)
+
+
+def _read(connection: sa.Connection, chosen: sa.Select[int]) -> list[ShownDefect]:
+    """Return the defects whose ids a query gives, in its order. Only those are joined."""
+    keys = connection.scalars(chosen).all()
+    found = bulk.read(connection, ShownDefect, _DEFECTS.where(bulk.among(defects.c.id, keys)))
+    return sorted(found, key=lambda defect: keys.index(defect.id))
+
+
+def defects_of(
+    connection: sa.Connection, asset: int, skip: int, count: int, only_counted: bool = False
+) -> list[ShownDefect]:
+    """List an asset's defects that count, the most consequential first.
+
+    Unless `only_counted`, the suspected follow, and then the gone and the rejected.
+    """
+    query = sa.select(defects.c.id).filter_by(asset=asset)
+    if only_counted:
+        query = query.where(~_IS_PAST, ~defects.c.suspected)
+    order = _IS_PAST, defects.c.suspected, defects.c.consequence.desc(), defects.c.id
+    return _read(connection, query.order_by(*order).offset(skip).limit(count))
+
+
+def count_defects(connection: sa.Connection, asset: int) -> int:
+    """Count all of an asset's defects, whether they count or not."""
+    query = sa.select(sa.func.count()).where(defects.c.asset == asset)
+    return connection.execute(query).scalar_one()
+
+
+def review_queue(
+    connection: sa.Connection, count: int, asset: int | None, after: int | None = None
+) -> list[ShownDefect]:
+    """List the defects that await review, the most consequential first, from below `after`."""
+    query = sa.select(defects.c.id).filter_by(review=None, gone_date=None)
+    if asset:
+        query = query.filter_by(asset=asset)
+    if after:
+        last = sa.select(*defects.alias().c["consequence", "id"]).filter_by(id=after)
+        query = query.where(sa.tuple_(*defects.c["consequence", "id"]) < last.scalar_subquery())
+    order = defects.c.consequence.desc(), defects.c.id.desc()
+    return _read(connection, query.order_by(*order).limit(count))
+
+
+def shown_defect(connection: sa.Connection, key: int) -> ShownDefect:
+    """Return a defect as it stands."""
+    if not (found := bulk.read(connection, ShownDefect, _DEFECTS.where(defects.c.id == key))):
+        raise MissingError("There is no such defect: it may have joined another")
+    return found[0]
+
+
+def defect_detail(connection: sa.Connection, key: int) -> DefectDetail:
+    """Return a defect with all that is known of it."""
+    history = _select(ShownObservation, observations).where(observations.c.defect == key)
+    of_findings = sa.select(reviews.c.id).join(findings).where(findings.c.defect == key)
+    its_reviews = sa.select(reviews.c.id).filter_by(defect=key).union(of_findings)
+    said = bulk.select(Review, reviews).where(reviews.c.id.in_(its_reviews))
+    return DefectDetail(
+        shown_defect(connection, key),
+        bulk.read(connection, ShownObservation, history.order_by(surveys.c.date.desc())),
+        [Evidence(*row) for row in connection.execute(sa.text(_FINDINGS), {"key": key})],
+        bulk.read(connection, Review, said.order_by(reviews.c.id.desc())),
+    )
+
+
+def mapped_defects(connection: sa.Connection, asset: int, count: int) -> list[MappedDefect]:
+    """List an asset's present defects that have an outline on the map, the worst first."""
+    query = bulk.select(MappedDefect, defects, findings, colour=defect_colour("defects."))
+    query = query.join_from(defects, findings, findings.c.id == defects.c.best_finding)
+    query = query.where(defects.c.asset == asset, ~_IS_PAST, findings.c.geom.is_not(None))
+    query = query.order_by(defects.c.consequence.desc()).limit(count)
+    return bulk.read(connection, MappedDefect, query)
