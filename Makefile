@@ -3,13 +3,16 @@ BIN := .venv/bin
 READY := .venv/.ready
 PEERS := .venv-peers/.ready
 
-.PHONY: demo test lint bench bench-scale lock
+.PHONY: demo test test-quick lint bench bench-scale lock
 
 demo: $(READY)
 	$(BIN)/soffit demo
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-quick: $(READY)
+	$(BIN)/pytest --numprocesses 2 -m "not server and not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .

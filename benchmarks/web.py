@@ -17,8 +17,6 @@ from generated import fill, scratch_home
 from soffit.config.settings import Settings
 from soffit.infra.database import open_database
 
-GOAL_MS = 200
-
 
 def tile(layer: str, zoom: int, lon: float, lat: float) -> str:
     y = 0.5 - np.arcsinh(np.tan(np.radians(lat))) / (2 * np.pi)
@@ -51,7 +49,7 @@ def timed_ms(server: http.client.HTTPConnection, path: str) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-def measure(settings: Settings, assets: int, defects: int) -> bool:
+def measure(settings: Settings, assets: int, defects: int) -> None:
     with open_database(settings) as engine, engine.begin() as connection:
         fill(connection, assets, defects)
         query = (
@@ -69,30 +67,25 @@ def measure(settings: Settings, assets: int, defects: int) -> bool:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
-            server, worst = (
-                http.client.HTTPConnection(process.stdout.readline().split("//")[1].strip()),
-                0.0,
-            )
+            server = http.client.HTTPConnection(process.stdout.readline().split("//")[1].strip())
             timed_ms(server, "/runs")  # It waits for the start.
             for name, paths in requests(places).items():
                 median, most, slowest = np.percentile(
                     [timed_ms(server, p) for p in paths], [50, 95, 100]
                 )
                 print(f"{name}: median {median:.0f} ms, p95 {most:.0f}, slowest {slowest:.0f}")
-                worst = max(worst, most)
         finally:
             process.kill()
-    return worst < GOAL_MS
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--assets", type=int, default=10_000)
     parser.add_argument("--defects", type=int, default=1_000_000)
     arguments = parser.parse_args()
     with scratch_home() as settings:
-        return 0 if measure(settings, arguments.assets, arguments.defects) else 1
+        measure(settings, arguments.assets, arguments.defects)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -35,7 +35,16 @@ os.environ |= KEYS | {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
 }
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command compiles all of Soffit.
+os.environ["OMP_NUM_THREADS"] = "1"  # On busy cores, threads that wait for each other are slower.
 disable_telemetry()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"server", "minio", "soffit", "served"} & set(item.fixturenames):
+            item.add_marker("server")
+        if "cache" in item.fixturenames or item.path.parent.name == "e2e":
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,10 @@
 """Generated inputs, and ways to drive Soffit, that several test modules share."""
 
+import io
 import os
 import re
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import DEFAULT, patch
@@ -16,6 +17,7 @@ import sqlalchemy as sa
 import trimesh
 from servers import SOFFIT
 
+from soffit.cli.commands import run_command
 from soffit.config.grading import Rules
 from soffit.config.progress import Progress
 from soffit.config.settings import Settings
@@ -33,6 +35,7 @@ UTM = "EPSG:32615"
 EAST, NORTH = 500_000, 5_000_000
 GEOD = pyproj.Geod(ellps="WGS84")
 _COUNTED = re.compile(r"^(id|rank)$|(?<!asset)_id$")
+_WITH_PREFECT = {"run", "demo", "serve", "deploy", "worker"}
 RULES = Rules.of(Settings())
 to_degrees = pyproj.Transformer.from_crs(UTM, 4326, always_xy=True).transform
 
@@ -46,10 +49,20 @@ class Command:
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def __call__(self, *arguments, status=0, **variables):
-        command = [self.program, *map(str, arguments)]
-        result = subprocess.run(
-            command, env=self.environment(**variables), capture_output=True, text=True
-        )
+        """Run it in this process, unless it starts Prefect or a library reads a variable given."""
+        arguments, environment = list(map(str, arguments)), self.environment(**variables)
+        only_ours = all(name.startswith("SOFFIT_") for name in self.variables | variables)
+        if self.program == SOFFIT and only_ours and not _WITH_PREFECT & set(arguments):
+            with (
+                patch.dict(os.environ, environment, clear=True),
+                redirect_stdout(io.StringIO()) as out,
+                redirect_stderr(io.StringIO()) as err,
+            ):
+                code = run_command(arguments)
+            result = subprocess.CompletedProcess(arguments, code, out.getvalue(), err.getvalue())
+        else:
+            command = [self.program, *arguments]
+            result = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert result.returncode in ((0, 1) if status is None else (status,)), (
             result.stdout + result.stderr
         )

@@ -18,10 +18,10 @@ import soffit
 EXAMPLES = re.findall(
     r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text(), re.S
 )
-# The libraries add warning filters of their own at import, as they would without Soffit.
+# At import, some libraries add warning filters or draw a number, as they would without Soffit.
 BEFORE = """
 import gc, json, logging, os, random, signal, sys, threading, warnings
-import geopandas, numpy, PIL.Image, psutil, scipy.ndimage, sqlalchemy
+import geopandas, numpy, PIL.Image, psutil, rich.style, scipy.ndimage, sqlalchemy
 def state():
     loggers = [logging.getLogger(name) for name in ("", "soffit", "rasterio", "httpx")]
     return {

@@ -22,7 +22,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_SHARED = {"w": formatting, "colours": COLOURS, "labels": LABELS}
+_TEMPLATES.globals.update(w=formatting, colours=COLOURS, labels=LABELS)  # pyright: ignore
 CACHED = {"Cache-Control": "private, max-age=600"}
 
 
@@ -45,5 +45,5 @@ Key = Annotated[int, InPath(ge=0, lt=2**31)]
 def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
     """Render a template for the user who asked."""
     about = {"user": getattr(request.state, "user", None), "guarded": request.app.state.guarded}
-    text = _TEMPLATES.get_template(template).render(_SHARED | values | about, path=request.url.path)
+    text = _TEMPLATES.get_template(template).render(values | about, path=request.url.path)
     return HTMLResponse(text, status)

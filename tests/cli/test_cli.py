@@ -17,23 +17,23 @@ from soffit.cli.commands import run_command
 
 
 @pytest.fixture
-def soffit(home, cache, monkeypatch, capsys):
+def call(home, monkeypatch, capsys):
     """Call a command in this process, check its exit status, and return what it printed."""
     monkeypatch.setenv("SOFFIT_HOME", str(home))
 
-    def call(*arguments, status=0):
+    def run(*arguments, status=0):
         assert run_command(list(map(str, arguments))) == status
         return capsys.readouterr()
 
-    return call
+    return run
 
 
-def test_predict_writes_coco_and_pictures_with_no_database(soffit, home, tmp_path):
+def test_predict_writes_coco_and_pictures_with_no_database(call, cache, home, tmp_path):
     save(tmp_path / "in/north/a.jpg", concrete(1400, 900, [((100, 450), (1300, 450))]))
     save(tmp_path / "in/south/a.jpg", concrete(500, 400))
     (tmp_path / "in/empty.png").touch()
     out = tmp_path / "in/out"
-    soffit("predict", tmp_path / "in", "--out", out, "--gsd-mm", "0.5", "--overlays", status=1)
+    call("predict", tmp_path / "in", "--out", out, "--gsd-mm", "0.5", "--overlays", status=1)
 
     coco = json.loads((out / "findings.json").read_text())
     assert [(i["file_name"], i["width"]) for i in coco["images"]] == [
@@ -55,7 +55,7 @@ def test_predict_writes_coco_and_pictures_with_no_database(soffit, home, tmp_pat
     assert cv2.imread(str(out / "overlays/north/a.jpg.jpg")).shape == (900, 1400, 3)
     assert not home.exists()
 
-    soffit("predict", tmp_path / "in/north/a.jpg", "--out", out)
+    call("predict", tmp_path / "in/north/a.jpg", "--out", out)
     (crack,) = json.loads((out / "findings.json").read_text())["annotations"]
     assert [crack[name] for name in ("width_mm", "max_width_mm", "length_m")] == [None] * 3
     assert crack["severity"] in ("light", "medium", "severe")
@@ -91,37 +91,37 @@ def test_predict_writes_coco_and_pictures_with_no_database(soffit, home, tmp_pat
         (["dataset", "set", "--out", "unused", "--rename", "a=b", "c"], "'c' is not of the form"),
     ],
 )
-def test_wrong_usage_gets_one_line_and_starts_nothing(arguments, expected, soffit, home):
-    (line,) = soffit(*arguments, status=2).err.splitlines()
+def test_wrong_usage_gets_one_line_and_starts_nothing(arguments, expected, call, home):
+    (line,) = call(*arguments, status=2).err.splitlines()
     assert line.startswith("soffit: ")
     assert expected in line
     assert not home.exists()
 
 
 @pytest.mark.parametrize("order", ["{} db stop", "db {} stop", "db stop {}"])
-def test_home_and_config_may_stand_anywhere(order, soffit, tmp_path, monkeypatch):
+def test_home_and_config_may_stand_anywhere(order, call, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SOFFIT_HOME")
     (tmp_path / "a.toml").write_text('home = "written"')
-    assert str(tmp_path / "flag") in soffit(*order.format("--home flag").split()).out
-    assert str(tmp_path / "written") in soffit(*order.format("--config=a.toml").split()).out
+    assert str(tmp_path / "flag") in call(*order.format("--home flag").split()).out
+    assert str(tmp_path / "written") in call(*order.format("--config=a.toml").split()).out
 
 
-def test_negative_numbers_are_values_and_not_options(soffit, tmp_path):
+def test_negative_numbers_are_values_and_not_options(call, tmp_path):
     photo = save(tmp_path / "a.jpg", concrete(64, 48))
-    located = soffit("locate", photo, "-0.5", "-.25", "--height-m", "-3", "--gsd-mm=2", "--json")
+    located = call("locate", photo, "-0.5", "-.25", "--height-m", "-3", "--gsd-mm=2", "--json")
     assert json.loads(located.out)["gsd_mm"] == 2
 
 
-def test_a_command_leaves_the_process_as_it_was(soffit):
+def test_a_command_leaves_the_process_as_it_was(call):
     def state():
         logger = logging.getLogger("soffit")
         logs = (logger.level, logger.propagate, list(logger.handlers))
         return logs, gc.get_threshold(), sys.stdout.errors, dict(os.environ)
 
     before = state()
-    soffit("models")
-    soffit("run", "", status=2)
+    call("models")
+    call("run", "", status=2)
     assert state() == before
 
 

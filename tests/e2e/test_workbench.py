@@ -44,17 +44,6 @@ def deck():
     return mossy(concrete(1100, 900, [((100, 750), (1000, 780))]), MOSS.bounds)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def one_thread():
-    """Train on one thread. On busy cores, threads that wait for each other take far longer."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OMP_NUM_THREADS", "1")  # For commands that run in their own process.
-        yield
-    torch.set_num_threads(before)
-
-
 @pytest.fixture(scope="module")
 def patches(tmp_path_factory):
     return moss_patches(tmp_path_factory.mktemp("moss") / "<set>")

@@ -122,6 +122,7 @@ def test_numpy_floats_are_stored_with_no_global_adapter(engine):
     assert not any(issubclass(kind, np.generic) for kind, _ in psycopg2.extensions.adapters)
 
 
+@pytest.mark.server
 def test_a_notebook_starts_the_database_and_keeps_its_umask(open_folder, downloads):
     settings = Settings(home=open_folder / "new/home", cache_dir=downloads)
 

@@ -195,6 +195,7 @@ def test_the_shipped_bundle_never_saw_a_test_only_set():
     assert not {"field_cracks", "uav_cracks", "bridge_frames"} & set(RECIPE.sets)
 
 
+@pytest.mark.slow
 def test_scanning_and_training_import_nothing_of_maps_or_databases():
     script = "import sys, soffit.models.training.__main__; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

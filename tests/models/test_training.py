@@ -28,15 +28,6 @@ from soffit.models.training.trainer import Schedule, TrainingTask, fit
 RECIPE = read_recipe("default")
 
 
-@pytest.fixture
-def one_thread():
-    """Train on one thread. On busy cores, threads that wait for each other take far longer."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
 def make_batch(step):
     return torch.randn(16, 3, generator=torch.Generator().manual_seed(step))
 
@@ -79,7 +70,9 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(optimiser, tmp_path):
     assert resumed.losses(make_batch(0))["error"] < 0.05
 
 
-def test_training_leaves_the_process_as_it_found_it(tmp_path):
+def test_training_leaves_the_process_as_it_found_it(tmp_path, request):
+    torch.set_num_threads(2)
+    request.addfinalizer(lambda: torch.set_num_threads(1))
     task = sum_task()
     random_state = torch.get_rng_state()
     with pytest.raises(KeyboardInterrupt):
@@ -104,7 +97,7 @@ def test_early_stopping_gives_back_the_best_weights(tmp_path):
     assert torch.equal(task.model[0].weight, seen[1])
 
 
-def test_a_budget_trains_the_last_layers_and_leaves_the_rest_untouched(one_thread, tmp_path):
+def test_a_budget_trains_the_last_layers_and_leaves_the_rest_untouched(tmp_path):
     base, recipe = open_bundle(), Classifier(budget=150_000, epochs=1, batch=8)
     dataset = open_dataset(moss_patches(tmp_path / "set"))
     trained = train_classifier(recipe, dataset, base, "moss", tmp_path, Progress())
@@ -115,7 +108,8 @@ def test_a_budget_trains_the_last_layers_and_leaves_the_rest_untouched(one_threa
     assert changed == names[-len(changed) :]
 
 
-def test_another_trunk_learns_from_scratch(one_thread, tmp_path):
+@pytest.mark.slow
+def test_another_trunk_learns_from_scratch(tmp_path):
     recipe = Classifier(
         "test_efficientnet_gn", "linear", scratch=True, augment=(), epochs=8, batch=8, patience=0
     )
@@ -178,7 +172,8 @@ def test_the_teacher_turns_a_box_into_an_outline_and_never_overrules_a_label():
     assert marks.tolist() == [[labels.PRESENT, labels.LIKELY_ABSENT, labels.ABSENT, labels.PRESENT]]
 
 
-def test_a_whole_bundle_learns_masks_from_a_recipe(one_thread, tmp_path):
+@pytest.mark.slow
+def test_a_whole_bundle_learns_masks_from_a_recipe(tmp_path):
     folder = tmp_path / "deck_cracks"
     for split in ("train", "val"):
         for number in range(4):

@@ -135,6 +135,7 @@ def without_tar(dark):
     return dark
 
 
+@pytest.mark.slow
 def test_an_owners_masks_fine_tune_the_crack_head_and_leave_its_trunk(tmp_path):
     folder, base = masked_set(tmp_path / "set", 4, without_tar), open_bundle()
     tuned = save_bundle(

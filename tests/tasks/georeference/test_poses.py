@@ -50,7 +50,8 @@ def truth(tuniu, method):
 
 def locations(folder, rows, **options):
     return [
-        (at(folder / r["image"], float(r["col"]), float(r["row"]), **options).spot, r) for r in rows
+        (at(folder / r["image"], float(r["col"]), float(r["row"]), **options).location, r)
+        for r in rows
     ]
 
 
@@ -164,7 +165,7 @@ def test_pix4ds_poses_agree_with_its_own_projection_matrix(data, tmp_path):
         368109 + x, 3956043 + y
     )
     image = save(folder / name, plain(1368, 912))
-    location = at(image, *(pixel[:2] / 4 - 0.5), height_m=96).spot
+    location = at(image, *(pixel[:2] / 4 - 0.5), height_m=96).location
     assert metres_apart(location.position.coords[0], expected) < 0.01
     (folder / "pix4d.origin_offset.xyz").unlink()
     assert "offset.xyz is not beside it" in at(image, 0, 0).remarks[0]
@@ -172,8 +173,10 @@ def test_pix4ds_poses_agree_with_its_own_projection_matrix(data, tmp_path):
 
 def test_shots_put_right_a_yaw_that_the_tags_have_backwards(data):
     image, odm = data / "survey/brighton/images/DJI_0024.JPG", data / "survey/brighton_odm"
-    tagged = at(image, 499, 449).spot
-    solved = at(image, 3500, 1800, odm / "odm_report/shots.geojson", odm / "odm_dem/dsm.tif").spot
+    tagged = at(image, 499, 449).location
+    solved = at(
+        image, 3500, 1800, odm / "odm_report/shots.geojson", odm / "odm_dem/dsm.tif"
+    ).location
     assert solved.method == "poses_dsm"
     assert metres_apart(solved.position.coords[0], tagged.position.coords[0]) < 5  # Of 60.
 
@@ -183,8 +186,8 @@ def test_a_pose_with_no_calibration_of_its_own_gives_the_cameras_position(data):
     camera = pyproj.Transformer.from_crs(32632, 4326, always_xy=True).transform(
         565739.94, 4963301.5
     )
-    assert located.spot.method == "camera_position"
-    assert metres_apart(located.spot.position.coords[0], camera) < 0.01
+    assert located.location.method == "camera_position"
+    assert metres_apart(located.location.position.coords[0], camera) < 0.01
     assert "no usable focal length or calibration" in located.remarks[0]
 
 
@@ -192,7 +195,7 @@ def test_a_pose_with_no_calibration_of_its_own_gives_the_cameras_position(data):
 def test_a_dsm_in_another_datum_is_noticed_and_moves_nothing(shift_m, data, tmp_path):
     image = shutil.copyfile(data / "survey/brighton/images/DJI_0018.JPG", tmp_path / "a.jpg")
     source = data / "survey/brighton_odm/odm_dem/dsm.tif"
-    right, flat = at(image, 3500, 1800, surface=source).spot, at(image, 3500, 1800).spot
+    right, flat = at(image, 3500, 1800, surface=source).location, at(image, 3500, 1800).location
     with (
         rasterio.open(source) as dsm,
         rasterio.open(tmp_path / "dsm.tif", "w", **dsm.profile) as out,
@@ -200,11 +203,12 @@ def test_a_dsm_in_another_datum_is_noticed_and_moves_nothing(shift_m, data, tmp_
         out.write((dsm.read(masked=True) + shift_m).filled(dsm.nodata))
 
     located = at(image, 3500, 1800)
-    assert (right.method, located.spot.position) == ("tags_dsm", flat.position)
+    assert (right.method, located.location.position) == ("tags_dsm", flat.position)
     assert f"20 m {'above' if shift_m > 0 else 'below'}" in located.remarks[0]
     (tmp_path / "survey.toml").write_text(f"dsm_offset_m = {-shift_m}")
     assert (
-        metres_apart(at(image, 3500, 1800).spot.position.coords[0], right.position.coords[0]) < 0.01
+        metres_apart(at(image, 3500, 1800).location.position.coords[0], right.position.coords[0])
+        < 0.01
     )
 
 
@@ -229,7 +233,7 @@ def test_a_pose_file_of_another_place_is_not_used(tuniu, alone):
     text = (tuniu / "odm_lla_rpy.csv").read_text().replace("24.680", "24.690")
     (alone / "poses.csv").write_text(text)
     located = at(alone / "100_0005_0018.tif", 0, 0)
-    assert (located.used, located.spot.method) == ([], "tags_take_off_plane")
+    assert (located.used, located.location.method) == ([], "tags_take_off_plane")
     with pytest.raises(BadInputError, match="another place"):
         at(alone / "100_0005_0018.tif", 0, 0, poses=alone / "poses.csv")
 
@@ -239,7 +243,9 @@ def test_a_mesh_gives_a_pier_and_a_soffit_their_places_in_three_dimensions(form,
     write_pier(tmp_path, form)
     for name in ("pier", "soffit"):
         save(tmp_path / f"{name}.png", plain(1000, 800))
-    pier, soffit = (at(tmp_path / f"{name}.png", 699.5, 299.5).spot for name in ("pier", "soffit"))
+    pier, soffit = (
+        at(tmp_path / f"{name}.png", 699.5, 299.5).location for name in ("pier", "soffit")
+    )
     assert metres_apart(pier.position.coords[0], to_degrees(EAST + 0.8, NORTH + 4)) < 0.005
     assert (pier.method, pier.height_m, pier.scale.gsd_mm) == (
         "poses_mesh",
@@ -270,7 +276,7 @@ def test_a_dsm_in_feet_gives_metres(tmp_path):
     ) as out:
         out.write(np.full((1, 100, 100), 100 / 0.3048))
     shutil.rmtree(tmp_path / "other")
-    location = at(save(tmp_path / "a.png", plain(1000, 800)), 599.5, 399.5).spot
+    location = at(save(tmp_path / "a.png", plain(1000, 800)), 599.5, 399.5).location
     assert location.height_m == pytest.approx(100, abs=0.01)
     assert metres_apart(location.position.coords[0], to_degrees(EAST + 3, NORTH)) < 0.01
 
