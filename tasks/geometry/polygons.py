@@ -17,12 +17,14 @@ def linked_groups(count: int, pairs: np.ndarray) -> list[np.ndarray]:
     """Group the indices below `count` into the connected components of the (2, n) `pairs`."""
     if not pairs.size:
         return list(np.arange(count)[:, None])
-    # Imported late, since it takes a tenth of a second and most commands never get here.
-    from scipy.sparse import coo_array, csgraph
-
-    graph = coo_array((np.ones(pairs.shape[1]), pairs.astype(np.intp)), (count, count))
-    _, labels = csgraph.connected_components(graph, directed=False)
-    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+    # SciPy's `connected_components` takes 0.2 s to import, a tenth of a small `predict`.
+    labels = np.arange(count)  # Each points to a lower index of its group, or to itself.
+    while ((ends := labels[pairs.astype(np.intp)])[0] != ends[1]).any():
+        np.minimum.at(labels, ends.max(axis=0), ends.min(axis=0))
+        while (labels[labels] != labels).any():
+            labels = labels[labels]
+    _, sizes = np.unique(labels, return_counts=True)
+    return np.split(np.argsort(labels, kind="stable"), sizes.cumsum()[:-1])
 
 
 def near_pairs(geometries: Sequence[Geometry] | np.ndarray, distance: float) -> np.ndarray:

@@ -1,12 +1,17 @@
 """Records in words, the same in the terminal, the pages and the report."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ...config.text import plural
 from ...config.text import unit_symbol as unit
 from ...schemas.records import Condition, DefectState, ElementQuantities, Sizes, SurveyRecord, Work
-from ..store.alerts import SevereDefect
-from ..store.defect_queries import ShownObservation
+
+if TYPE_CHECKING:  # `soffit predict` loads no database library.
+    from ..store.alerts import SevereDefect
+    from ..store.defect_queries import ShownObservation
 
 _METHODS = {
     "georeferenced": "Orthomosaic",

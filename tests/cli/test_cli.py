@@ -160,3 +160,9 @@ print(*sys.modules)
     assert {word for word in printed.split() if word.startswith(("--no-", "--empty-"))} == {
         "--no-serve"
     }
+
+
+def test_predict_loads_no_library_that_only_a_run_needs():
+    script = "import sys, soffit.tasks.services.predict; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split()
+    assert not {"pandas", "prefect", "scipy", "sqlalchemy", "torch"} & set(loaded)
