@@ -4,6 +4,7 @@ import io
 import os
 import re
 import subprocess
+import threading
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -49,10 +50,11 @@ class Command:
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def __call__(self, *arguments, status=0, **variables):
-        """Run it in this process, unless it starts Prefect or a library reads a variable given."""
+        """Run it in this process, unless it needs its own Prefect, environment or output."""
         arguments, environment = list(map(str, arguments)), self.environment(**variables)
         only_ours = all(name.startswith("SOFFIT_") for name in self.variables | variables)
-        if self.program == SOFFIT and only_ours and not _WITH_PREFECT & set(arguments):
+        alone = threading.current_thread() is threading.main_thread()
+        if self.program == SOFFIT and only_ours and alone and not _WITH_PREFECT & set(arguments):
             with (
                 patch.dict(os.environ, environment, clear=True),
                 redirect_stdout(io.StringIO()) as out,
