@@ -32,6 +32,7 @@ from soffit.schemas.values import (
     Overrides,
     SourceFile,
 )
+from soffit.tasks.assess.rules import load_rules
 from soffit.tasks.assess.stage import update_records
 from soffit.tasks.geometry.polygons import as_multipolygon
 from soffit.tasks.georeference.stage import georeference_images
@@ -97,11 +98,11 @@ def main() -> None:
             try:
                 with open_database(settings) as engine:
                     fill(engine, Path(folder), "A", count)
-                    first = timed_publish(engine, Rules.of(settings))
+                    first = timed_publish(engine, load_rules(settings))
                     with engine.begin() as connection:
                         connection.execute(assets.update().values(stale=True))
                         merged = connection.scalar(sa.select(sa.func.count(defects.c.id)))
-                    again = timed_publish(engine, Rules.of(settings))
+                    again = timed_publish(engine, load_rules(settings))
             finally:
                 EmbeddedPostgres(settings).stop()
         print(

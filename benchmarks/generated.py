@@ -48,10 +48,10 @@ SELECT n, id, id, n, 'crack', 0.5 + r / 2, '', 8,
             ELSE 1 + n::bigint * (:assets - 1) / :defects END) t;
 INSERT INTO defects (id, asset, survey, best_finding, state, possible_state, change, consequence,
     finding_count, length_m, area_m2, quantity, severity, severity_basis, worsened, suspected,
-    first_date, action, cost)
+    first_date, action, cost, queued)
 SELECT id, asset, asset, id, 1 + id % 3, 3, 'new', random() * 100,
     1, length_m, area_m2, length_m / 0.3048, 'medium', 'width', false, false,
-    now(), 'Seal cracks', 40 * length_m FROM findings;
+    now(), 'Seal cracks', 40 * length_m, true FROM findings;
 ANALYZE
 """
 

@@ -52,3 +52,41 @@ def five_views(rgb: np.ndarray, rng: Generator) -> Iterator[np.ndarray]:
     """Yield views of a picture's corners and its middle, each 65% of it across."""
     for x, y in [(0, 0), (0.35, 0), (0, 0.35), (0.35, 0.35), (0.17, 0.17)]:
         yield warped(rgb, rng, np.tile(rgb.shape[1::-1], 2) * (x, y, x + 0.65, y + 0.65))
+
+
+def reshot(rgb: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return a picture as from another viewpoint, light and focus, and the homography to that."""
+    size = np.array(rgb.shape[1::-1])
+    corners = np.float32([(0, 0), (1, 0), (1, 1), (0, 1)] * size)
+    turn = cv2.getRotationMatrix2D(size / 2, rng.uniform(-6, 6), rng.uniform(0.9, 1.12))
+    moved = cv2.transform(corners[None], turn)[0] + rng.uniform(-0.04, 0.04, (4, 2)) * size
+    matrix = cv2.getPerspectiveTransform(corners, np.float32(moved))
+    # What the first photo did not show is plain, so that it holds no copy of a defect.
+    plain = rgb.mean(axis=(0, 1)).tolist()
+    view = cv2.warpPerspective(rgb, matrix, size, None, cv2.INTER_CUBIC, cv2.BORDER_CONSTANT, plain)
+    shade = cv2.resize(
+        np.float32(rng.uniform(0.65, 1.1, (4, 5))), size, interpolation=cv2.INTER_CUBIC
+    )
+    tones = (
+        255 * (np.arange(256) / 255)[:, None] ** rng.uniform(0.75, 1.3) * rng.uniform(0.93, 1.07, 3)
+    )
+    lit = cv2.LUT(view, np.float32(tones[:, None])) * shade[..., None]
+    lit = cv2.GaussianBlur(lit, (0, 0), rng.uniform(0.4, 1.5))
+    lit += rng.uniform(1, 3) * rng.standard_normal((*lit.shape[:2], 1), np.float32)
+    return cv2.convertScaleAbs(np.maximum(lit, 0)), matrix
+
+
+def with_crack(rgb: np.ndarray, path: np.ndarray, width_px: float, darkness: float) -> np.ndarray:
+    """Return a copy of a picture with a crack drawn along (x, y) points, if there are any."""
+    rgb = rgb.copy()
+    if len(path):
+        low, high = (
+            np.maximum(path.min(axis=0) - 20, 0).astype(int),
+            path.max(axis=0).astype(int) + 20,
+        )
+        part = rgb[low[1] : high[1], low[0] : high[0]]
+        fine = np.zeros(np.multiply(part.shape[:2], 4), np.uint8)
+        cv2.polylines(fine, [np.int32(4 * (path - low))], False, 255, round(4 * width_px))
+        cover = cv2.resize(np.float32(fine) / 255, part.shape[1::-1], interpolation=cv2.INTER_AREA)
+        part[:] = part * (1 - darkness * cv2.GaussianBlur(cover, (0, 0), 0.7))[..., None]
+    return rgb

@@ -27,11 +27,12 @@ from .site import Site
 from .status import status
 from .terminal import show_notices
 from .train import train
+from .withdraw import reinstate, withdraw
 from .worker import worker
 from .worklist import worklist
 
 _COMMANDS = {
-    "Inspect": (demo, run, predict, locate, inventory.app, assign, assess),
+    "Inspect": (demo, run, predict, locate, inventory.app, assign, assess, withdraw, reinstate),
     "See the results": (status, worklist, report, export, serve),
     "Operate": (database.app, users.app, deploy, worker),
     "Train and score models": (dataset, train, evaluate, compare, models.app),

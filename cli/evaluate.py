@@ -45,8 +45,8 @@ def evaluate(
         rename: Rename classes, in the labels and in the findings.
         material: The material that cracks are graded for, such as reinforced.
     """
-    from ..config.grading import load_profile
     from ..models.inference.runtime import open_runtime
+    from ..tasks.assess.rules import checked_profile
     from ..tasks.inventory.materials import material_named
     from ..tasks.workbench.evaluation import report, wording
     from ..tasks.workbench.evaluation.evaluator import Evaluator
@@ -69,7 +69,7 @@ def evaluate(
     reading = Reading(split, new_class_names(rename), sound)
     elements = model.manifest.role_classes("elements")
     images = open_set(dataset, model.manifest.defect_classes, reading, elements)
-    profile = load_profile(settings.profile)
+    profile = checked_profile(settings)
     with show_progress("Loading the model") as progress:
         runtime = open_runtime(
             model, settings.device, settings.cache, settings.cores, settings.exact

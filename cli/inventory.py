@@ -44,10 +44,11 @@ def import_elements(
         file: A table, a map layer, or a postgresql:// URL.
         element_column: The column of elements.
     """
-    from ..config.grading import Rules
+    from ..tasks.assess.rules import load_rules
     from ..tasks.assess.stage import update_records
     from ..tasks.inventory.elements import load_elements, read_element_xml, read_outlines
     from ..tasks.inventory.table import Hints
+    from ..tasks.publish.run_summary import unassessed_lines
     from ..tasks.services.inventory_import import SEE_FLAGS
 
     settings = site.settings()
@@ -58,8 +59,9 @@ def import_elements(
     with transaction(settings) as (connection, progress):
         progress.stage("Loading elements")
         created = load_elements(connection, elements)
-        update_records(connection, Rules.of(settings), progress)
+        _, failed = update_records(connection, load_rules(settings), progress)
     assets = {element.asset_id for element in elements}
     say(f"Elements: {len(elements):,}, of {plural(len(assets), 'asset')}")
     heading = f"Created {plural(len(created), 'asset')} that the inventory lacks:"
     say_list(heading, created, SEE_FLAGS)
+    say_all(unassessed_lines(failed))

@@ -63,7 +63,7 @@ def run(
         summary = run_source(settings, source, options, progress, to_import)
     say_all(summary.lines(width()))
     say_where(settings)
-    return 1 if summary.failures else 0
+    return 1 if summary.failures or summary.unassessed else 0
 
 
 def say_where(settings: "Settings") -> None:

@@ -2,7 +2,7 @@
 
 import json
 
-from ..config.text import counts_text
+from ..config.text import counts_text, plural
 from .options import AsJson
 from .site import Site, transaction
 from .terminal import say, say_all, table
@@ -10,20 +10,24 @@ from .terminal import say, say_all, table
 
 def status(*, as_json: AsJson = False, site: Site) -> None:
     """Show runs, outcomes and failures."""
-    from ..tasks.publish.run_summary import failure_lines, unassigned_lines
-    from ..tasks.store import run_queries
+    from ..tasks.publish.run_summary import failure_lines, unassessed_lines, unassigned_lines
+    from ..tasks.store import assessments, run_queries, withdrawals
 
     with transaction(site.settings()) as (connection, _):
         runs = run_queries.recent_runs(connection)
         outcomes = run_queries.outcomes(connection)
         failures = run_queries.failures(connection)
         unassigned = run_queries.unassigned(connection)
+        unassessed = assessments.unassessed(connection)
+        withdrawn = withdrawals.count_withdrawn(connection)
     if as_json:
         report = {
             "runs": [vars(run) | {"state": run.state} for run in runs],
             "outcomes": outcomes,
             "failures": [vars(each) for each in failures],
             "unassigned": [vars(each) for each in unassigned],
+            "unassessed": [vars(each) for each in unassessed],
+            "withdrawn": withdrawn,
         }
         print(json.dumps(report, indent=2, default=lambda moment: moment.isoformat()))
     elif not runs:
@@ -39,3 +43,6 @@ def status(*, as_json: AsJson = False, site: Site) -> None:
         say(f"All files: {counts_text(outcomes)}")
         say_all(failure_lines(failures))
         say_all(unassigned_lines(unassigned))
+        say_all(unassessed_lines(unassessed))
+        if withdrawn:
+            say(f"{plural(withdrawn, 'image')} withdrawn: see `soffit reinstate --help`")

@@ -56,10 +56,10 @@ def say_worklist(plans: list["RankedPlan"]) -> None:
 
 def warn_of_other_rules(connection: "sa.Connection", settings: "Settings") -> None:
     """Tell the user if stored records follow another profile or cost table than the settings."""
-    from ..config.grading import Rules
+    from ..tasks.assess.rules import load_rules
     from ..tasks.store import asset_queries
 
-    if asset_queries.assessed_otherwise(connection, Rules.of(settings).label):
+    if asset_queries.assessed_otherwise(connection, load_rules(settings).label):
         log.info(
             "These records follow another profile or cost table: `soffit assess` applies yours"
         )

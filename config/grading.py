@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, PositiveFloat
 
-from .costs import Costs, load_costs
+from .costs import Costs
 from .settings import Settings
 from .toml_model import TomlModel
 
@@ -77,14 +77,12 @@ class Rules:
 
     profile: Profile
     costs: Costs
-    survey_days: int
-    cores: int | None = None  # For matching images. It changes no record.
+    settings: Settings  # Only `survey_days` changes a record. The rest say how to reach pixels.
 
-    @classmethod
-    def of(cls, settings: Settings) -> "Rules":
-        """Read the profile and the cost table that the settings name."""
-        profile, costs = load_profile(settings.profile), load_costs(settings.costs)
-        return cls(profile, costs, settings.survey_days, settings.cores)
+    @property
+    def survey_days(self) -> int:
+        """The most days that one survey spans."""
+        return self.settings.survey_days
 
     @property
     def label(self) -> str:

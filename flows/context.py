@@ -16,6 +16,7 @@ from ..infra.database import open_database
 from ..infra.scratch import scratch_folder
 from ..models.bundles.bundle import Bundle
 from ..models.bundles.registry import ModelRegistry
+from ..tasks.assess.rules import load_rules
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def current_context() -> RunContext:
 def open_context(settings: Settings, progress: Progress | None = None) -> Iterator[RunContext]:
     """Open the bundle, the rules, the database and scratch space, as the current context."""
     progress = progress or Progress()
-    bundle, rules = ModelRegistry(settings.home).to_scan_with(settings.bundle), Rules.of(settings)
+    bundle, rules = ModelRegistry(settings.home).to_scan_with(settings.bundle), load_rules(settings)
     progress.stage("Opening the database")
     with open_database(settings) as engine, scratch_folder(settings.home) as scratch:
         _open.append(RunContext(settings, engine, bundle, rules, scratch, progress))

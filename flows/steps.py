@@ -14,15 +14,21 @@ from prefect.runtime import flow_run
 from prefect.states import Crashed
 
 from ..config.errors import describe
-from ..config.progress import Progress
 from ..config.text import printable
 from ..infra.storage import Source, open_source
 from ..infra.worker_process import run_in_subprocess
 from ..schemas.values import RunOptions
-from ..tasks.assess.stage import assess_assets, assign_and_grade, stale_asset_groups
+from ..tasks.assess.stage import (
+    AssessmentError,
+    assess_assets,
+    assign_and_grade,
+    isolated,
+    stale_asset_groups,
+)
 from ..tasks.georeference.ancillary.identify import may_be_ancillary
 from ..tasks.georeference.stage import georeference_images
 from ..tasks.ingest.ledger import Listing, ingest_source
+from ..tasks.ingest.moves import follow_moves
 from ..tasks.merge.stage import match_images
 from ..tasks.publish.run_summary import RunSummary
 from ..tasks.review.transfer import retire_replaced_images
@@ -102,8 +108,10 @@ def scan(inspection: Inspection, listing: Listing) -> None:
 
 @_stage("georeference")
 def georeference(inspection: Inspection, listing: Listing) -> None:
-    """Place new images, and those whose options or pose files changed."""
+    """Place new images, and those whose options, pose files or folder changed."""
     context, source = inspection.context, inspection.source
+    open_at = partial(open_source, settings=context.settings)
+    follow_moves(context.engine, source.uri, inspection.run.id, open_at)
     with context.engine.begin() as connection:
         retire_replaced_images(connection, source.uri)
     inspection.created_assets += georeference_images(
@@ -114,6 +122,7 @@ def georeference(inspection: Inspection, listing: Listing) -> None:
         context.scratch,
         context.progress,
         partial(run_in_subprocess, context.settings.hang_s),
+        inspection.options.overrides,
     )
 
 
@@ -132,24 +141,33 @@ def merge(inspection: Inspection) -> None:
     context = inspection.context
     with context.engine.connect() as connection:
         for asset in assets_to_match(connection):
-            match_images(connection, asset, context.rules, context.progress)
+            # One that fails here is tried again, and reported, when it is assessed.
+            with suppress(AssessmentError), isolated(connection, [asset]):
+                match_images(connection, asset, context.rules, context.progress)
             connection.commit()
 
 
 def assess(inspection: Inspection, groups: list[AssetGroup]) -> None:
-    """Assess each asset. Those that a finding has moved between share one task."""
+    """Assess each asset, whatever becomes of the others. Any that traded a finding share one."""
     progress = inspection.context.progress
     progress.stage("Assessing assets", sum(map(len, groups)))
     for group in groups:
-        _assess(inspection, list(group), printable(", ".join(group.values())))
+        with suppress(AssessmentError):
+            _assess(inspection, list(group), printable(", ".join(group.values())))
         progress.advance(len(group))
 
 
 @_stage("assess", "assess {names}")
 def _assess(inspection: Inspection, assets: list[int], names: str) -> None:
     """Merge an asset's findings into defects, track them, and write its records and its plan."""
-    with inspection.context.engine.begin() as connection:
-        assess_assets(connection, assets, inspection.context.rules, Progress())
+    with inspection.context.engine.connect() as connection:
+        try:
+            with isolated(connection, assets):
+                assess_assets(connection, assets, inspection.context.rules)
+        except AssessmentError:
+            connection.commit()  # Its cause.
+            raise
+        connection.commit()
 
 
 @_stage("publish")

@@ -70,6 +70,11 @@ def open_source(text: str, settings: Settings) -> Source:
     return Folder(Path(uri), ignore=settings.home)
 
 
+def stored_uri(text: str) -> str:
+    """Return the URI under which the ledger knows a file, folder or prefix that a user names."""
+    return text.rstrip("/") if "://" in text else Folder(Path(text)).uri
+
+
 class Folder:
     """A folder with all below it, or one file with its sidecars."""
 

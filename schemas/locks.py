@@ -1,6 +1,6 @@
 """Advisory locks. PostgreSQL frees them when their holder dies, so none is ever waited out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
@@ -14,14 +14,22 @@ class Lock(IntEnum):
 
     MIGRATE = _FIRST
     RUN = _FIRST + 1  # One run at a time takes files.
-    ASSESS = _FIRST + 2  # Held while assets, or what is worked out from them, change.
+    ASSESS = _FIRST + 2  # Held while assets or images change, and shared while one is assessed.
     CONTENT = _FIRST + 3  # With a hash: held while those bytes are scanned.
     REPORT = _FIRST + 4  # Held while the webhook is told.
+    ASSET = _FIRST + 5  # With an id: held while that asset's records change.
 
 
 def hold(connection: sa.Connection, lock: Lock) -> None:
     """Wait for `lock`, and keep it until the transaction ends."""
     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(lock))))
+
+
+def hold_assets(connection: sa.Connection, ids: Iterable[int]) -> None:
+    """Keep these assets to this transaction. Others can be assessed and reviewed meanwhile."""
+    connection.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(int(Lock.ASSESS))))
+    for key in sorted(ids):
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(Lock.ASSET), key)))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ Geometries are in degrees unless their names end in `_px`. docs/layers.md explai
 """
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from shapely import MultiLineString, MultiPolygon
@@ -74,6 +74,7 @@ class ImageRecord(ImagePlacement):
     height_px: int
     valid_px: MultiPolygon
     stated_asset_id: str | None
+    withdrawn: bool
     captured_on: datetime.date | None
     file_date: datetime.date
 
@@ -135,7 +136,20 @@ class Grade(Sizes):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FindingRecord:
+class Verdict:
+    """All that a reviewer has said of a finding."""
+
+    # Confirmed or rejected; replaced, by a reviewer's own; or undone, if it was a reviewer's own.
+    review: str | None = None
+    reviewed_severity: str | None = None
+    reviewed_state: int | None = None
+    closed: str | None = None  # Gone or repaired.
+    reviewed_on: datetime.date | None = None  # A repair's day, or else the latest survey's then.
+    reviewed_at: datetime.datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FindingRecord(Verdict):
     """A stored finding: what the model and any reviewer said of it, and what it belongs to."""
 
     id: int
@@ -152,10 +166,7 @@ class FindingRecord:
     scale_error: float | None
     added: bool
     model_class: str | None
-    review: str | None
-    reviewed_severity: str | None
-    reviewed_state: int | None
-    reviewed_at: datetime.datetime | None
+    cluster: int | None
 
     @property
     def is_in_doubt(self) -> bool:
@@ -187,6 +198,9 @@ class GradedFinding(FindingRecord, Grade):
     element: str | None
     member: int | None
     width_low_px: float | None
+    max_width_px: float | None
+    units: float | None  # Of its element. None without a scale, or if that is counted by the piece.
+    free_share: float | None  # The share of those that no worse finding in its image takes.
     samples_px: bytes
     sample_spacing_px: float
     samples: bytes | None
@@ -212,6 +226,7 @@ class StateQuantities:
     cs1: float | None = None
     unseen: float | None = None
     coverage: float | None = None
+    settled_coverage: float | None = None
     coverage_estimated: bool | None = None
     health_index: float | None = None
     health_index_low: float | None = None
@@ -247,6 +262,7 @@ class Condition(StateCounts):
     max_width_mm: float | None
     defect_area_m2: float | None
     coverage: float | None
+    settled_coverage: float | None
     health_index: float | None
     health_index_low: float | None
     fly_distance_m: float | None
@@ -298,7 +314,12 @@ class DefectState:
     severity: str | None
     severity_basis: str | None
     suspected: bool
+    in_doubt: bool  # The model doubts it, or most images do not show it.
     review: str | None
+    reviewed_state: int | None
+    review_because: str | None
+    queued: bool  # It awaits a review.
+    picture: int | None = None  # The finding that shows it, if it is measured from an earlier one.
     change: str = "new"
     change_note: str | None = None
     worsened: bool = False
@@ -312,8 +333,6 @@ class Observation(DefectState):
     best: GradedFinding  # The one that it is measured from.
     findings: list[int]  # The best first.
     aside: tuple[int, ...]  # Findings that show it too, and add nothing to its size or state.
-    reviewed_state: int | None
-    in_doubt: bool  # The model doubts it, or most images do not show it.
     left: tuple[int, ...] = ()  # Earlier findings of parts of it that no survey has shown since.
 
     @property
@@ -331,26 +350,62 @@ class AssessedDefect:
     now: Observation
     first_date: datetime.date
     gone_date: datetime.date | None
+    repaired_date: datetime.date | None
+    missed: Mapping[int, str]  # Its change in each later survey that has no sure finding of it.
     action: str | None
     cost: float | None
     consequence: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """The totals of an asset's defects that are alike in all that its record tells apart."""
+
+    survey: int | None  # An id. None for the defects as they stand.
+    defect_class: str
+    element: str | None
+    piece: int | None  # Which column, pile or bearing.
+    material: str | None
+    material_basis: str | None
+    severity: str | None
+    state: int | None
+    possible_state: int | None
+    fly_distance_m: float | None
+    suspected: bool
+    in_doubt: bool
+    review: str | None
+    flagged: bool  # It awaits a review, for a stated reason.
+    change: str
+    worsened: bool
+    count: int
+    max_width_mm: float | None
+    # Each sum is None if none was measured, and has the count of those that were.
+    quantity: float | None
+    quantity_count: int
+    length_m: float | None
+    length_count: int
+    area_m2: float | None
+    area_count: int
+
+
 @dataclass(frozen=True)
-class AssessedSurvey:
-    """A survey's record and quantities, and the ids of its images."""
+class Seen:
+    """How much of an element was seen, in its unit."""
 
-    record: SurveyRecord
-    quantities: Sequence[ElementQuantities]
-    images: Sequence[int]
+    quantity: float
+    settled: float  # Finely enough that a crack in state 3 would have shown.
+    estimated: bool
 
 
-@dataclass(frozen=True)
-class Assessment:
-    """All that is worked out for one asset. Its surveys are in the order of their dates."""
+@dataclass(frozen=True, kw_only=True)
+class SurveyBasis:
+    """All that a survey's record takes from its images, whatever was found in them."""
 
-    surveys: Sequence[AssessedSurvey]
-    findings: Sequence[GradedFinding]
-    defects: Sequence[AssessedDefect]
-    quantities: Sequence[ElementQuantities]
-    plan: Plan
+    date: datetime.date
+    last_date: datetime.date
+    date_assumed: bool
+    image_count: int
+    gsd_mm: float | None
+    seen: dict[str, Seen | None]  # By element.
+    materials: dict[str, str | None]  # Likewise, as they are on record.
+    too_far_m: float | None  # How close to fly, if a crack in state 3 may not have shown.

@@ -1,5 +1,9 @@
 """The colour that a record is shown in, on the map, the pages, the report and in QGIS."""
 
+from html import escape
+
+from ..config.thresholds.grading import SETTLED_SHARE
+
 UNSETTLED, NONE_FOUND = 0, 4  # Beside the condition states 1 to 3.
 COLOURS = {3: "#cf3b32", 2: "#e69f00", 1: "#1b9e77", UNSETTLED: "#7a7f9e", NONE_FOUND: "#4a90c9"}
 LABELS = {
@@ -33,10 +37,15 @@ def defect_colour(row: str, state: str = "state") -> str:
     return _colour(state, row, f"WHEN {row}suspected THEN {UNSETTLED}")
 
 
-def record_colour(row: str, counts: tuple[str, ...] = ("defect", "suspected", "uncounted")) -> str:
-    """Return the same for an asset, survey or element, which may have none of these `counts`."""
-    found = " + ".join(f"{row}{name}_count" for name in counts)
-    return _colour("worst_state", row, f"WHEN {found} = 0 THEN {NONE_FOUND}")
+def record_colour(row: str, of_element: bool = False) -> str:
+    """Return the same for an asset, a survey or an element. Too coarse a look settles nothing."""
+    counts = ("defect",) if of_element else ("defect", "suspected", "uncounted")
+    none_found = " + ".join(f"{row}{name}_count" for name in counts) + " = 0"
+    too_coarse = f"{row}settled_coverage < {SETTLED_SHARE} * {row}coverage"
+    if not of_element:
+        too_coarse += f" OR {row}fly_distance_m IS NOT NULL"
+    unsettled = f"WHEN coalesce({row}worst_state, 1) = 1 AND ({too_coarse}) THEN {UNSETTLED}"
+    return _colour("worst_state", row, f"{unsettled} WHEN {none_found} THEN {NONE_FOUND}")
 
 
 def _qgis_style(kind: str, expression: str, keys: tuple[int, ...]) -> tuple[str, str]:
@@ -55,7 +64,7 @@ def _qgis_style(kind: str, expression: str, keys: tuple[int, ...]) -> tuple[str,
             f'<Option type="Map">{values}</Option></layer></symbol>'
         )
     return kind, (
-        f'{QML_HEADER} type="categorizedSymbol" attr="{expression}">'
+        f'{QML_HEADER} type="categorizedSymbol" attr="{escape(expression)}">'
         f"<categories>{categories}</categories><symbols>{symbols}</symbols></renderer-v2></qgis>"
     )
 

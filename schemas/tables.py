@@ -62,6 +62,7 @@ assets = _table(
     # The outline, or around a point or a line all the ground that the asset may cover.
     _geometry("reach", "GEOMETRY"),
     Column("stale", Boolean, nullable=False, server_default=false()),  # Needs assessing.
+    Column("error", Text),  # Why that last failed.
 )
 Index("ix_assets_stale", assets.c.id, postgresql_where=assets.c.stale)
 
@@ -94,7 +95,8 @@ images = _table(
     UniqueConstraint("sha256", "bundle"),
     Column("facts", JSONB, nullable=False),  # An ImageMetadata.
     _geometry("valid_px", "MULTIPOLYGON", srid=NO_SRID),  # All but the collar.
-    Column("successor", Integer),  # Once no file holds it: the image that took its place.
+    Column("successor", Integer),  # Another scan of the same picture, which is to take its place.
+    Column("withdrawn_from", ARRAY(Integer)),  # If a user withdrew it: the assets that it showed.
     Column("file_date", Date, nullable=False),
     Column("stated_asset_id", Text),
     Column("stated_date", Date),
@@ -102,6 +104,9 @@ images = _table(
     # What follows from the above and the files around it. It is worked out again while unplaced.
     Column("placed", Boolean, nullable=False, server_default=false()),
     _link("placed_in", "runs"),
+    Column("placed_uri", Text),  # The file that it was placed by,
+    Column("moved", Boolean, nullable=False, server_default=false()),  # and if that ever changed.
+    Column("notes", JSONB),  # What `survey.toml` said of it.
     Column("placed_with", JSONB),  # The version of each document that might have borne on it.
     Column("used", ARRAY(Text)),  # The documents that did.
     *_columns(Text, "named_asset_id", "named_element", "named_material", "unread_notes"),
@@ -143,10 +148,21 @@ ties = _table(
     Column("points", LargeBinary, nullable=False),
 )
 
+# How far two of an asset's images are out of step on the map, where they share no tie points.
+shifts = _table(
+    "shifts",
+    _link("asset", "assets", required=True),
+    _link("image", "images", required=True),
+    _link("other", "images", required=True),
+    *_columns(Double, "east_m", "north_m", "error_m", required=True),
+)
+
 # The ledger: one row for every file ever listed.
 files = _table(
     "files",
-    Column("uri", Text, nullable=False, unique=True),
+    Column("uri", Text, nullable=False),
+    Column("gone", Boolean, nullable=False, server_default=false()),  # From its source.
+    Column("former", Boolean, nullable=False, server_default=false()),  # Another has its name.
     Column("version", Text),  # Changes with the file or a sidecar. Null means try again.
     Column("stem", Text, nullable=False, index=True),  # The name by which a pose file knows it.
     Column("sidecars", ARRAY(Text), nullable=False),
@@ -157,6 +173,7 @@ files = _table(
     _link("run", "runs"),  # The last one that took it.
     _link("image", "images"),
 )
+Index("ix_files_uri", files.c.uri, unique=True, postgresql_where=~files.c.former)
 
 # What each file that might be a pose file, a surface or notes turned out to be.
 documents = _table(
@@ -178,6 +195,7 @@ def _record() -> list[Column[Any]]:
         *_columns(Integer, "worst_state", "possible_state"),
         *_columns(Double, "crack_length_m", "max_width_mm", "defect_area_m2", "coverage"),
         *_columns(Double, "health_index", "health_index_low", "fly_distance_m"),
+        Column("settled_coverage", Double),
     ]
 
 
@@ -191,6 +209,7 @@ surveys = _table(
     *_record(),
     Column("gsd_mm", Double),
     Column("profile", Text),
+    Column("basis", JSONB),  # A SurveyBasis, so that a review need not read every image.
 )
 
 # An asset as it stands, from each defect's latest observation, and what to do about it.
@@ -214,7 +233,7 @@ quantities = _table(
     *_columns(Integer, "number", "defect_count", "unmeasured_count", "review_count"),
     *_columns(Integer, "worst_state", "possible_state"),
     *_columns(Double, "total_quantity", "cs1", "cs2", "cs3", "unsettled", "unseen", "coverage"),
-    *_columns(Double, "health_index", "health_index_low"),
+    *_columns(Double, "health_index", "health_index_low", "settled_coverage"),
     Column("coverage_estimated", Boolean),
 )
 
@@ -224,8 +243,20 @@ sightings = _table(
     _link("image", "images", required=True),
     _link("asset", "assets", required=True),
     _link("survey", "surveys"),
+    Column("place", Integer),  # The first of the images that a chain of tie points joins it to.
     UniqueConstraint("image", "asset"),
 )
+
+
+def _verdict() -> list[Column[Any]]:
+    """What a reviewer has said of a finding. `records.Verdict` explains each column."""
+    return [
+        *_columns(Text, "review", "reviewed_severity", "closed"),
+        Column("reviewed_state", Integer),
+        Column("reviewed_on", Date),
+        Column("reviewed_at", DateTime(timezone=True)),
+    ]
+
 
 findings = _table(
     "findings",
@@ -243,9 +274,7 @@ findings = _table(
     Column("sample_spacing_px", Double, nullable=False),
     Column("added", Boolean, nullable=False, server_default=false()),  # By a reviewer.
     Column("model_class", Text),  # If a reviewer changed its class: what a later scan will call it.
-    *_columns(Text, "review", "reviewed_severity"),  # Confirmed, rejected or replaced.
-    Column("reviewed_state", Integer),
-    Column("reviewed_at", DateTime(timezone=True)),
+    *_verdict(),  # A copy of its last row in `verdicts` that was not undone.
     # These are worked out again whenever the image is placed,
     Column("method", Text),
     *_columns(Double, "error_m", "lon", "lat", "height_m", "scale_error"),
@@ -265,8 +294,12 @@ findings = _table(
     *_columns(Double, "width_low_mm", "width_high_mm", "max_width_low_mm", "max_width_high_mm"),
     *_columns(Double, "spacing_mm", "orientation_deg", "fly_distance_m"),
     *_columns(Integer, "state", "possible_state"),
+    *_columns(Double, "units", "free_share"),
+    Column("cluster", Integer, index=True),  # The first of the findings that it is merged with.
     Column("defect", Integer, index=True),  # No key: it hands a defect's id on to its next row.
 )
+_uncounted = findings.c.uncounted_because.is_not(None)
+Index("ix_findings_uncounted", findings.c.asset, postgresql_where=_uncounted)
 
 crops = _table(
     "crops",
@@ -277,7 +310,16 @@ crops = _table(
     Column("detail_box", ARRAY(Integer)),
 )
 
-# All that reviewers have said. What stands is in the findings.
+# What an image of another survey shows at each of a finding's sample points.
+comparisons = _table(
+    "comparisons",
+    _link("finding", "findings", required=True),
+    _link("image", "images", required=True),
+    Column("sights", LargeBinary, nullable=False),  # A `Sight` each. Empty if none could be told.
+    Column("box", ARRAY(Integer)),  # Roughly where it lies in that image.
+)
+
+# The log of all that reviewers have said. Rows are only ever added, here and in `verdicts`.
 reviews = _table(
     "reviews",
     _link("asset", "assets", required=True),
@@ -286,6 +328,13 @@ reviews = _table(
     *_columns(Text, "reviewer", "action", required=True),
     *_columns(Text, "value", "note"),
     Column("at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Column("undoes", Integer),  # An earlier entry.
+)
+Index("ix_reviews_undoes", reviews.c.undoes, postgresql_where=reviews.c.undoes.is_not(None))
+
+# The findings that each entry of the log covers, and the whole verdict that it left on each.
+verdicts = _table(
+    "verdicts", _link("entry", "reviews"), _link("finding", "findings", required=True), *_verdict()
 )
 
 users = _table(
@@ -306,13 +355,17 @@ sessions = _table(
 def _observed() -> list[Column[Any]]:
     return [
         _link("survey", "surveys", required=True),
-        Column(
-            "best_finding", Integer, nullable=False, index=True
-        ),  # The one that it is measured from.
-        *_columns(Integer, "finding_count", "state", "possible_state"),
+        Column("best_finding", Integer, nullable=False, index=True),  # It is measured from this,
+        Column("picture", Integer),  # and shown by this, if that is of an earlier survey.
+        *_columns(Integer, "finding_count", "state", "possible_state", "reviewed_state"),
         *_columns(Double, "length_m", "area_m2", "quantity"),
         *_columns(Text, "change", "change_note", "review", "severity", "severity_basis"),
-        *_columns(Boolean, "worsened", "suspected"),
+        *_columns(Boolean, "worsened", "suspected", "in_doubt", "queued"),
+        Column("review_because", Text),
+        # Its best finding's, so that totals need no join.
+        *_columns(Text, "defect_class", "element", "material", "material_basis"),
+        *_columns(Double, "max_width_mm", "fly_distance_m"),
+        Column("piece", Integer),
     ]
 
 
@@ -323,14 +376,21 @@ observations = _table("observations", Column("defect", Integer, index=True), *_o
 defects = _table(
     "defects",
     *_observed(),
-    *_columns(Date, "first_date", "gone_date"),
+    *_columns(Date, "first_date", "gone_date", "repaired_date"),
     Column("action", Text),
     *_columns(Double, "cost", "consequence"),  # The latter orders the review queue.
     Column("asset", Integer, nullable=False),
 )
 Index("ix_defects_asset", defects.c.asset, defects.c.consequence, defects.c.id)
-_waiting = defects.c.review.is_(None) & defects.c.gone_date.is_(None)
-Index("ix_defects_queue", defects.c.consequence, defects.c.id, postgresql_where=_waiting)
+Index("ix_defects_queue", defects.c.consequence, defects.c.id, postgresql_where=defects.c.queued)
+
+# The defects that stood before a survey, and that it has no sure finding of.
+misses = _table(
+    "misses",
+    _link("survey", "surveys", required=True),
+    Column("defect", Integer, nullable=False, index=True),
+    Column("change", Text, nullable=False),
+)
 
 # The severe defects that the webhook has been told of.
 alerts = _table("alerts", Column("defect", Integer, nullable=False, unique=True))

@@ -86,6 +86,7 @@ class ImageMetadata:
     captured_on: datetime.date | None = None
     georeference: Georeference | None = None
     camera: CameraTags = CameraTags()
+    date_remark: str | None = None  # Why the camera's own date was not believed.
 
     @property
     def focal_px(self) -> float | None:

@@ -19,14 +19,14 @@ import trimesh
 from servers import SOFFIT
 
 from soffit.cli.commands import run_command
-from soffit.config.grading import Rules
 from soffit.config.progress import Progress
 from soffit.config.settings import Settings
 from soffit.flows.context import RunContext
-from soffit.infra.storage import Folder
+from soffit.infra.storage import Folder, open_source
 from soffit.models.bundles.bundle import Bundle, open_bundle
 from soffit.models.inference.runtime import Runtime
 from soffit.schemas.values import Overrides, RunOptions
+from soffit.tasks.assess.rules import load_rules
 from soffit.tasks.scan.process_file import FileProcessor
 from soffit.tasks.scan.scan_file import scan_file
 from soffit.tasks.services.demo import surfaces
@@ -37,7 +37,7 @@ EAST, NORTH = 500_000, 5_000_000
 GEOD = pyproj.Geod(ellps="WGS84")
 _COUNTED = re.compile(r"^(id|rank)$|(?<!asset)_id$")
 _WITH_PREFECT = {"run", "demo", "serve", "deploy", "worker"}
-RULES = Rules.of(Settings())
+RULES = load_rules(Settings())
 to_degrees = pyproj.Transformer.from_crs(UTM, 4326, always_xy=True).transform
 
 
@@ -277,7 +277,9 @@ def take_folder(
     with patch.multiple(
         steps,
         current_context=lambda: context,
-        open_source=lambda *_: source,
+        open_source=lambda uri, settings: (
+            source if uri == source.uri else open_source(uri, settings)
+        ),
         run_task=lambda step, *arguments: step.fn(*arguments),
         run_in_subprocess=lambda _, read, *arguments: read(*arguments),
         create_markdown_artifact=DEFAULT,

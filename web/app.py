@@ -12,8 +12,8 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from ..config.errors import BadInputError, MissingError
-from ..config.grading import Rules
 from ..config.settings import Settings
+from ..tasks.assess.rules import load_rules
 from . import auth, pages, pictures, review, tiles
 from .dependencies import page
 from .ogc import Features
@@ -23,7 +23,7 @@ def create_app(engine: sa.Engine, settings: Settings) -> FastAPI:
     """Build the web application on a database."""
     features = Features(engine)
     app = FastAPI(openapi_url=None, lifespan=features.lifespan)
-    app.state.engine, app.state.settings, app.state.rules = engine, settings, Rules.of(settings)
+    app.state.engine, app.state.settings, app.state.rules = engine, settings, load_rules(settings)
     app.state.guarded = auth.needs_sign_in(settings)
     for module in (auth, pages, pictures, review, tiles):
         app.include_router(module.router)

@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from ..schemas.styles import COLOURS
 from ..tasks.assess.grading import SEVERITIES
-from ..tasks.store import asset_queries, defect_queries, pictures, run_queries
+from ..tasks.store import assessments, asset_queries, defect_queries, pictures, run_queries
 from ..tasks.store.images import load_image
 from .dependencies import Filtered, Key, Reader, Site, page
 
@@ -106,5 +106,12 @@ def review_page(
 def runs_page(request: Request, reader: Reader) -> HTMLResponse:
     """Show the latest runs, the files that failed and the images that have no asset."""
     runs, failures = run_queries.recent_runs(reader, 20), run_queries.failures(reader)
-    unassigned = run_queries.unassigned(reader)
-    return page(request, "runs.html", runs=runs, failures=failures, unassigned=unassigned)
+    unassigned, unassessed = run_queries.unassigned(reader), assessments.unassessed(reader)
+    return page(
+        request,
+        "runs.html",
+        runs=runs,
+        failures=failures,
+        unassigned=unassigned,
+        unassessed=unassessed,
+    )

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field
 
 from ..config.errors import BadInputError
-from ..config.grading import Rules
+from ..tasks.assess.rules import load_rules
 from ..tasks.review.decisions import Action, Reviewer
 from ..tasks.review.manual_findings import outline_of
 from ..tasks.store import asset_queries
@@ -37,7 +37,9 @@ class Drawing(BaseModel):
 
 def _reviewer(request: Request) -> Iterator[Reviewer]:
     state = request.app.state
-    state.rules = Rules.of(state.settings)  # They may have been edited and applied since the start.
+    state.rules = load_rules(
+        state.settings
+    )  # They may have been edited and applied since the start.
     with state.engine.begin() as connection:
         if asset_queries.assessed_otherwise(connection, state.rules.label):
             # Or one review would grade every asset again, by rules that nobody chose.
@@ -52,8 +54,8 @@ Reviewing = Annotated[Reviewer, Depends(_reviewer, scope="function")]
 
 
 @router.post("/defects/{key}/review")
-def judge(reviewer: Reviewing, key: Key, verdict: Verdict) -> dict[str, int]:
-    """Apply a verdict, and return the id that the defect has afterwards."""
+def judge(reviewer: Reviewing, key: Key, verdict: Verdict) -> dict[str, int | None]:
+    """Apply a verdict, and return the id that the defect has afterwards, if it still is one."""
     return {"defect": reviewer.judge(key, verdict.action, verdict.value, verdict.note)}
 
 

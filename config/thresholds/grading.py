@@ -8,8 +8,11 @@ SPALL_RIM_SHARE = 0.08
 TOUCHING_PX = 2
 # A crack's width is measured, and not only bounded, from this many pixels across.
 MEASURABLE_WIDTH_PX = 3
-# A crack that is narrower than this may not be found at all.
+# A crack that is narrower than this may not be found at all. Surface is good only where a crack
+# in state 3 would be this wide.
 FINDABLE_WIDTH_PX = 0.5
+# With less of what was seen settled, a survey says how much closer to fly.
+SETTLED_SHARE = 0.9
 # For a photo that does not give its lens: 1.3 mm a pixel at 5 m.
 USUAL_FOCAL_PX = 3800
 # Below this coverage, the worklist's reason says how little was seen.

@@ -1,9 +1,11 @@
 """Thresholds for whether two images show the same place, and two findings the same defect."""
 
 # Which pairs of images are matched by their content.
-PAIRS_PER_SURVEY = 8  # Each new image is tried against this many of each survey.
+PAIRS_PER_SURVEY = 8  # Each image is tried against this many of each survey,
+STANDS_FOR = 2  # passing over one that is so many times more like a chosen one than like it,
+MOST_ALIKE = 3  # but for this many.
 MIN_SHARED_WORDS = 6  # Needed in a larger survey. Unrelated images share about three.
-COMMON_WORD_IMAGES = 100  # A visual word that is in more images than this says nothing.
+COMMON_WORD_IMAGES = 100  # A visual word that is in more of a survey's images says nothing.
 
 # How far a point may land from its true place when it is warped into another image.
 WARP_ERROR_SHARE = 1 / 360  # Of that image's longer side.
@@ -25,7 +27,7 @@ SHIFT_MIN_POINTS = 8  # and at least this many.
 # Two findings are one defect if this share of one, as far as it is in the other image, matches.
 SHARED_SHARE = 0.3
 MIN_SHARED_POINTS = 3
-MAX_HOPS = 3  # Two photos of one place may be tied only by way of others.
+MAX_HOPS = 6  # Two photos of one place may be tied only by way of others.
 
 # What fewer than this share of the images of its place show is only suspected,
 OUTVOTED_SHARE = 0.45

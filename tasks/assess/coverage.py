@@ -8,20 +8,12 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ...config.elements import FOOT_M, is_under_deck, kind_of
-from ...schemas.records import AssetRecord, ImageRecord
+from ...schemas.records import AssetRecord, ImageRecord, Seen
 from ..geometry.crs import LocalFrame
 from ..merge.correspondence import Ties
 from .element_totals import Total, length_m
 
 _GRID = 12  # Points along each side of a photo, by which its overlap is estimated.
-
-
-@dataclass(frozen=True)
-class Seen:
-    """How much of an element was seen, in its unit."""
-
-    quantity: float
-    estimated: bool
 
 
 @dataclass(frozen=True)
@@ -31,10 +23,11 @@ class Coverage:
     asset: AssetRecord
     totals: Mapping[str, Total]
     ties: Ties
-    max_gsd_mm: float
 
-    def of(self, element: str, images: Sequence[ImageRecord]) -> Seen | None:
-        """Return how much of an element the images saw, or None if nothing tells."""
+    def of(
+        self, element: str, images: Sequence[ImageRecord], max_gsd_mm: float, settling_gsd_mm: float
+    ) -> Seen | None:
+        """Return how much of an element the images saw, and settled, or None if nothing tells."""
         # Where the range is a guess, so is the ground in a photo.
         scaled = [image for image in images if image.gsd_mm and image.scale_error is not None]
         has_place = element == "deck" or self.totals[element].outline
@@ -46,26 +39,34 @@ class Coverage:
                 mapped.append(image)
             elif named and kind_of(element).unit != "each":
                 loose.append(image)
-        ways = [self._on_the_map(element, mapped)] if mapped else []
-        ways += [self._by_content(element, loose)] if loose else []
-        return max(ways, key=lambda seen: seen.quantity, default=None)
+        if not (mapped or loose):
+            return None
 
-    def _fine(self, images: Sequence[ImageRecord]) -> list[ImageRecord]:
-        return [image for image in images if (image.gsd_mm or 0) <= self.max_gsd_mm]
+        def seen_at(gsd_mm: float) -> tuple[float, bool]:
+            ways = [self._on_the_map(element, mapped, gsd_mm)] if mapped else []
+            ways += [self._by_content(element, loose, gsd_mm)] if loose else []
+            return max(ways, key=lambda way: way[0])
 
-    def _on_the_map(self, element: str, images: Sequence[ImageRecord]) -> Seen:
+        quantity, estimated = seen_at(max_gsd_mm)
+        is_all_fine = len(_fine(scaled, settling_gsd_mm)) >= len(_fine(scaled, max_gsd_mm))
+        return Seen(quantity, quantity if is_all_fine else seen_at(settling_gsd_mm)[0], estimated)
+
+    def _on_the_map(
+        self, element: str, images: Sequence[ImageRecord], gsd_mm: float
+    ) -> tuple[float, bool]:
+        """Return how much the footprints cover, and whether that is an estimate."""
         assert images[0].footprint
         frame, total = LocalFrame.around(images[0].footprint), self.totals[element]
-        fine = [image.footprint for image in self._fine(images)]
+        fine = [image.footprint for image in _fine(images, gsd_mm)]
         ground, whole = frame.metres(shapely.union_all(fine)), total.quantity or 0
         if total.outline is None:
             share = self._of_estimated_deck(ground, frame, whole * FOOT_M**2)
-            return Seen(whole * min(share, 1), estimated=True)
+            return whole * min(share, 1), True
         over = self.totals.get("deck", Total()).outline if element != "deck" else None
         if over and not all(image.named_element for image in images):
             ground -= frame.metres(over)
         outline = frame.metres(total.outline)
-        return Seen(whole * min((ground & outline).area / outline.area, 1), estimated=False)
+        return whole * min((ground & outline).area / outline.area, 1), False
 
     def _of_estimated_deck(self, ground: BaseGeometry, frame: LocalFrame, area_m2: float) -> float:
         if self.asset.geom is None:
@@ -86,9 +87,11 @@ class Coverage:
         covered = shapely.area(shapely.intersection(ground.simplify(across_m / 100), decks))
         return float(np.max(covered)) / (along_m * across_m)
 
-    def _by_content(self, element: str, images: Sequence[ImageRecord]) -> Seen:
+    def _by_content(
+        self, element: str, images: Sequence[ImageRecord], gsd_mm: float
+    ) -> tuple[float, bool]:
         """Add up what each photo shows that no earlier one tied to it does."""
-        fine = {image.id: image for image in self._fine(images)}
+        fine = {image.id: image for image in _fine(images, gsd_mm)}
         steps = (np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) / _GRID
         grids = {key: steps * (each.width_px, each.height_px) for key, each in fine.items()}
         own = {key: shapely.contains_xy(fine[key].valid_px, *grids[key].T) for key in fine}
@@ -104,4 +107,8 @@ class Coverage:
             pixel_ft = (image.gsd_mm or 0) / 1000 / FOOT_M
             down = image.height_px * pixel_ft if kind_of(element).unit == "ft2" else 1
             quantity += own[key].mean() * (image.width_px * pixel_ft) * down
-        return Seen(min(float(quantity), self.totals[element].quantity or 0), estimated=True)
+        return min(float(quantity), self.totals[element].quantity or 0), True
+
+
+def _fine(images: Sequence[ImageRecord], gsd_mm: float) -> list[ImageRecord]:
+    return [image for image in images if (image.gsd_mm or 0) <= gsd_mm]

@@ -1,44 +1,52 @@
 """How many units of its element each finding takes up. A unit counts once, in its worst state."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import shapely
 
 from ...config.elements import FOOT_M, kind_of
-from ...schemas.records import GradedFinding, ImageRecord
-from ..merge.observations import Units
+from ...schemas.records import LocatedFinding
+from ..store.findings import FindingGrade
 
 
-def units_taken(findings: Sequence[GradedFinding], images: Sequence[ImageRecord]) -> Units:
-    """Return each finding's square feet or feet, and the share that no worse one takes."""
-    from_above = {image.id: image.from_above for image in images}
-    whole, free = np.full(len(findings), np.nan), np.ones(len(findings))
-    together: dict[tuple[int, str | None], list[int]] = defaultdict(list)
-    for index, each in enumerate(findings):
-        counts = each.possible_state and each.review != "rejected"
-        if counts and each.gsd_mm and kind_of(each.element).unit != "each":
-            together[each.image, each.element].append(index)
-    for (image, element), indices in together.items():
-        indices.sort(key=lambda n: (-(findings[n].state or 1), -(findings[n].possible_state or 1)))
+def with_units(
+    findings: Sequence[LocatedFinding], grades: Sequence[FindingGrade], from_above: bool
+) -> list[FindingGrade]:
+    """Add to the grades of one image each one's units, and the share that no worse one takes."""
+    done, together = list(grades), defaultdict[tuple[int | None, str | None], list[int]](list)
+    for index, (finding, grade) in enumerate(zip(findings, grades, strict=True)):
+        counts = (
+            grade.possible_state and finding.review != "rejected" and not grade.uncounted_because
+        )
+        if counts and grade.gsd_mm and kind_of(grade.element).unit != "each":
+            together[grade.asset, grade.element].append(index)
+    for (_, element), indices in together.items():
+        indices.sort(key=lambda n: (-(grades[n].state or 1), -(grades[n].possible_state or 1)))
         worst_first = [findings[index] for index in indices]
         by_length = kind_of(element).unit == "ft"
-        if by_length and not from_above[image]:
-            shapes, whole[indices] = _stretches(worst_first)
+        if by_length and not from_above:
+            shapes, units = _stretches(worst_first)
         else:
-            shapes, whole[indices] = _patches(worst_first)
+            shapes, units = _patches(worst_first, [grades[n].gsd_mm for n in indices])
             if by_length:  # From above, the member may run any way.
-                extents_mm = np.array([each.extent_mm for each in worst_first])
-                whole[indices] = np.maximum(extents_mm / 1000 / FOOT_M, 1)
-        free[indices] = free_shares(shapes)
-    return Units([None if math.isnan(each) else each for each in whole.tolist()], free.tolist())
+                units = np.maximum(
+                    np.array([grades[n].extent_mm for n in indices]) / 1000 / FOOT_M, 1
+                )
+        for index, whole, free in zip(
+            indices, units.tolist(), free_shares(shapes).tolist(), strict=True
+        ):
+            done[index] = replace(grades[index], units=whole, free_share=free)
+    return done
 
 
-def _patches(findings: Sequence[GradedFinding]) -> tuple[np.ndarray, np.ndarray]:
+def _patches(
+    findings: Sequence[LocatedFinding], gsd_mm: Sequence[float | None]
+) -> tuple[np.ndarray, np.ndarray]:
     """Return shapes and square feet: a crack's strip a foot wide, else the area or one unit."""
-    foot_px = 1000 * FOOT_M / np.array([each.gsd_mm for each in findings])
+    foot_px = 1000 * FOOT_M / np.array(gsd_mm)
     shapes = np.array([each.line_px or each.outline_px for each in findings], object)
     lines = np.array([each.line_px is not None for each in findings])
     # At this width, a crack's wiggles lie inside its strip.
@@ -50,7 +58,7 @@ def _patches(findings: Sequence[GradedFinding]) -> tuple[np.ndarray, np.ndarray]
     return shapes, shapely.area(shapes) / foot_px**2
 
 
-def _stretches(findings: Sequence[GradedFinding]) -> tuple[np.ndarray, np.ndarray]:
+def _stretches(findings: Sequence[LocatedFinding]) -> tuple[np.ndarray, np.ndarray]:
     """Return shapes and feet: a member runs across its photo, and a defect takes what it spans."""
     across_mm = np.hypot(*np.array([each.mm_per_px for each in findings])[:, :2].T)
     foot_px = 1000 * FOOT_M / across_mm

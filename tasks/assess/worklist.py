@@ -3,13 +3,22 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...config.costs import Costs, Repair
 from ...config.text import plural, unit_symbol
 from ...config.thresholds.grading import GOOD_COVERAGE
-from ...schemas.records import AssetRecord, Condition, ElementQuantities, Observation, Work
+from ...schemas.records import (
+    AssetRecord,
+    Condition,
+    ElementQuantities,
+    GradedFinding,
+    Observation,
+    Tally,
+    Work,
+)
 from ..inventory.materials import is_outside_concrete
+from .condition import count
 
 # With no scale these share a state with stains, though they are lost concrete. The worst is last.
 _LOST_CONCRETE = ("spalling", "exposed_rebar")
@@ -19,36 +28,45 @@ _LOST_CONCRETE = ("spalling", "exposed_rebar")
 class _Job:
     """All of an asset's repairs with one action and unit."""
 
-    size: float = 0
-    price: float = 0
+    sizes: list[float] = field(default_factory=list)
+    prices: list[float] = field(default_factory=list)
     worst_state: int = 0
 
+    @property
+    def size(self) -> float:
+        return math.fsum(self.sizes)
 
-def repair_of(defect: Observation, costs: Costs) -> tuple[Repair | None, float | None]:
-    """Return a defect's repair, if one is due, and its quantity, if it was measured."""
-    name = defect.best.defect_class
+    @property
+    def price(self) -> float:
+        return math.fsum(self.prices)
+
+
+def repair_of(
+    defect: Observation | Tally, kind: GradedFinding | Tally, costs: Costs
+) -> Repair | None:
+    """Return the repair that is due for a defect, whose class and material `kind` gives."""
     counts = not defect.suspected and defect.review != "rejected"
     # The rates are for concrete, so not even a reviewer's state prices a pothole.
-    priced = counts and not is_outside_concrete(name, defect.best.material)
-    repair = costs.repair(name, defect.state) if priced else None
-    sizes = {"m": defect.length_m, "m2": defect.area_m2, "each": 1}
-    return repair, None if repair is None else sizes[repair.unit]
+    priced = counts and not is_outside_concrete(kind.defect_class, kind.material)
+    return costs.repair(kind.defect_class, defect.state) if priced else None
 
 
-def plan_work(
-    defects: Sequence[Observation], condition: Condition, costs: Costs
-) -> tuple[Work, int]:
+def plan_work(defects: Sequence[Tally], condition: Condition, costs: Costs) -> tuple[Work, int]:
     """Return the work that an asset needs, and how many repairs have no size to price."""
     jobs: dict[tuple[str, str], _Job] = defaultdict(_Job)
     unpriced = 0
-    for defect in defects:
-        repair, size = repair_of(defect, costs)
-        if repair:
+    for each in defects:
+        if repair := repair_of(each, each, costs):
+            size, measured = {
+                "m": (each.length_m, each.length_count),
+                "m2": (each.area_m2, each.area_count),
+                "each": (each.count, each.count),
+            }[repair.unit]
             job = jobs[repair.action, repair.unit]
-            job.size += size or 0
-            job.price += (size or 0) * repair.rate
-            job.worst_state = max(job.worst_state, defect.state or 0)
-            unpriced += size is None
+            job.sizes.append(size or 0)
+            job.prices.append((size or 0) * repair.rate)
+            job.worst_state = max(job.worst_state, each.state or 0)
+            unpriced += each.count - measured
     if not jobs:
         return _work_without_repairs(defects, condition, costs), 0
 
@@ -71,15 +89,15 @@ def plan_work(
     return work, unpriced
 
 
-def _work_without_repairs(
-    defects: Sequence[Observation], condition: Condition, costs: Costs
-) -> Work:
+def _work_without_repairs(defects: Sequence[Tally], condition: Condition, costs: Costs) -> Work:
     # What is in doubt is settled from the photos, at no cost.
-    flagged = any(d.best.review_because and not (d.review or d.in_doubt) for d in defects)
+    flagged = any(each.flagged and not each.in_doubt for each in defects)
     if flagged or (condition.possible_state or 1) > 1:
         action, cost = costs.inspection.action, costs.inspection.cost
+    elif condition.review_count:
+        action, cost = "Review the photos", 0
     else:
-        action, cost = "Review the photos" if condition.review_count else "Monitor", 0
+        action, cost = "Fly closer" if condition.fly_distance_m else "Monitor", 0
     return Work(action=action, cost=cost, currency=costs.currency)
 
 
@@ -120,22 +138,26 @@ def _importance(asset: AssetRecord, costs: Costs) -> float:
 def reason(
     condition: Condition,
     elements: Sequence[ElementQuantities],
+    defects: Sequence[Tally],
     asset: AssetRecord,
     too_far_m: float | None,
     unpriced: int,
 ) -> str:
     """Say in one line why an asset ranks as it does, and what its record leaves out."""
     worst, possible = condition.worst_state or 0, condition.possible_state or 0
-    count, coverage = condition.defect_count, condition.coverage
+    found, coverage = condition.defect_count, condition.coverage
+    look_gone = count(defects, lambda each: each.change == "looks_gone")
+    not_seen = condition.not_seen_count - look_gone
     at_worst = [each.element for each in elements if each.worst_state == worst]
     where = ", ".join(name.replace("_", " ") for name in at_worst if name != "unknown")
     clauses = {  # Each with whether it holds.
-        plural(count, "defect") if count else "no defect found": True,
+        plural(found, "defect") if found else "no defect found": True,
         f"the worst in CS{worst}" + (f" ({where})" if where else ""): worst,
         f"may be CS{possible}": possible > worst,
         plural(condition.severe_count, "severe crack"): condition.severe_count,
         f"{condition.worsened_count:,} grew or appeared": condition.worsened_count,
-        f"{condition.not_seen_count:,} not seen again": condition.not_seen_count,
+        f"{not_seen:,} not seen again": not_seen,
+        f"{look_gone:,} may be gone, to be checked": look_gone,
         f"{condition.suspected_count:,} suspected, to be checked": condition.suspected_count,
         f"{asset.traffic or 0:,.0f} vehicles a day": asset.traffic,
         f"a detour of {asset.detour_km or 0:g} km": asset.detour_km,

@@ -17,13 +17,14 @@ class Assignment:
     assets: Sequence[AssetRecord] = ()
     unassigned_because: str | None = None  # Of the image, or of a part of it.
     clip_to: Sequence[AssetRecord] = ()  # If any, a finding counts only within one of these.
+    uncounted_because: str | None = None  # Why it is not meant to have an asset.
 
     def of_finding(
         self, outline: BaseGeometry | None, error_m: float
     ) -> tuple[int | None, str | None]:
         """Return a finding's asset, and why it does not count for that asset, if it does not."""
         if not self.assets:
-            return None, self.unassigned_because
+            return None, self.unassigned_because or self.uncounted_because
         if outline is None or not self.clip_to:
             return self.assets[0].id, None
         if len(self.clip_to) == len(self.assets) == 1 and outline.intersects(self.clip_to[0].reach):
@@ -44,6 +45,10 @@ def choose_assets(
     image: ImageRecord, named: AssetRecord | None, nearby: Sequence[AssetRecord]
 ) -> Assignment:
     """Choose an image's assets: the one that the user `named`, or those `nearby` beyond doubt."""
+    if image.withdrawn:
+        return Assignment(uncounted_because="Its image was withdrawn")
+    if image.unread_notes:
+        return Assignment(unassigned_because=image.unread_notes)
     if named:
         # The user outranks a guessed reach, and an outline that the image is nowhere near.
         return Assignment([named], None, [named] if _has_extent(named) and named in nearby else [])

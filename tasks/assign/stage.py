@@ -10,7 +10,6 @@ from ...config.thresholds.grading import MAX_ELEMENT_ERROR_M
 from ...schemas.records import AssetRecord, ElementRecord, ImageRecord, LocatedFinding
 from ..inventory.materials import Material, material_by_inventory
 from ..store import sightings
-from ..store.findings import located_findings
 from .rules import Assignment, choose_assets
 
 
@@ -26,21 +25,25 @@ class AssignedFinding:
     material: Material | None  # From the user, the element layer or the inventory.
 
 
-def assign_image(connection: sa.Connection, image: ImageRecord) -> list[AssignedFinding]:
-    """Store which assets an image shows, and return what each of its findings is on."""
-    if image.unread_notes:
-        assignment = Assignment(unassigned_because=image.unread_notes)
-    else:
-        asset_id = image.stated_asset_id or image.named_asset_id
-        named = sightings.find_asset(connection, asset_id=asset_id) if asset_id else None
-        nearby = sightings.assets_reaching(connection, image.reach) if image.reach else []
-        assignment = choose_assets(image, named, nearby)
-    shown = {asset.id: asset for asset in assignment.assets}
-    sightings.save_sightings(connection, image, list(shown), assignment.unassigned_because)
+def assign_image(connection: sa.Connection, image: ImageRecord) -> Assignment:
+    """Choose the assets that an image shows."""
+    asset_id = image.stated_asset_id or image.named_asset_id
+    named = sightings.find_asset(connection, asset_id=asset_id) if asset_id else None
+    nearby = sightings.assets_reaching(connection, image.reach) if image.reach else []
+    return choose_assets(image, named, nearby)
 
+
+def assign_findings(
+    connection: sa.Connection,
+    image: ImageRecord,
+    assignment: Assignment,
+    findings: Sequence[LocatedFinding],
+) -> list[AssignedFinding]:
+    """Return what each of these findings of an image is on."""
+    shown = {asset.id: asset for asset in assignment.assets}
     outlines = [each for each in sightings.elements_of(connection, list(shown)) if each.geom]
     assigned = []
-    for finding in located_findings(connection, image=image.id):
+    for finding in findings:
         asset, why_not = assignment.of_finding(finding.sight or finding.geom, finding.error_m or 0)
         seen = _apparent_element(finding, image)
         its_outlines = [each for each in outlines if each.asset == asset]

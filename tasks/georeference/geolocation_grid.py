@@ -1,8 +1,10 @@
 """Places a shape from what is stored of its image, with none of the files that placed it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 import shapely
 from scipy.interpolate import RegularGridInterpolator
@@ -21,11 +23,26 @@ def _axes(size: tuple[int, int]) -> list[np.ndarray]:
     return [np.linspace(0, side, _SIDE) for side in size]
 
 
+def _grid(size: tuple[int, int]) -> np.ndarray:
+    return np.dstack(np.meshgrid(*_axes(size), indexing="ij")).reshape(-1, 2)
+
+
 def geolocation_grid(placement: Placement, size: tuple[int, int]) -> bytes | None:
     """Return the longitude, latitude and height of a grid of pixels over an image."""
-    grid = np.dstack(np.meshgrid(*_axes(size), indexing="ij")).reshape(-1, 2)
-    points = placement.locate(as_multipolygon(shapely.box(0, 0, *size)), grid).points
+    points = placement.locate(as_multipolygon(shapely.box(0, 0, *size)), _grid(size)).points
     return None if points is None else points.astype("<f8").tobytes()
+
+
+def grid_homography(
+    image: ImageRecord, to_metres: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray | None:
+    """Fit a homography from an image's pixels to the map, or None if too little of it is placed."""
+    if image.grid is None:
+        return None
+    pixels = _grid((image.width_px, image.height_px))
+    metres = to_metres(np.frombuffer(image.grid, "<f8").reshape(-1, 3)[:, :2])
+    known = np.isfinite(metres).all(axis=1)
+    return cv2.findHomography(pixels[known], metres[known])[0] if known.sum() > _SIDE else None
 
 
 def locate_by_grid(image: ImageRecord, shape_px: MultiPolygon, points_px: np.ndarray) -> Location:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,15 +16,17 @@ from ...config.text import plural
 from ...infra.storage import Source
 from ...schemas.locks import Lock, hold
 from ...schemas.records import ImagePlacement
-from ...schemas.values import SourceFile
+from ...schemas.values import Overrides, SourceFile
 from ..store import ancillary, findings, images
 from ..store.files import uris_with_stem
 from ..store.findings import FindingPlacement, FindingShape
+from ..store.images import SourceImage
 from ..store.sightings import add_asset
 from .ancillary.catalog import Catalog, Decode
 from .ancillary.identify import AncillaryFile, identify, unreadable
 from .ancillary.resolver import Resolver
 from .ancillary.search import ancillary_files_near
+from .ancillary.survey_toml import Notes
 from .geolocation_grid import geolocation_grid
 from .types import Footprint, Location
 
@@ -53,10 +55,12 @@ def georeference_images(
     scratch: Path,
     progress: Progress,
     decode: Decode = operator.call,
+    options: Overrides | None = None,
 ) -> list[str]:
-    """Georeference new images, and those whose options or ancillary files changed.
+    """Georeference new images, and those whose options, ancillary files or folder changed.
 
-    `listed` are the source's files that may be ancillary. Return the assets that had to be created.
+    `listed` are the source's files that may be ancillary, and `options` the run's, which apply to
+    images that moved here. Return the assets that had to be created.
     """
     progress.stage("Reading poses and notes")
     candidates = {file.uri: file for file in (*ancillary_files_near(source), *listed)}
@@ -66,17 +70,13 @@ def georeference_images(
     resolver = Resolver(catalog, partial(uris_with_stem, engine))
 
     with engine.connect() as connection:
-        # An ancillary file that is gone changes nothing: its photos may have been archived with it.
-        due = sorted(
-            (each.uri, each.id)
-            for each in images.images_in_source(connection, source.uri, not known.changed)
-            if not (each.placed and resolver.versions(each.uri).items() <= each.placed_with.items())
-        )
+        stored = images.images_in_source(connection, source.uri, not known.changed)
+        due = [each for each in stored if each.has_just_moved or not _is_current(each, resolver)]
     progress.stage("Placing images", len(due))
     is_new: dict[str, bool] = {}
-    for uri, image in due:
+    for image in sorted(due, key=lambda each: (each.uri, each.id)):
         with engine.begin() as connection:
-            asset_id = _georeference(connection, resolver, catalog, image, uri, run)
+            asset_id = _georeference(connection, resolver, image, run, options or Overrides())
             if asset_id and asset_id not in is_new:
                 is_new[asset_id] = add_asset(connection, asset_id)
         progress.advance(1)
@@ -114,14 +114,41 @@ def _identify(
     return found
 
 
+def _is_current(image: SourceImage, resolver: Resolver) -> bool:
+    """Tell whether no ancillary file has come or changed since an image was placed.
+
+    One that is gone changes nothing: its photos may have been archived with it.
+    """
+    return image.placed and resolver.versions(image.uri).items() <= image.placed_with.items()
+
+
+def _after_move(stated: Overrides, was: Notes, now: Notes, options: Overrides) -> Overrides:
+    """Return a moved image's options: the run's, and its old ones where the notes say no other."""
+    if now.asset not in (None, was.asset):
+        stated = replace(stated, asset_id=None)
+    if now.date not in (None, was.date):
+        stated = replace(stated, date=None)
+    is_rescaled = (now.gsd_mm, now.distance_m) not in ((None, None), (was.gsd_mm, was.distance_m))
+    if is_rescaled or options.gsd_mm or options.distance_m:
+        stated = replace(stated, gsd_mm=None, distance_m=None)
+    return replace(stated, **{name: value for name, value in asdict(options).items() if value})
+
+
 def _georeference(
-    connection: sa.Connection, resolver: Resolver, catalog: Catalog, image: int, uri: str, run: int
+    connection: sa.Connection, resolver: Resolver, image: SourceImage, run: int, options: Overrides
 ) -> str | None:
     """Place one image and its findings. Return the asset that the user named for it."""
-    scanned = images.load_scanned(connection, image)
-    shapes = findings.finding_shapes(connection, image=image)
-    metadata = scanned.metadata
-    resolved = resolver.georeference(uri, metadata, scanned.overrides)
+    scanned, uri = images.load_scanned(connection, image.id), image.uri
+    metadata, overrides = scanned.metadata, scanned.overrides
+    earlier = Notes.model_validate(image.notes or {})
+    if image.has_just_moved:
+        overrides = _after_move(overrides, earlier, resolver.notes_for(uri), options)
+        if overrides == scanned.overrides and _is_current(image, resolver):
+            images.save_place(connection, image, image.notes, overrides)
+            return None  # Nothing there bears on it, so it keeps even the poses that it left.
+    has_moved = image.moved or image.has_just_moved
+    resolved = resolver.georeference(uri, metadata, overrides, earlier if has_moved else None)
+    shapes = findings.finding_shapes(connection, image=image.id)
     placement, notes, remarks = resolved.placement, resolved.notes, resolved.remarks
     grid = None
     try:
@@ -152,10 +179,12 @@ def _georeference(
         aim=middle.sight or middle.position,
     )
     versions = resolver.versions(uri)
-    final = catalog.unreachable.isdisjoint(versions)
+    final = resolver.catalog.unreachable.isdisjoint(versions)
     hold(connection, Lock.ASSESS)
     findings.update_findings(connection, list(map(finding_placement, shapes, locations)))
-    images.save_placement(connection, image, placed, run, versions, resolved.used, final)
+    written = resolved.written.model_dump(mode="json", exclude_none=True)
+    images.save_place(connection, image, written, overrides)
+    images.save_placement(connection, image.id, placed, run, versions, resolved.used, final)
     return notes.asset
 
 

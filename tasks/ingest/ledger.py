@@ -1,7 +1,8 @@
 """Enters a source's files in the ledger, which alone says what is done."""
 
+from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -42,8 +43,10 @@ def ingest_source(
         files.reopen_for_bundle(engine, source.uri, bundle)
     if options.retry:
         files.reopen_failed(engine, source.uri)
-    listing = register_files(engine, run, discover(source.entries()), options, may_be_ancillary)
-    files.close_gone(engine, source.uri, run)
+    listing, ids = register_files(
+        engine, run, discover(source.entries()), options, may_be_ancillary
+    )
+    files.close_gone(engine, source.uri, run, ids)
     return listing
 
 
@@ -53,9 +56,9 @@ def register_files(
     found: Iterable[SourceFile],
     options: RunOptions,
     may_be_ancillary: Callable[[SourceFile], bool],
-) -> Listing:
-    """Give a run the files that are new, changed or left over from an earlier one."""
-    counts = Counter[str]()
+) -> tuple[Listing, Sequence[int]]:
+    """Give a run the files that are new, changed or left over. Return the known files' ids too."""
+    counts, ids = Counter[str](), array("i")
     ancillary: list[SourceFile] = []
     remaining = iter(found)
     while page := list(islice(remaining, _PAGE)):
@@ -63,8 +66,11 @@ def register_files(
             known = files.known_files(connection, (file.uri for file in page))
             new = {f: stem_of(f.uri) for f in page if not _is_settled(f, known.get(f.uri))}
             files.enter_files(connection, run, new)
-            images = [each.image for each in known.values() if each.image]
+            # A changed file may hold another picture now, which these options are meant for.
+            images = [k.image for f in page if f not in new and (k := known[f.uri]).image]
             overridden, not_overridden = apply_overrides(connection, images, options)
+        files.mark_gone(engine, [each.id for each in known.values() if each.gone], gone=False)
+        ids.extend(each.id for each in known.values())
         unchanged = [known[file.uri] for file in page if file not in new]
         counts.update(
             pending=sum(file.outcome == Outcome.PENDING for file in new),
@@ -74,7 +80,7 @@ def register_files(
             not_overridden=not_overridden,
         )
         ancillary += filter(may_be_ancillary, page)
-    return Listing(**counts, ancillary=tuple(ancillary))
+    return Listing(**counts, ancillary=tuple(ancillary)), ids
 
 
 def _is_settled(file: SourceFile, known: files.KnownFile | None) -> bool:

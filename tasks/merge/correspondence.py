@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
@@ -13,10 +14,13 @@ from ...config.thresholds import merging
 from ...models.inference.devices import core_count
 from ...schemas.records import ImageRecord
 from ..geometry.polygons import near_pairs
+from ..georeference.geolocation_grid import grid_homography
+from ..store.comparisons import Shift
 from ..store.keypoints import ImagePair
 from .coregistration import find_shift
 from .pair_selection import warp_error_px
 from .point_set import ImagePoints, PointSet
+from .registration import Warp
 from .tie_points import TiePoints
 
 Ties = Mapping[ImagePair, TiePoints]
@@ -43,16 +47,59 @@ class _Layer:
     places: np.ndarray
 
 
-def correspondences(points: PointSet, ties: Ties, cores: int | None) -> Iterator[Correspondence]:
+@dataclass(frozen=True)
+class Overlaps:
+    """The pairs of images that may show the same place, and how each pair lines up."""
+
+    ties: Ties
+    shifts: Mapping[ImagePair, Shift]
+
+
+def find_shifts(points: PointSet, ties: Ties, cores: int | None) -> dict[ImagePair, Shift]:
+    """Line up on the map the images that may overlap and have no tie points."""
+    pairs = _map_pairs(points, ties)
+    with ThreadPoolExecutor(cores or core_count()) as pool:
+        found = pool.map(lambda pair: _offset(points, *pair), pairs)
+        return {(a.image.id, b.image.id): shift for (a, b), shift in zip(pairs, found, strict=True)}
+
+
+def correspondences(
+    points: PointSet, overlaps: Overlaps, cores: int | None
+) -> Iterator[Correspondence]:
     """Yield the correspondences, both ways, between all images that may show the same place."""
-    for (first, second), tie_points in ties.items():
+    for (first, second), tie_points in overlaps.ties.items():
         a, b = points.images[first], points.images[second]
         for here, there, way in ((a, b, tie_points), (b, a, tie_points.reversed())):
             if here.points.stop > here.points.start:
                 yield _by_content(points, here, there, way)
+
+    def by_map(pair: ImagePair) -> list[Correspondence]:
+        return _by_map(
+            points, points.images[pair[0]], points.images[pair[1]], overlaps.shifts[pair]
+        )
+
     with ThreadPoolExecutor(cores or core_count()) as pool:
-        for both_ways in pool.map(lambda pair: _by_map(points, *pair), _map_pairs(points, ties)):
+        for both_ways in pool.map(by_map, overlaps.shifts):
             yield from both_ways
+
+
+def warp_between(
+    points: PointSet, overlaps: Overlaps, here: int, there: int
+) -> tuple[Warp, float] | None:
+    """Return the warp from one image's pixels to another's, and its error in those of the first."""
+    a, b, pair = points.images[here].image, points.images[there].image, _pair(here, there)
+    if ties := overlaps.ties.get(pair):
+        way = ties if here < there else ties.reversed()
+        return lambda px: way.warp(px).points, 2 * warp_error_px(a) + merging.CENTRE_LINE_ERROR_PX
+    to_map, from_map = grid_homography(a, points.metres), grid_homography(b, points.metres)
+    if to_map is None or from_map is None or not (a.from_above and b.from_above and a.gsd_mm):
+        return None
+    east_m, north_m, error_m = overlaps.shifts[pair]
+    shift = np.eye(3)
+    shift[:2, 2] = (east_m, north_m) if here < there else (-east_m, -north_m)
+    matrix = np.linalg.inv(from_map) @ shift @ to_map
+    error_px = 1000 * (error_m or merging.MAP_DRIFT_M) / a.gsd_mm
+    return lambda px: cv2.perspectiveTransform(px[None].astype(float), matrix)[0], error_px
 
 
 def _nearest(points: PointSet, here: _Layer, there: _Layer, reach: np.ndarray) -> np.ndarray:
@@ -141,23 +188,24 @@ def _are_solved(*images: ImagePoints) -> bool:
     return all(each.image.method in _SOLVED_METHODS for each in images)
 
 
-def _offset(points: PointSet, a: ImagePoints, b: ImagePoints) -> tuple[np.ndarray, float]:
-    """Return the shift in metres that lays `a` over `b`, and its error if it could not be found."""
+def _offset(points: PointSet, a: ImagePoints, b: ImagePoints) -> Shift:
+    """Return the shift that lays `a` over `b`. It is sought from the earlier survey's side."""
     if a.survey == b.survey and _are_solved(a, b):
-        return np.zeros(3), 0
+        return Shift()
     errors_m = a.image.error_m or 0, b.image.error_m or 0
-    shift_m = find_shift(points, a.points, b.points, sum(errors_m))
+    sign, first, second = (1, a, b) if a.survey <= b.survey else (-1, b, a)
+    shift_m = find_shift(points, first.points, second.points, sum(errors_m))
     if shift_m is None:
-        return np.zeros(3), float(np.hypot(*errors_m))
-    return np.append(shift_m, 0), 0
+        return Shift(error_m=float(np.hypot(*errors_m)))
+    return Shift(*(sign * shift_m).tolist())
 
 
-def _by_map(points: PointSet, a: ImagePoints, b: ImagePoints) -> list[Correspondence]:
+def _by_map(points: PointSet, a: ImagePoints, b: ImagePoints, by: Shift) -> list[Correspondence]:
     """Compare two images, both ways, by where their points are on the earth."""
     from_above = _from_above(a, b)
     if not from_above and (a.image.is_mosaic or b.image.is_mosaic):
         return []  # On the map, a soffit lies under its deck.
-    shift_m, error_m = _offset(points, a, b)
+    shift_m, error_m = np.array([by.east_m, by.north_m, 0]), by.error_m
     axes = 2 if from_above else 3
     layers = (
         _Layer(a, (points.world_m[a.points] + shift_m)[:, :axes]),

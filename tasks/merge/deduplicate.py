@@ -1,11 +1,13 @@
 """Finds which findings are one physical defect, and which part of it each is the best view of."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...config.thresholds.change import PART_SHARE
 from ...config.thresholds.merging import MAX_HOPS, MIN_SHARED_POINTS, SHARED_SHARE
+from ...schemas.records import Observation
 from ..geometry.polygons import linked_groups
 from ..inventory.materials import CONCRETES, is_outside_concrete
 from .correspondence import Correspondence
@@ -14,23 +16,45 @@ from .point_set import PointSet
 
 @dataclass(frozen=True)
 class Merged:
-    """Findings grouped into defects. Each share is by finding; the last three, first by survey."""
+    """Findings grouped into defects. Lists are by finding, and lists of lists first by survey."""
 
+    points: PointSet
     groups: list[list[int]]  # Each defect's findings in all surveys, the best first.
     own_share: list[float]  # The share of it that no better finding of its survey shows.
     backed_share: list[float]  # Of its survey's images that would show it, the share that do.
-    shown_share: list[list[float]]  # The share of it that the survey would have found,
-    absent_share: list[list[float]]  # and would have found and did not.
-    doubted_share: list[list[float]]  # The share that it found only in doubt, which is in neither.
+    in_view: list[list[float]]  # The share of it whose place the survey has an image of,
+    shown_share: list[list[float]]  # in pixels fine enough to find it,
+    found_share: list[list[float]]  # and that a sure finding there lies on.
+    best_view: np.ndarray  # By survey and point: the id of the image that shows it best, or 0.
+    matches: np.ndarray  # A column for each point, in order, and each finding that lies on it.
+
+    def share_on(self, index: int, others: Collection[int]) -> float:
+        """Return the share of a finding that lies on any of some others."""
+        own = self.points.of_finding(index)
+        start, stop = np.searchsorted(self.matches[0], (own.start, own.stop))
+        points, findings = self.matches[:, start:stop]
+        return len(set(points[np.isin(findings, list(others))])) / (own.stop - own.start)
+
+    def mean(self, findings: Sequence[int], value: Callable[[int], float]) -> float:
+        """Average a value over findings of one defect, by how much of the defect each is."""
+        weights = [self.own_share[n] * int(self.points.counts[n]) + 1e-9 for n in findings]
+        return sum(w * value(n) for w, n in zip(weights, findings, strict=True)) / sum(weights)
+
+    def parts(self, seen: Observation) -> list[int]:
+        """Return the findings that between them cover a defect."""
+        own = [n for n in seen.findings if self.own_share[n] > PART_SHARE]
+        return [*(own or seen.findings), *seen.left]
 
 
 def merge_findings(points: PointSet, correspondences: Iterable[Correspondence]) -> Merged:
     """Group an asset's findings into defects, and work out what each survey shows of each."""
-    owner = points.owner
+    owner, shape = points.owner, (len(points.surveys), len(points.owner))
     doubtful = points.doubtful[owner]
-    shown, found, doubted = np.zeros((3, len(points.surveys), len(owner)), bool)
+    shown, found = np.zeros((2, *shape), bool)
+    best_view, view_score = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
     looks, finds = np.ones((2, len(owner)))  # By point: its survey's images, its own included.
-    linked_findings, same_points = [np.empty((2, 0), int)], [np.empty((2, 0), int)]
+    linked_findings, same_points, matches = ([np.empty((2, 0), int)] for _ in range(3))
+    is_judged = np.array([bool(each.review) for each in points.findings], bool)
     for each in correspondences:
         here, there = each.here, each.there
         matched = each.match_index >= 0
@@ -39,27 +63,35 @@ def merge_findings(points: PointSet, correspondences: Iterable[Correspondence]) 
             pairs = pairs[:, _of_one_defect(points, each, pairs)]
             keys = np.unique(_finding_pair_keys(points, pairs))
             linked_findings.append(np.array(np.divmod(keys, len(points.findings))))
+            matches.append(np.array([pairs[0], owner[pairs[1]]]))
         if here.survey == there.survey:
             same_points.append(pairs)
             looks[here.points] += each.shown | matched
             finds[here.points] += matched
-        else:
-            ours, theirs = pairs
-            found[there.survey, ours[~doubtful[theirs]]] = True
-            doubted[there.survey, ours[doubtful[theirs]]] = True
+        elif len(matched):
+            found[there.survey, pairs[0][~doubtful[pairs[1]]]] = True
             shown[there.survey, here.points] |= each.shown
+            # One image serves for as much of a finding as it can, so that few have to be read.
+            own = owner[here.points] - owner[here.points.start]
+            score = each.inside * np.bincount(own, each.inside + 3.0 * each.shown)[own]
+            better = np.flatnonzero(score > view_score[there.survey, here.points])
+            view_score[there.survey, better + here.points.start] = score[better]
+            best_view[there.survey, better + here.points.start] = there.image.id
 
-    # A model that hesitates has shown neither that a place is sound nor that it is damaged.
-    doubted &= ~found
-    shown &= ~doubted
     groups = [_best_first(points, group) for group in _groups(points, np.hstack(linked_findings))]
+    with_verdict = np.zeros(len(is_judged), bool)  # Only there is a share on others ever asked for.
+    with_verdict[[n for group in groups if is_judged[group].any() for n in group]] = True
+    kept = np.hstack([each[:, with_verdict[each[1]]] for each in matches])
     return Merged(
+        points,
         groups,
         _own_shares(points, groups, np.hstack(same_points)).tolist(),
         points.mean_by_finding(finds / looks).tolist(),
+        [points.mean_by_finding(each > 0).tolist() for each in best_view],
         [points.mean_by_finding(each).tolist() for each in shown],
-        [points.mean_by_finding(each).tolist() for each in shown & ~found],
-        [points.mean_by_finding(each).tolist() for each in doubted],
+        [points.mean_by_finding(each).tolist() for each in found],
+        best_view,
+        kept[:, np.argsort(kept[0], kind="stable")],
     )
 
 
@@ -124,6 +156,7 @@ def _merit(points: PointSet, index: int, misgraded: bool) -> tuple[object, ...]:
     pixels = points.counts[index] * finding.sample_spacing_px ** (1 if finding.line_px else 2)
     return (
         finding.review == "confirmed",
+        finding.review is not None,
         not finding.is_in_doubt,
         not misgraded,
         finding.state or 0,

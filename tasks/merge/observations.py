@@ -1,39 +1,75 @@
-"""Sums the findings of one defect in one survey into an observation."""
+"""Sums the findings of one defect in one survey into observations: one for each verdict on them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
-from ...config.thresholds.change import PART_SHARE
+from ...config.thresholds.change import COVERED_SHARE, PART_SHARE
 from ...config.thresholds.merging import CERTAIN_SCORE, OUTVOTED_SHARE
 from ...schemas.records import GradedFinding, Observation
 from .deduplicate import Merged
 
-
-@dataclass(frozen=True)
-class Units:
-    """How much of its element each finding takes up, in that element's unit."""
-
-    whole: Sequence[float | None]  # None without a scale, or for an element counted by the piece.
-    free_share: Sequence[float]  # The share of that which no worse finding in its image takes.
+_OUTVOTED = "Most images of its place do not show it"
+_CONFIRMED = ("confirmed", None, None, None, None)
 
 
 def observe(
-    findings: Sequence[GradedFinding], merged: Merged, units: Units, survey: int, found: list[int]
+    findings: Sequence[GradedFinding], merged: Merged, survey: int, found: list[int]
+) -> list[Observation]:
+    """Return what a survey saw of a defect, from the indices of its findings, the best first.
+
+    Findings that reviewers judged differently stay apart, whatever has joined them since.
+    """
+    return [
+        _observe(findings, merged, survey, each) for each in _by_verdict(findings, merged, found)
+    ]
+
+
+def _verdict(finding: GradedFinding) -> tuple[object, ...]:
+    if finding.review == "rejected":
+        return ("rejected",)
+    new_class = finding.model_class and finding.defect_class
+    grade = finding.reviewed_state, finding.reviewed_severity
+    return finding.review, *grade, finding.closed, new_class
+
+
+def _by_verdict(
+    findings: Sequence[GradedFinding], merged: Merged, found: list[int]
+) -> list[list[int]]:
+    """Split findings by their verdicts. One without goes with a verdict that covers it."""
+    judged: dict[tuple[object, ...], list[int]] = {}
+    for index in found:
+        if findings[index].review:
+            judged.setdefault(_verdict(findings[index]), []).append(index)
+    if not judged:
+        return [found]
+    parts, rest = {verdict: list(indices) for verdict, indices in judged.items()}, []
+    for index in (n for n in found if not findings[n].review):
+        shares = {verdict: merged.share_on(index, indices) for verdict, indices in judged.items()}
+        verdict = max(shares, key=lambda each: shares[each])
+        # More of a confirmed defect is the same defect, and one in doubt adds nothing to any.
+        joins = shares[verdict] >= COVERED_SHARE or findings[index].is_in_doubt
+        (parts[verdict] if joins or (verdict == _CONFIRMED and shares[verdict]) else rest).append(
+            index
+        )
+    return [part for part in (*parts.values(), rest) if part]
+
+
+def _observe(
+    findings: Sequence[GradedFinding], merged: Merged, survey: int, found: list[int]
 ) -> Observation:
-    """Return what a survey saw of a defect, from the indices of its findings, the best first."""
     best, own = findings[found[0]], merged.own_share
     used = [index for index in found if _may_add_to(best, findings[index])]
-    reviewed = (findings[index] for index in found if findings[index].review)
-    judged = max(reviewed, key=lambda each: each.reviewed_at or 0, default=None)
-    outvoted = not judged and all(
+    outvoted = not best.review and all(
         merged.backed_share[n] < OUTVOTED_SHARE and findings[n].score < CERTAIN_SCORE for n in used
     )
-    in_doubt = outvoted or (best.doubtful and not judged)
+    in_doubt = outvoted or (best.doubtful and not best.review)
+    review = best.review
+    if review and merged.mean(used, lambda n: bool(findings[n].review)) < COVERED_SHARE:
+        review = None if review == "confirmed" else review  # Later photos show much more of it.
 
     parts = [best, *(findings[index] for index in used if own[index] > PART_SHARE)]
     possible_state = best.reviewed_state or max(each.possible_state or 0 for each in parts) or None
-    quantity = _total((units.whole[n], own[n] * units.free_share[n]) for n in used)
-    alone = _total((units.whole[n], own[n]) for n in used) or 1
+    quantity = _total((findings[n].units, own[n] * (findings[n].free_share or 0)) for n in used)
+    alone = _total((findings[n].units, own[n]) for n in used) or 1
     if quantity and alone < 1:
         quantity /= alone  # However small it is, it takes a unit.
     return Observation(
@@ -50,7 +86,9 @@ def observe(
         severity_basis=best.severity_basis,
         suspected=best.suspected or outvoted,
         in_doubt=in_doubt,
-        review=judged.review if judged else None,
+        review=review,
+        review_because=_OUTVOTED if outvoted and not best.suspected else best.review_because,
+        queued=not review,
         reviewed_state=best.reviewed_state,
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 
 from ...config.grading import Profile
 from ...config.thresholds.change import AS_FINE_RATIO, CLEAR_AREA_PX, CLEAR_WIDTH_PX
@@ -35,14 +36,15 @@ class PointSet:
         self.doubtful = np.array([each.is_in_doubt for each in findings], bool)
 
         self.owner = np.repeat(np.arange(len(findings)), self.counts)  # The index of its finding.
+        self._starts = np.concatenate([[0], self.counts.cumsum()]).tolist()
         in_pixels = b"".join(each.samples_px for each in findings)
         self.px = np.frombuffer(in_pixels, "<f4").reshape(-1, 2).astype(float)
 
         nowhere = np.full(3, np.nan, "<f8").tobytes()
         on_earth = (f.samples or nowhere * n for f, n in zip(findings, self.counts, strict=True))
         world = np.frombuffer(b"".join(on_earth), "<f8").reshape(-1, 3)
-        placed = world[np.isfinite(world[:, 0])]
-        self._origin = placed[0, :2] if len(placed) else np.zeros(2)
+        aims = [image.aim for each in surveys for image in each.images if image.aim]
+        self._origin = shapely.get_coordinates(aims[0])[0] if aims else np.zeros(2)
         self.world_m = np.column_stack([self.metres(world[:, :2]), world[:, 2]])
 
         def per_point(values: Sequence[float | None]) -> np.ndarray:
@@ -65,8 +67,12 @@ class PointSet:
                 start, stop = np.searchsorted(image_ids, [image.id, image.id + 1]).tolist()
                 self.images[image.id] = ImagePoints(image, index, slice(start, stop))
 
+    def of_finding(self, index: int) -> slice:
+        """Return which points are a finding's."""
+        return slice(self._starts[index], self._starts[index + 1])
+
     def metres(self, degrees: np.ndarray) -> np.ndarray:
-        """Convert longitudes and latitudes to metres east and north of the first point."""
+        """Convert longitudes and latitudes to metres east and north of the first image."""
         return (degrees - self._origin) * metres_per_degree(self._origin[1])
 
     def mean_by_finding(self, values: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...config.text import plural
 from ...config.text import unit_symbol as unit
+from ...config.thresholds.grading import SETTLED_SHARE
 from ...schemas.records import Condition, DefectState, ElementQuantities, Sizes, SurveyRecord, Work
 
 if TYPE_CHECKING:  # `soffit predict` loads no database library.
@@ -50,7 +51,18 @@ def state(record: DefectState | ElementQuantities | Condition) -> str:
         return _states(record.worst_state, record.possible_state)
     if isinstance(record, Condition) and (record.uncounted_count or record.suspected_count):
         return "None counted"
+    is_coarse = isinstance(record, Condition) and record.fly_distance_m
+    if is_coarse or (record.settled_coverage or 0) < SETTLED_SHARE * (record.coverage or 0):
+        return "Not settled"
     return "None found"
+
+
+def coverage(record: Condition | ElementQuantities) -> str:
+    """Give the share that was seen, and the share that is settled if that is less."""
+    seen, settled = percent(record.coverage), percent(record.settled_coverage)
+    return (
+        seen if record.settled_coverage is None or seen == settled else f"{seen}, {settled} settled"
+    )
 
 
 def _states(sure: int | None, possible: int | None) -> str:
@@ -107,7 +119,7 @@ def placing(defect: ShownObservation) -> str:
 def fly_closer(distance_m: float) -> str:
     """Say what to do about cracks that the photos cannot grade."""
     return (
-        "Some cracks are too fine to grade from these photos. "
+        "These photos are too coarse to find or grade fine cracks. "
         f"Fly within {distance_m:g} m next time."
     )
 

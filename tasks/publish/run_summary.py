@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from ...config.text import WIDE, counts_text, first_lines, plural, table_lines
 from ..ingest.ledger import Listing
 from ..store import run_queries
+from ..store.assessments import Unassessed, unassessed
 from ..store.run_queries import Failure, FileProblem, SurveySummary
 from . import formatting
 
@@ -22,6 +23,7 @@ class RunSummary:
     outcomes: dict[str, int]  # How many of the files that it took had each outcome.
     failures: list[Failure]  # The files that failed, each with its `uri` and `reason`.
     unassigned: list[FileProblem]  # The images that have no asset, likewise.
+    unassessed: list[Unassessed]  # The assets whose assessment failed, each with its `error`.
     methods: dict[str, int]  # How many images were placed by each method.
     remarks: dict[str, int]  # How many images were placed no better for each reason.
     surveys: list[SurveySummary]  # The condition records that its images are part of.
@@ -39,6 +41,7 @@ class RunSummary:
             run_queries.outcomes(connection, [run]),
             run_queries.failures(connection, [run]),
             run_queries.unassigned(connection, [run]),
+            unassessed(connection),
             run_queries.count_placed(connection, run, "method"),
             run_queries.count_placed(connection, run, "remark"),
             run_queries.surveys_of_run(connection, run),
@@ -73,6 +76,7 @@ class RunSummary:
             remarks = [f"{plural(count, 'image')}: {why}" for why, count in self.remarks.items()]
             yield from first_lines(remarks, "see the remark column of the images layer")
         yield from unassigned_lines(self.unassigned)
+        yield from unassessed_lines(self.unassessed)
         if self.surveys:
             yield from _survey_lines(self.surveys, width)
 
@@ -92,11 +96,19 @@ def unassigned_lines(unassigned: list[FileProblem]) -> Iterator[str]:
         yield from first_lines(lines, "`soffit status --json`")
 
 
+def unassessed_lines(failed: list[Unassessed]) -> Iterator[str]:
+    """List the first assets whose assessment failed, with the causes."""
+    if failed:
+        yield f"{plural(len(failed), 'asset')} could not be assessed. Earlier records stand"
+        lines = [f"{each.asset_id}: {each.error}" for each in failed]
+        yield from first_lines(lines, "`soffit status --json`")
+
+
 def _survey_lines(surveys: list[SurveySummary], width: int) -> Iterator[str]:
     rows = []
     for survey in surveys:
         visit = survey.asset_id, formatting.date(survey), survey.image_count
-        condition = formatting.percent(survey.coverage), formatting.state(survey)
+        condition = formatting.coverage(survey), formatting.state(survey)
         rows.append((*visit, *condition, counts_text(survey.classes)))
     yield ""
     headings = ("Asset", "Survey", "Images", "Coverage", "State", "Defects")

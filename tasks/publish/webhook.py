@@ -13,10 +13,11 @@ from ...config.settings import Settings
 from ...config.text import first_lines, plural, printable
 from ...infra.database import open_database
 from ..store.alerts import EndedRun, SevereDefect, claim_news
+from ..store.assessments import Unassessed, unassessed
 from ..store.run_queries import Failure, failures
 from ..store.runs import record_refusal
 from .formatting import size
-from .run_summary import failure_lines
+from .run_summary import failure_lines, unassessed_lines
 
 _MAX_LISTED = 100
 logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs each address, and this is a secret.
@@ -32,24 +33,30 @@ def notify(settings: Settings, failure: Mapping[str, Any] | None) -> None:
             engine = stack.enter_context(open_database(settings))
         except SoffitError as error:
             run = EndedRun(**failure) if failure else EndedRun(None, "", str(error))
-            return _send(settings, [run], [], [])
+            return _send(settings, [run], [], [], [])
         if failure:
             record_refusal(engine, failure["source"], failure["error"])
         connection = stack.enter_context(engine.begin())
         ended, severe = claim_news(connection)
         stopped = [run for run in ended if run.error]
         failed = failures(connection, [run.id for run in ended if run.id])
-        if stopped or failed or severe:
-            _send(settings, stopped, failed, severe)
+        assets = unassessed(connection) if ended else []
+        if stopped or failed or severe or assets:
+            _send(settings, stopped, failed, severe, assets)
 
 
 def _send(
-    settings: Settings, stopped: list[EndedRun], failed: list[Failure], severe: list[SevereDefect]
+    settings: Settings,
+    stopped: list[EndedRun],
+    failed: list[Failure],
+    severe: list[SevereDefect],
+    assets: list[Unassessed],
 ) -> None:
     assert settings.webhook_url
     lines = ["Soffit", *(f"The run on {run.source} stopped: {run.error}" for run in stopped)]
     if failed:
         lines += [f"{plural(len(failed), 'file')} failed", *failure_lines(failed)]
+    lines += unassessed_lines(assets)
     if severe:
         lines.append(plural(len(severe), "new severe defect"))
         listed = [f"{each.asset_id}: {each.class_}, {size(each)}" for each in severe]
@@ -60,6 +67,7 @@ def _send(
         "stopped_runs": [vars(run) for run in stopped],
         "failure_count": len(failed),
         "failures": [{"uri": each.uri, "reason": each.reason} for each in failed[:_MAX_LISTED]],
+        "unassessed_assets": [vars(each) for each in assets[:_MAX_LISTED]],
         "severe_defect_count": len(severe),
         "severe_defects": [
             {name.removesuffix("_"): value for name, value in vars(defect).items()}

@@ -1,6 +1,5 @@
 """Reads a photo's EXIF and XMP tags. A tag that is missing or unreadable is None."""
 
-import datetime
 import math
 import re
 from collections.abc import Mapping
@@ -69,20 +68,6 @@ def _numbers(text: str | None) -> list[float]:
 
 def _number(tags: Tags, *names: str) -> float | None:
     return next((number for name in names for number in _numbers(tags.get(name))), None)
-
-
-def capture_date(exif: Tags, xmp: Tags) -> datetime.date | None:
-    """Return the day on which a photo was taken, if a tag gives a believable one."""
-    # In a mosaic, and in any edited picture without a camera, XMP's date is that of the file.
-    created = xmp.get("xmp:CreateDate") if "EXIF_Make" in exif else None
-    for text in (exif.get("EXIF_DateTimeOriginal"), exif.get("EXIF_GPSDateStamp"), created):
-        try:
-            date = datetime.date.fromisoformat((text or "")[:10].replace(":", "-"))
-        except ValueError:
-            continue
-        if date.year > 1980:  # A clock that was never set starts there.
-            return date
-    return None
 
 
 def is_thermal(exif: Tags, xmp: Tags, name: str) -> bool:

@@ -1,5 +1,6 @@
 """Opens a JPEG, PNG or TIFF: its metadata at once, its pixels by the window."""
 
+import datetime
 import math
 import re
 from collections.abc import Iterator
@@ -18,8 +19,9 @@ from rasterio.session import DummySession
 from ...config.errors import BadInputError, first_line
 from ...schemas.values import Georeference, ImageMetadata
 from ..ingest.discovery import DSM_NAME
+from .capture_date import capture_date
 from .decode import FileLevel, OnAlive
-from .exif import camera_tags, capture_date, is_thermal, read_xmp
+from .exif import camera_tags, is_thermal, read_xmp
 from .limits import check_layout, check_work
 from .overviews import chunks_of, in_memory, on_disk
 from .windows import RasterPixels
@@ -128,7 +130,8 @@ def _metadata_of(dataset: DatasetReader, path: Path) -> ImageMetadata:
     if georeference:  # Its transform is of the pixels as stored.
         camera = replace(camera, orientation=1)
     width, height = size[::-1] if camera.orientation > 4 else size
-    return ImageMetadata(width, height, capture_date(exif, xmp), georeference, camera)
+    date, remark = capture_date(exif, xmp, datetime.date.today())
+    return ImageMetadata(width, height, date, georeference, camera, remark)
 
 
 def _check_picture(dataset: DatasetReader, metadata: ImageMetadata, name: str) -> None:

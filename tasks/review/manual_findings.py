@@ -1,5 +1,6 @@
 """A finding whose outline and class are a person's."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from shapely import MultiPolygon
 
 from ...config.errors import BadInputError
 from ...config.settings import Settings
+from ...config.thresholds.change import SAME_FINDING_PX, SAME_FINDING_SHARE, WHOLE_SHARE
 from ...schemas.records import LocatedFinding
 from ...schemas.values import CrackSize, Finding
 from ..geometry.polygons import as_multipolygon
@@ -16,11 +18,13 @@ from ..georeference.geolocation_grid import locate_by_grid
 from ..georeference.stage import finding_placement, points_to_place
 from ..measure.crack import measure_crack
 from ..merge.sample_points import samples_of
-from ..publish.evidence.source_pixels import Preview, best_pixels
 from ..raster.previews import crop_of
+from ..raster.stored import Preview, best_pixels
 from ..store import findings
 from ..store.images import load_image
 from ..store.reviews import mark_added
+
+_ALONG_SHARE = 0.2  # Of either, for a drawing to run along a finding.
 
 
 def outline_of(points: list[tuple[float, float]], is_line: bool, slack_px: float) -> MultiPolygon:
@@ -29,6 +33,29 @@ def outline_of(points: list[tuple[float, float]], is_line: bool, slack_px: float
         raise BadInputError("Click two points or more along a crack, or three around anything else")
     shape = shapely.LineString(points).buffer(slack_px, 2) if is_line else shapely.Polygon(points)
     return as_multipolygon(shapely.make_valid(shape))
+
+
+def drawn_over(
+    near: Sequence[LocatedFinding], drawn: MultiPolygon
+) -> tuple[list[LocatedFinding], MultiPolygon | None]:
+    """Return the findings that a drawing goes over, and the one outline that replaces them all.
+
+    There is no outline if it adds nothing to one of them, which is then the only one returned.
+    """
+    under = []
+    for each in (each for each in near if each.defect is not None and each.review != "rejected"):
+        around = each.outline_px.buffer(SAME_FINDING_PX, 2)
+        drawn_share = (drawn & around).area / drawn.area
+        if drawn_share >= WHOLE_SHARE and not each.is_in_doubt:
+            return [each], None
+        own_share = (each.outline_px & drawn.buffer(SAME_FINDING_PX, 2)).area / each.outline_px.area
+        # One that it only crosses is another defect, and one in doubt may be a shadow beside it.
+        if own_share >= SAME_FINDING_SHARE or (
+            max(drawn_share, own_share) >= _ALONG_SHARE and not each.is_in_doubt
+        ):
+            under.append(each)
+    sure = [each.outline_px for each in under if not each.is_in_doubt]
+    return under, as_multipolygon(shapely.union_all([drawn, *sure]))
 
 
 def add_finding(

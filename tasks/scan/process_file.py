@@ -5,7 +5,7 @@ import hashlib
 import logging
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -15,13 +15,14 @@ from ...config.errors import BadInputError, TransientError, describe
 from ...infra.database import is_lost
 from ...infra.storage import RefusedError, Source
 from ...schemas.locks import Lock, hold, holding
-from ...schemas.values import ImageMetadata, Outcome, Overrides, RunOptions, SourceFile
+from ...schemas.values import Outcome, Overrides, RunOptions, SourceFile
 from ..ingest.discovery import current_version, download
 from ..merge.sample_points import samples_of
 from ..raster.reader import NotImageryError
 from ..store import files, images
 from ..store.findings import add_findings
 from ..store.keypoints import add_keypoints
+from .same_picture import is_same_picture
 from .scan_file import ScanResult
 from .worker_pool import CannotScanError
 
@@ -69,11 +70,14 @@ class FileProcessor:
             with connection.begin():
                 hold(connection, Lock.ASSESS)
                 if scanned:
-                    earlier = images.image_in_file(connection, file_id)
-                    overrides = _inherited(self.options.overrides, scanned.metadata, earlier)
+                    overrides = self.options.overrides
                     image = save_scan(connection, sha256, self.bundle, file, overrides, scanned)
                 assert image
-                files.link_file(connection, file_id, image)
+                before = files.image_in(connection, file_id)
+                same = before not in (None, image) and is_same_picture(
+                    connection, before or 0, image
+                )
+                files.link_file(connection, file_id, image, same)
                 if not scanned:
                     images.apply_overrides(connection, [image], self.options)
 
@@ -119,17 +123,6 @@ def save_scan(
     if scanned.keypoints:
         add_keypoints(connection, key, scanned.keypoints)
     return key
-
-
-def _inherited(now: Overrides, new: ImageMetadata, last: images.ScannedImage | None) -> Overrides:
-    """Fill out a run's overrides with those of the file's last version, if it is the same shot."""
-    if not last or (last.metadata.captured_on, last.metadata.camera) != (
-        new.captured_on,
-        new.camera,
-    ):
-        return now
-    earlier = replace(last.overrides, gsd_mm=None) if now.distance_m else last.overrides
-    return replace(earlier, **{name: value for name, value in asdict(now).items() if value})
 
 
 def _content_hash(image: Path) -> str:

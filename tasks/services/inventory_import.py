@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from ...config.grading import Rules
 from ...config.progress import Progress
 from ...config.settings import Settings
 from ...config.text import counts_text, first_lines, plural
 from ...infra.database import open_database
+from ..assess.rules import load_rules
 from ..assess.stage import update_records
 from ..inventory.assets import NO_POSITION
 from ..inventory.load import load_inventory, read_inventory
 from ..inventory.table import Hints
+from ..publish.run_summary import unassessed_lines
 
 SEE_FLAGS = "see the flag column of `soffit export assets assets.csv`"
 
@@ -25,7 +26,7 @@ def import_inventory(
     progress.stage("Loading assets")
     with open_database(settings) as engine, engine.begin() as connection:
         loaded = load_inventory(connection, inventory)
-        update_records(connection, Rules.of(settings), progress)
+        _, failed = update_records(connection, load_rules(settings), progress)
 
     lines = [f"Assets: {counts_text(asdict(loaded))}, with ids from '{inventory.id_column}'"]
     assets, left_out = inventory.assets, inventory.left_out
@@ -37,4 +38,4 @@ def import_inventory(
     if left_out:
         lines += [f"{plural(len(left_out), 'row')} left out:"]
         lines += first_lines(left_out, "see the file")
-    return lines
+    return [*lines, *unassessed_lines(failed)]

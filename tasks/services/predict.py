@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...config.errors import BadInputError, describe
-from ...config.grading import load_profile
 from ...config.progress import FileProgress, Progress
 from ...config.settings import Settings
 from ...config.text import counts_text
@@ -19,6 +18,7 @@ from ...models.bundles.registry import ModelRegistry
 from ...models.inference.devices import core_count, files_at_once
 from ...models.inference.runtime import open_runtime
 from ...schemas.values import Outcome, Overrides, SourceFile
+from ..assess.rules import checked_profile
 from ..georeference.ancillary.local import local_resolver
 from ..ingest.discovery import discover, download
 from ..publish.evidence.overlay import reduced_copy, write_overlay
@@ -60,7 +60,7 @@ def predict_files(
 
     `out` is a folder for scratch files, and for the pictures that `overlays` asks for.
     """
-    inputs, profile = _list_inputs(paths, out), load_profile(settings.profile)
+    inputs, profile = _list_inputs(paths, out), checked_profile(settings)
     progress.stage("Loading the model")
     bundle = ModelRegistry(settings.home).to_scan_with(settings.bundle)
     runtime = open_runtime(bundle, settings.device, settings.cache, settings.cores, settings.exact)

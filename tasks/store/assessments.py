@@ -1,18 +1,20 @@
 """Which assets are due to be assessed, and their records, each of which keeps its id."""
 
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from ...config.grading import Rules
 from ...schemas import bulk
-from ...schemas.records import AssessedSurvey, Assessment, DefectState, Observation
+from ...schemas.records import ElementQuantities, Plan, SurveyBasis, SurveyRecord
 from ...schemas.tables import (
     assets,
     defects,
     findings,
     images,
+    misses,
     observations,
     plans,
     quantities,
@@ -20,7 +22,15 @@ from ...schemas.tables import (
     surveys,
 )
 
-_STATE_COLUMNS = [field.name for field in fields(DefectState)]
+_BASIS = TypeAdapter(SurveyBasis)
+
+
+@dataclass(frozen=True)
+class Unassessed:
+    """An asset whose last assessment failed. Its earlier records stand."""
+
+    asset_id: str
+    error: str
 
 
 def mark_stale_by_rules(connection: sa.Connection, rules: Rules) -> None:
@@ -38,6 +48,29 @@ def stale_assets(connection: sa.Connection) -> dict[int, str]:
     return dict(connection.execute(query.order_by(assets.c.id)).all())
 
 
+def any_stale(connection: sa.Connection, ids: Collection[int]) -> bool:
+    """Tell whether any of these assets is due to be assessed."""
+    due = sa.exists().where(bulk.among(assets.c.id, ids), assets.c.stale)
+    return bool(connection.scalar(sa.select(due)))
+
+
+def has_stale_images(connection: sa.Connection, asset: int) -> bool:
+    """Tell whether an image of an asset is due to be graded."""
+    due = sa.select(images.c.id).join(sightings).where(sightings.c.asset == asset, images.c.stale)
+    return bool(connection.scalar(sa.select(due.exists())))
+
+
+def record_failure(connection: sa.Connection, ids: Collection[int], error: str) -> None:
+    """Record why assets could not be assessed."""
+    connection.execute(assets.update().where(bulk.among(assets.c.id, ids)).values(error=error))
+
+
+def unassessed(connection: sa.Connection) -> list[Unassessed]:
+    """Return the assets whose last assessment failed."""
+    query = bulk.select(Unassessed, assets).where(assets.c.stale, assets.c.error.is_not(None))
+    return bulk.read(connection, Unassessed, query.order_by(assets.c.asset_id))
+
+
 def trading_assets(connection: sa.Connection) -> list[tuple[int, int]]:
     """Return the pairs of assets where a record of one rests on a finding now of the other."""
     rests_on = findings.c.id.in_([observations.c.id, observations.c.best_finding])
@@ -53,9 +86,11 @@ def claim_assets(connection: sa.Connection, ids: Sequence[int]) -> list[int]:
     They are cleared together, since a finding may have moved from one to another.
     """
     change = assets.update().where(bulk.among(assets.c.id, ids), assets.c.stale)
-    claimed = sorted(connection.scalars(change.values(stale=False).returning(assets.c.id)))
+    claimed = sorted(
+        connection.scalars(change.values(stale=False, error=None).returning(assets.c.id))
+    )
     theirs = sa.select(surveys.c.id).where(bulk.among(surveys.c.asset, claimed))
-    for table in (defects, observations):
+    for table in (defects, observations, misses):
         connection.execute(table.delete().where(table.c.survey.in_(theirs)))
     return claimed
 
@@ -66,68 +101,50 @@ def delete_assessment(connection: sa.Connection, asset: int) -> None:
         connection.execute(table.delete().filter_by(asset=asset))
 
 
-def save_assessment(connection: sa.Connection, asset: int, assessment: Assessment) -> None:
-    """Store a claimed asset's surveys, defects, quantities and plan."""
-    survey_ids = _save_surveys(connection, asset, assessment.surveys)
-    _save_defects(connection, asset, assessment, survey_ids)
-    by_survey = zip(survey_ids, (each.quantities for each in assessment.surveys), strict=True)
-    rows = [
-        vars(each) | {"survey": survey}
-        for survey, amounts in (*by_survey, (None, assessment.quantities))
-        for each in amounts
-    ]
-    _replace_rows(connection, quantities, asset, rows, ("survey", "element"))
-    plan = vars(assessment.plan) | {"survey": survey_ids[-1]}
-    _replace_rows(connection, plans, asset, [plan], ())
-
-
-def _save_surveys(
-    connection: sa.Connection, asset: int, assessed: Sequence[AssessedSurvey]
+def save_surveys(
+    connection: sa.Connection,
+    asset: int,
+    bases: Sequence[SurveyBasis],
+    image_ids: Sequence[Sequence[int]],
+    places: Mapping[int, int],
 ) -> list[int]:
     """Store surveys and return their ids. One keeps its id when another night's images join it."""
     earlier = list(connection.execute(sa.select(surveys).filter_by(asset=asset).order_by("id")))
-    ids = []
-    for survey in assessed:
-        record = survey.record
-        same = [s for s in earlier if s.date <= record.last_date and record.date <= s.last_date]
+    shown = sa.select(sightings.c.image, sightings.c.id).filter_by(asset=asset)
+    sighting_of, ids, rows = dict(connection.execute(shown).all()), [], []
+    for basis, its_images in zip(bases, image_ids, strict=True):
+        same = [s for s in earlier if s.date <= basis.last_date and basis.date <= s.last_date]
         write = surveys.insert()
         if same:
             earlier.remove(same[0])
             write = surveys.update().filter_by(id=same[0].id)
-        write = write.values(asset=asset, **vars(record)).returning(surveys.c.id)
-        ids.append(connection.execute(write).scalar_one())
-        its_images = sightings.update().where(bulk.among(sightings.c.image, survey.images))
-        connection.execute(its_images.filter_by(asset=asset).values(survey=ids[-1]))
+        days = {name: getattr(basis, name) for name in ("date", "last_date", "date_assumed")}
+        write = write.values(asset=asset, basis=_BASIS.dump_python(basis, mode="json"), **days)
+        ids.append(connection.execute(write.returning(surveys.c.id)).scalar_one())
+        rows += [{"id": sighting_of[n], "survey": ids[-1], "place": places[n]} for n in its_images]
+    bulk.update(connection, sightings, rows)
     connection.execute(surveys.delete().where(surveys.c.id.in_([each.id for each in earlier])))
     return ids
 
 
-def _save_defects(
-    connection: sa.Connection, asset: int, assessment: Assessment, survey_ids: Sequence[int]
-) -> None:
-    def columns(seen: Observation) -> dict[str, object]:
-        return {
-            **{name: getattr(seen, name) for name in _STATE_COLUMNS},
-            "survey": survey_ids[seen.survey],
-            "best_finding": seen.best.id,
-            "finding_count": len(seen.all_findings),
-        }
+def load_bases(connection: sa.Connection, asset: int) -> dict[int, SurveyBasis]:
+    """Return what each of an asset's surveys takes from its images, by id, the oldest first."""
+    query = sa.select(surveys.c.id, surveys.c.basis).filter_by(asset=asset).order_by(surveys.c.date)
+    return {key: _BASIS.validate_python(basis) for key, basis in connection.execute(query)}
 
-    new_count = sum(defect.id is None for defect in assessment.defects)
-    new_ids = iter(bulk.new_ids(connection, defects, new_count))
-    standing, history, links = [], [], []
-    for defect in assessment.defects:
-        key = defect.id or next(new_ids)
-        own = ("first_date", "gone_date", "action", "cost", "consequence")
-        row = {name: getattr(defect, name) for name in own}
-        standing.append({"id": key, "asset": asset, **row, **columns(defect.now)})
-        for seen in defect.observations:
-            members = [assessment.findings[index] for index in seen.all_findings]
-            history.append({"id": min(each.id for each in members), "defect": key, **columns(seen)})
-            links += [{"id": each.id, "defect": key} for each in members if each.defect != key]
-    bulk.insert(connection, defects, standing)
-    bulk.insert(connection, observations, history)
-    bulk.update(connection, findings, links)
+
+def save_records(
+    connection: sa.Connection,
+    asset: int,
+    records: Mapping[int, SurveyRecord],
+    amounts: Mapping[int | None, Sequence[ElementQuantities]],
+    plan: Plan,
+) -> None:
+    """Store each survey's record, the oldest first, with the quantities and the plan."""
+    bulk.update(connection, surveys, [vars(each) | {"id": key} for key, each in records.items()])
+    rows = [vars(each) | {"survey": survey} for survey in amounts for each in amounts[survey]]
+    _replace_rows(connection, quantities, asset, rows, ("survey", "element"))
+    _replace_rows(connection, plans, asset, [vars(plan) | {"survey": list(records)[-1]}], ())
 
 
 def _replace_rows(

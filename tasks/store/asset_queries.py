@@ -48,6 +48,7 @@ class ListedAsset:
     asset_id: str
     name: str | None
     flag: str | None
+    error: str | None
     material: str | None
     outline_estimated: bool | None
     bounds: list[float | None]  # West, south, east and north; None if it is not on the map.
@@ -132,7 +133,9 @@ def asset_detail(connection: sa.Connection, key: int) -> AssetDetail:
     """Return an asset with its plan, its surveys by date, and its elements, the worst first."""
     ranks = connection.execute(sa.text(f"{_RANKS} WHERE id = :key"), {"key": key})
     visits = bulk.select(ShownSurvey, surveys, colour=record_colour("surveys."))
-    parts = bulk.select(ShownElement, quantities, colour=record_colour("quantities.", ("defect",)))
+    parts = bulk.select(
+        ShownElement, quantities, colour=record_colour("quantities.", of_element=True)
+    )
     parts = parts.order_by(quantities.c.worst_state.desc().nulls_last(), quantities.c.element)
     return AssetDetail(
         listed_asset(connection, key),

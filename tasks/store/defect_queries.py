@@ -10,7 +10,17 @@ from ...config.errors import MissingError
 from ...schemas import bulk
 from ...schemas.records import DefectState, Sizes
 from ...schemas.styles import defect_colour
-from ...schemas.tables import assets, defects, findings, observations, reviews, surveys
+from ...schemas.tables import (
+    assets,
+    comparisons,
+    defects,
+    findings,
+    images,
+    observations,
+    reviews,
+    surveys,
+)
+from .reviews import last_entry
 
 _IS_PAST = defects.c.gone_date.is_not(None) | defects.c.review.is_not_distinct_from("rejected")
 _FINDINGS = """SELECT id, date, uri, doubtful AND suspected FROM soffit.findings
@@ -24,8 +34,8 @@ class ShownObservation(DefectState, Sizes):
     date: datetime.date
     date_assumed: bool
     colour: int  # A key in `styles.COLOURS`.
-    best_finding: int
-    image: int
+    shown_by: int  # The finding whose crop shows it,
+    image: int  # and that one's image.
     defect_class: str
     score: float
     added: bool
@@ -37,7 +47,6 @@ class ShownObservation(DefectState, Sizes):
     lon: float | None
     lat: float | None
     on_map: bool
-    review_because: str | None
     unsettled_because: str | None
     fly_distance_m: float | None
 
@@ -52,6 +61,7 @@ class ShownDefect(ShownObservation):
     name: str | None
     first_date: datetime.date
     gone_date: datetime.date | None
+    repaired_date: datetime.date | None
     action: str | None
 
 
@@ -74,6 +84,16 @@ class Review:
     action: str
     value: str | None
     note: str | None
+    undone: bool
+
+
+@dataclass(frozen=True)
+class OtherView:
+    """Where a defect's place lies in an image of a survey that has no finding of it."""
+
+    image: int
+    date: datetime.date
+    box: list[int]
 
 
 @dataclass(frozen=True)
@@ -84,6 +104,8 @@ class DefectDetail:
     history: list[ShownObservation]
     findings: list[Evidence]
     reviews: list[Review]
+    can_undo: bool
+    other_view: OtherView | None
 
 
 @dataclass(frozen=True)
@@ -97,12 +119,24 @@ class MappedDefect:
 
 def _select(kind: type[ShownObservation], table: sa.Table, *more: sa.Table) -> bulk.Query:
     """Select defects or observations, joined to their best findings and their surveys."""
-    outvoted = table.c.suspected & ~findings.c.suspected, "Most images of its place do not show it"
+    shown_by = sa.func.coalesce(table.c.picture, table.c.best_finding)
+    picture = findings.alias()
     computed = {
         "colour": defect_colour(f"{table.name}."),
         "on_map": findings.c.geom.is_not(None),
-        "review_because": sa.case(outvoted, else_=findings.c.review_because),
+        "shown_by": shown_by,
+        "image": sa.select(picture.c.image).where(picture.c.id == shown_by).scalar_subquery(),
     }
+    # A database that was just upgraded has these only in its findings.
+    copied = (
+        "defect_class",
+        "element",
+        "material",
+        "material_basis",
+        "max_width_mm",
+        "fly_distance_m",
+    )
+    computed |= {name: findings.c[name] for name in copied}
     query = bulk.select(kind, table, findings, surveys, *more, **computed)
     query = query.join_from(table, findings, findings.c.id == table.c.best_finding)
     return query.join(surveys, surveys.c.id == table.c.survey)
@@ -142,7 +176,7 @@ def review_queue(
     connection: sa.Connection, count: int, asset: int | None, after: int | None = None
 ) -> list[ShownDefect]:
     """List the defects that await review, the most consequential first, from below `after`."""
-    query = sa.select(defects.c.id).filter_by(review=None, gone_date=None)
+    query = sa.select(defects.c.id).where(defects.c.queued)
     if asset:
         query = query.filter_by(asset=asset)
     if after:
@@ -164,13 +198,32 @@ def defect_detail(connection: sa.Connection, key: int) -> DefectDetail:
     history = _select(ShownObservation, observations).where(observations.c.defect == key)
     of_findings = sa.select(reviews.c.id).join(findings).where(findings.c.defect == key)
     its_reviews = sa.select(reviews.c.id).filter_by(defect=key).union(of_findings)
-    said = bulk.select(Review, reviews).where(reviews.c.id.in_(its_reviews))
+    said = bulk.select(
+        Review, reviews, undone=sa.exists().where(reviews.alias().c.undoes == reviews.c.id)
+    ).where(reviews.c.id.in_(its_reviews))
+    defect = shown_defect(connection, key)
+    seen = bulk.read(connection, ShownObservation, history.order_by(surveys.c.date.desc()))
     return DefectDetail(
-        shown_defect(connection, key),
-        bulk.read(connection, ShownObservation, history.order_by(surveys.c.date.desc())),
+        defect,
+        seen,
         [Evidence(*row) for row in connection.execute(sa.text(_FINDINGS), {"key": key})],
         bulk.read(connection, Review, said.order_by(reviews.c.id.desc())),
+        last_entry(connection, key) is not None,
+        _other_view(connection, defect, len(seen) == 1),
     )
+
+
+def _other_view(connection: sa.Connection, defect: ShownDefect, is_first: bool) -> OtherView | None:
+    """Return a defect's place in the latest survey, or before it was first found."""
+    query = bulk.select(OtherView, comparisons, images).join_from(comparisons, images)
+    query = query.where(comparisons.c.finding == defect.shown_by, comparisons.c.box.is_not(None))
+    if defect.change in ("not_seen_again", "looks_gone", "gone"):
+        query = query.where(images.c.date > defect.date)
+    elif not is_first:
+        return None
+    query = query.where(images.c.withdrawn_from.is_(None))
+    order = images.c.date.desc(), comparisons.c.sights == b"", images.c.id
+    return next(iter(bulk.read(connection, OtherView, query.order_by(*order).limit(1))), None)
 
 
 def mapped_defects(connection: sa.Connection, asset: int, count: int) -> list[MappedDefect]:

@@ -42,6 +42,7 @@ class CurrentQuantity:
     unsettled: float
     unseen: float
     coverage: float | None
+    settled_coverage: float | None
     coverage_estimated: bool | None
     health_index: float | None
     unmeasured_count: int | None

@@ -1,10 +1,11 @@
 """Stored findings, and their crops."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from itertools import islice
 
 import numpy as np
+import shapely
 import sqlalchemy as sa
 from shapely import MultiLineString, MultiPolygon
 from shapely.geometry.base import BaseGeometry
@@ -12,12 +13,13 @@ from sqlalchemy.dialects.postgresql import array
 
 from ...schemas import bulk
 from ...schemas.records import Grade, GradedFinding, LocatedFinding
-from ...schemas.tables import crops, findings
+from ...schemas.tables import crops, findings, sightings
 from ...schemas.values import CrackSize, Crop, Finding
 
 _CROPS_AT_ONCE = 100
 _CRACK_COLUMNS = [field.name for field in fields(CrackSize)]
 _LOCATED = bulk.select(LocatedFinding, findings, crack_px=array(findings.c[*_CRACK_COLUMNS[1:]]))
+_GRADED = bulk.select(GradedFinding, findings).order_by(findings.c.image, findings.c.id)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class FindingGrade(Grade):
     element: str | None
     member: int | None
     defect: int | None
+    units: float | None = None
+    free_share: float | None = None
 
 
 def add_findings(
@@ -127,10 +131,56 @@ def located_findings(connection: sa.Connection, **where: object) -> list[Located
     return bulk.read(connection, LocatedFinding, query.order_by(findings.c.id))
 
 
+def findings_by_id(connection: sa.Connection, ids: Collection[int]) -> list[LocatedFinding]:
+    """Return findings, in the order of their ids."""
+    query = _LOCATED.where(bulk.among(findings.c.id, ids))
+    return bulk.read(connection, LocatedFinding, query.order_by(findings.c.id))
+
+
+def findings_within(
+    connection: sa.Connection, image: int, boxes_px: BaseGeometry
+) -> list[LocatedFinding]:
+    """Return the findings of an image whose bounds meet those of any of these shapes."""
+    boxes = (sa.func.ST_MakeEnvelope(*each.bounds) for each in shapely.get_parts(boxes_px))
+    meets = sa.or_(*(findings.c.outline_px.op("&&", is_comparison=True)(box) for box in boxes))
+    query = _LOCATED.where(findings.c.image == image, meets)
+    return bulk.read(connection, LocatedFinding, query.order_by(findings.c.id))
+
+
+def ids_on_ground(connection: sa.Connection, asset: int, ground: BaseGeometry) -> set[int]:
+    """Return the ids of an asset's findings that lie on some ground."""
+    meets = sa.func.ST_Intersects(findings.c.geom, sa.literal(ground, findings.c.sight.type))
+    return set(connection.scalars(sa.select(findings.c.id).filter_by(asset=asset).where(meets)))
+
+
+def stored_grades(connection: sa.Connection, ids: Collection[int]) -> dict[int, FindingGrade]:
+    """Return the grades that findings have now, by id."""
+    query = bulk.select(FindingGrade, findings).where(bulk.among(findings.c.id, ids))
+    return {each.id: each for each in bulk.read(connection, FindingGrade, query)}
+
+
+def findings_merged_with(
+    connection: sa.Connection, asset: int, ids: Collection[int]
+) -> list[GradedFinding]:
+    """Return an asset's findings that have these ids, or were last merged with one that has."""
+    given = bulk.among(findings.c.id, ids)
+    clusters = connection.scalars(sa.select(findings.c.cluster).where(given).distinct()).all()
+    query = _GRADED.where(given | bulk.among(findings.c.cluster, clusters))
+    return [each for each in bulk.read(connection, GradedFinding, query) if each.asset == asset]
+
+
+def count_uncounted(connection: sa.Connection, asset: int) -> dict[int, int]:
+    """Count the findings that were kept and not counted, by the id of an asset's survey."""
+    shows = (sightings.c.image == findings.c.image) & (sightings.c.asset == findings.c.asset)
+    query = sa.select(sightings.c.survey, sa.func.count()).join(findings, shows)
+    query = query.where(findings.c.asset == asset, findings.c.uncounted_because.is_not(None))
+    query = query.where(findings.c.review.is_distinct_from("undone"))
+    return dict(connection.execute(query.group_by(sightings.c.survey)).all())
+
+
 def graded_findings(connection: sa.Connection, asset: int) -> list[GradedFinding]:
     """Return an asset's findings, image by image."""
-    query = bulk.select(GradedFinding, findings).filter_by(asset=asset)
-    return bulk.read(connection, GradedFinding, query.order_by(findings.c.image, findings.c.id))
+    return bulk.read(connection, GradedFinding, _GRADED.filter_by(asset=asset))
 
 
 def update_findings(

@@ -1,4 +1,4 @@
-"""Retires an image that a new scan has replaced, and keeps what an earlier model said of it."""
+"""Retires an image whose picture was scanned again, and keeps what an earlier model said."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,12 +22,12 @@ from .sightings import mark_assets_stale
 
 @dataclass(frozen=True)
 class Replacement:
-    """An image that no file holds any longer, and the one that took its place."""
+    """An image, and the later scan of the same picture that takes its place."""
 
     old: int
     new: int
     old_bundle: str
-    same_content: bool  # It was scanned again. Otherwise its file changed.
+    same_content: bool  # It was scanned again. Otherwise it was saved again.
 
 
 def replacements(connection: sa.Connection, source: str) -> Iterator[Replacement]:
@@ -67,7 +67,20 @@ def hand_over_findings(
     connection.execute(findings.delete().where(findings.c.id.in_(superseded)))
     reviewed = findings.update().where(findings.c.review.is_not(None) | findings.c.added)
     connection.execute(reviewed.filter_by(image=replaced.old).values(image=replaced.new))
-    connection.execute(images.update().filter_by(id=replaced.new).values(placed=False))
+
+
+def inherit_meaning(connection: sa.Connection, replaced: Replacement) -> None:
+    """Give the new image what users said of the old, except where the run's options say more."""
+    old, new = (
+        connection.execute(sa.select(images).filter_by(id=key)).one()._asdict()
+        for key in (replaced.old, replaced.new)
+    )
+    kept = ["stated_asset_id", "stated_date", "withdrawn_from", "placed_uri", "notes"]
+    if not (new["stated_gsd_mm"] or new["stated_distance_m"]):
+        kept += ["stated_gsd_mm", "stated_distance_m"]
+    values = {name: old[name] for name in kept if new[name] is None and old[name] is not None}
+    values |= {"file_date": old["file_date"], "moved": old["moved"], "placed": False}
+    connection.execute(images.update().filter_by(id=replaced.new).values(values))
 
 
 def retire_image(connection: sa.Connection, replaced: Replacement) -> None:

@@ -1,7 +1,7 @@
 """Stored images: their metadata, the user's overrides, and where they are placed."""
 
 import datetime
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 
 import sqlalchemy as sa
@@ -11,9 +11,9 @@ from sqlalchemy.dialects.postgresql import distinct_on, insert
 
 from ...schemas import bulk
 from ...schemas.records import ImagePlacement, ImageRecord
-from ...schemas.tables import files, images, previews, sightings
+from ...schemas.tables import comparisons, files, findings, images, previews, sightings
 from ...schemas.values import ImageMetadata, Outcome, Overrides, RunOptions
-from .files import in_source
+from .files import IS_THERE, in_source
 
 _METADATA = TypeAdapter(ImageMetadata)
 IMAGES = bulk.select(
@@ -21,6 +21,7 @@ IMAGES = bulk.select(
     images,
     width_px=images.c.facts["width_px"].as_integer(),
     height_px=images.c.facts["height_px"].as_integer(),
+    withdrawn=images.c.withdrawn_from.is_not(None),
     captured_on=images.c.facts["captured_on"].astext.cast(sa.Date),
 ).order_by(images.c.id)
 _PAGE = 200
@@ -37,12 +38,20 @@ class ScannedImage:
 
 @dataclass(frozen=True)
 class SourceImage:
-    """An image, the file to place it by, and the ancillary files' versions when it last was."""
+    """An image, the file to place it by, and what applied to it when it last was placed."""
 
     id: int
     uri: str
     placed: bool
-    placed_with: Mapping[str, str]
+    placed_uri: str | None
+    placed_with: Mapping[str, str]  # The versions of the ancillary files.
+    notes: Mapping[str, object] | None  # What `survey.toml` said.
+    moved: bool  # At any time before now.
+
+    @property
+    def has_just_moved(self) -> bool:
+        """Whether it was last placed by a file somewhere else."""
+        return self.placed_uri not in (None, self.uri)
 
 
 def find_image(connection: sa.Connection, sha256: str, bundle: str | None) -> int | None:
@@ -86,10 +95,24 @@ def images_of_asset(connection: sa.Connection, asset: int) -> list[ImageRecord]:
     return bulk.read(connection, ImageRecord, query)
 
 
-def stale_images(connection: sa.Connection) -> Iterator[ImageRecord]:
-    """Yield the images that are to be assigned and graded, until the caller has left none."""
-    while page := bulk.read(connection, ImageRecord, IMAGES.where(images.c.stale).limit(_PAGE)):
+def images_by_id(connection: sa.Connection, ids: Collection[int]) -> list[ImageRecord]:
+    """Return images, in the order of their ids."""
+    return bulk.read(connection, ImageRecord, IMAGES.where(bulk.among(images.c.id, ids)))
+
+
+def stale_images(connection: sa.Connection, asset: int | None = None) -> Iterator[ImageRecord]:
+    """Yield the images that are to be assigned and graded: all, or those that show an asset."""
+    query, last = IMAGES.where(images.c.stale).limit(_PAGE), 0
+    if asset:
+        query = query.join(sightings).where(sightings.c.asset == asset)
+    while page := bulk.read(connection, ImageRecord, query.where(images.c.id > last)):
         yield from page
+        last = page[-1].id
+
+
+def record_grading_failure(connection: sa.Connection, image: int, why: str) -> None:
+    """Say why an image could not be graded. It stays stale, so the next run tries again."""
+    connection.execute(images.update().filter_by(id=image).values(unassigned_because=why))
 
 
 def count_stale_images(connection: sa.Connection) -> int:
@@ -105,12 +128,6 @@ def load_scanned(connection: sa.Connection, image: int) -> ScannedImage:
     return ScannedImage(_METADATA.validate_python(row.facts), Overrides(*row[2:]), row.valid_px)
 
 
-def image_in_file(connection: sa.Connection, file_id: int) -> ScannedImage | None:
-    """Return the image that a file held when it was last scanned, if it ever was."""
-    image = connection.scalar(sa.select(files.c.image).filter_by(id=file_id))
-    return load_scanned(connection, image) if image else None
-
-
 def apply_overrides(
     connection: sa.Connection, ids: list[int], options: RunOptions
 ) -> tuple[int, int]:
@@ -120,7 +137,7 @@ def apply_overrides(
     """
     overrides, chosen = options.overrides, images.c.id.in_(ids)
     if options.update:  # Also so that a pose file or a survey.toml that was removed stops counting.
-        connection.execute(images.update().where(chosen).values(placed=False))
+        connection.execute(images.update().where(chosen).values(placed=False, notes=None))
     values = {f"stated_{name}": v for name, v in asdict(overrides).items() if v is not None}
     if not values or not ids:
         return 0, 0
@@ -151,20 +168,36 @@ def override_asset(connection: sa.Connection, asset_id: str, uri: str, every: bo
     if not every:
         under &= images.c.unassigned_because.is_not(None)
     chosen = sa.select(files.c.image).join(images).where((files.c.uri == uri) | under)
+    chosen = chosen.where(~files.c.former)
     change = images.update().where(images.c.id.in_(chosen), images.c.method.is_not(None))
     return connection.execute(change.values(stated_asset_id=asset_id, stale=True)).rowcount
 
 
 def images_in_source(
-    connection: sa.Connection, source: str, only_unplaced: bool
+    connection: sa.Connection, source: str, only_due: bool
 ) -> Iterator[SourceImage]:
-    """Yield each of a source's images once, with its original file in preference to a copy."""
-    query = bulk.select(SourceImage, images, uri=files.c.uri).join_from(images, files)
-    query = query.where(in_source(source), ~images.c.placed if only_unplaced else sa.true())
-    query = query.ext(distinct_on(images.c.id))
-    query = query.order_by(images.c.id, files.c.outcome != Outcome.DONE, files.c.id)
+    """Yield each of a source's images once, with its original file in preference to a copy.
+
+    One whose file is gone or overwritten is left as it was placed: the files that now lie around
+    its name are about other pictures.
+    """
+    is_original = files.c.outcome == Outcome.DONE
+    moved = is_original & (images.c.placed_uri != files.c.uri)
+    due = ~images.c.placed | (moved if only_due else is_original)
+    query = bulk.select(SourceImage, images, files).join_from(images, files)
+    query = query.where(in_source(source), (IS_THERE & due) | images.c.placed_in.is_(None))
+    query = query.ext(distinct_on(images.c.id)).order_by(images.c.id, ~is_original, files.c.id)
     for row in connection.execute(query, execution_options={"yield_per": 1000}):
         yield SourceImage(*row)
+
+
+def save_place(
+    connection: sa.Connection, image: SourceImage, notes: object, overrides: Overrides
+) -> None:
+    """Store the file that an image is placed by, with the notes and options that hold there."""
+    values = {f"stated_{name}": value for name, value in asdict(overrides).items()}
+    values |= {"placed_uri": image.uri, "moved": image.moved or image.has_just_moved}
+    connection.execute(images.update().filter_by(id=image.id).values(notes=notes, **values))
 
 
 def save_placement(
@@ -186,6 +219,10 @@ def save_placement(
         connection.execute(images.update().filter_by(id=image).values(id=new))
         connection.execute(images.update().filter_by(successor=image).values(successor=new))
         image = new
+    # Where it now lies may settle what could not be compared before.
+    its_findings = comparisons.c.finding.in_(sa.select(findings.c.id).filter_by(image=image))
+    for which in (comparisons.c.image == image, its_findings):
+        connection.execute(comparisons.delete().where(which, comparisons.c.sights == b""))
     change = images.update().filter_by(id=image).values(vars(placement))
     connection.execute(
         change.values(placed=final, placed_in=run, placed_with=versions, used=used, stale=True)

@@ -11,11 +11,12 @@ from ...schemas import bulk
 from ...schemas.records import ImageRecord
 from ...schemas.tables import crops, defects, files, findings, images, previews, sightings
 from ...schemas.values import Outcome
+from .files import IS_THERE
 from .filters import Filters
 from .images import IMAGES
 
-_MOSAICS = IMAGES.where(images.c.method == "georeferenced").order_by(None)
-_MOSAICS = _MOSAICS.order_by(images.c.date.desc(), images.c.gsd_mm)
+_MOSAICS = IMAGES.where(images.c.method == "georeferenced", images.c.withdrawn_from.is_(None))
+_MOSAICS = _MOSAICS.order_by(None).order_by(images.c.date.desc(), images.c.gsd_mm)
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,8 @@ def load_preview(connection: sa.Connection, image: int) -> bytes:
 
 def original_file(connection: sa.Connection, image: int) -> tuple[str, str | None] | None:
     """Return the URI and version of the file that an image was scanned from, if one holds it."""
-    query = sa.select(files.c.uri, files.c.version).filter_by(image=image, outcome=Outcome.DONE)
-    row = connection.execute(query).first()
+    query = sa.select(files.c.uri, files.c.version).filter_by(image=image).where(IS_THERE)
+    row = connection.execute(query.order_by(files.c.outcome != Outcome.DONE)).first()
     return (row.uri, row.version) if row else None
 
 
@@ -72,7 +73,7 @@ def outlines_in(
     connection: sa.Connection, image: int, count: int, only: int | None
 ) -> list[Outline]:
     """List an image's likeliest findings that no reviewer has struck out, or `only` one."""
-    stands = findings.c.review.is_distinct_from("replaced")
+    stands = sa.func.coalesce(findings.c.review, "").not_in(["replaced", "undone"])
     stands &= defects.c.review.is_distinct_from("rejected")
     suspected = sa.func.coalesce(defects.c.suspected, findings.c.suspected)
     query = bulk.select(Outline, findings, suspected=suspected)

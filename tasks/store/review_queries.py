@@ -5,9 +5,14 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from shapely import MultiPolygon
 
-from ...schemas.tables import crops, findings
+from ...schemas.tables import crops, findings, reviews, verdicts
 
 _REVIEWED = findings.c.review.is_not(None) | findings.c.added
+_REVIEWED &= findings.c.review.is_distinct_from("undone")
+# What a longer drawing replaced is no false finding.
+_REVIEWED &= findings.c.review.is_distinct_from("replaced") | ~sa.exists().where(
+    verdicts.c.finding == findings.c.id, verdicts.c.entry == reviews.c.id, reviews.c.action == "add"
+).correlate(findings)
 
 
 @dataclass(frozen=True)

@@ -1,77 +1,106 @@
-"""What reviewers say: the verdicts that stand on findings, and the log of all that they said."""
+"""The log of what reviewers say. Rows are only added: an undo is one more entry."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import datetime
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import distinct_on
 
-from ...schemas.records import FindingRecord
-from ...schemas.tables import defects, findings, images, observations, reviews, sightings, surveys
+from ...config.errors import BadInputError
+from ...schemas import bulk
+from ...schemas.records import FindingRecord, Verdict
+from ...schemas.tables import defects, findings, observations, reviews, sightings, surveys, verdicts
+
+_VERDICT = [field.name for field in fields(Verdict)]
+_STANDS = ~sa.exists().where(reviews.c.undoes == verdicts.c.entry)
 
 
 @dataclass(frozen=True)
 class ReviewTarget:
-    """A defect's best finding, and the images of the last survey that has any finding of it."""
+    """A defect as its reviewer saw it."""
 
+    asset: int
     best_finding: int
-    latest_images: set[int]
+    defect_class: str
+    severity: str | None  # These two are a reviewer's, or None.
+    state: int | None
+    last_seen: datetime.date
+    finding_ids: list[int]  # Of the last survey that has any finding of it.
 
 
-def review_target(connection: sa.Connection, defect: int) -> ReviewTarget | None:
-    """Return what a verdict on a defect applies to, or None if there is no such defect."""
-    if (row := connection.execute(sa.select(defects).filter_by(id=defect)).first()) is None:
-        return None
+def asset_of_defect(connection: sa.Connection, defect: int) -> int:
+    """Return a defect's asset."""
+    if (asset := connection.scalar(sa.select(defects.c.asset).filter_by(id=defect))) is None:
+        raise BadInputError("That defect no longer exists: it may have joined another")
+    return asset
+
+
+def review_target(connection: sa.Connection, defect: int) -> ReviewTarget:
+    """Return what a verdict on a defect applies to."""
+    asset = asset_of_defect(connection, defect)
+    row = connection.execute(sa.select(defects).filter_by(id=defect)).one()
     # A sighting in doubt may be later than the survey that the defect stands by.
-    seen_in = sa.select(observations.c.survey).filter_by(defect=defect).join(surveys)
-    last = connection.scalar(seen_in.order_by(surveys.c.date.desc()).limit(1))
-    latest = sa.select(sightings.c.image).filter_by(survey=last or row.survey)
-    return ReviewTarget(row.best_finding, set(connection.scalars(latest)))
+    seen_in = sa.select(surveys.c.id, surveys.c.date).join(observations).filter_by(defect=defect)
+    survey, date = connection.execute(seen_in.order_by(surveys.c.date.desc()).limit(1)).one()
+    shown = sa.select(sightings.c.image).filter_by(survey=survey)
+    latest = sa.select(findings.c.id).filter_by(defect=defect).where(findings.c.image.in_(shown))
+    severity = row.severity if row.severity_basis == "review" else None
+    said = row.defect_class, severity, row.reviewed_state
+    return ReviewTarget(asset, row.best_finding, *said, date, list(connection.scalars(latest)))
 
 
-def set_verdict(
-    connection: sa.Connection,
-    ids: Sequence[int],
-    verdict: str,
-    severity: str | None = None,
-    state: int | None = None,
-) -> None:
-    """Confirm or reject findings. A severity or state that is not given stays as it was."""
-    graded = {"reviewed_severity": severity, "reviewed_state": state}
-    given = {name: value for name, value in graded.items() if value}
-    _change(connection, ids, review=verdict, reviewed_at=sa.func.clock_timestamp(), **given)
+def latest_survey_date(connection: sa.Connection, asset: int) -> datetime.date:
+    """Return the first day of an asset's latest survey."""
+    query = sa.select(sa.func.max(surveys.c.date)).where(surveys.c.asset == asset)
+    return connection.execute(query).scalar_one()
 
 
-def clear_verdict(connection: sa.Connection, ids: Sequence[int]) -> None:
-    """Take every verdict and grade off findings."""
-    columns = ("review", "reviewed_at", "reviewed_severity", "reviewed_state")
-    _change(connection, ids, **dict.fromkeys(columns))
+def last_entry(connection: sa.Connection, defect: int) -> tuple[int, list[int]] | None:
+    """Return the last entry on a defect that was not undone, and the findings that it covers."""
+    on_defect = sa.select(sa.func.max(verdicts.c.entry)).join(findings)
+    if not (entry := connection.scalar(on_defect.where(findings.c.defect == defect, _STANDS))):
+        return None
+    return entry, list(connection.scalars(sa.select(verdicts.c.finding).filter_by(entry=entry)))
+
+
+def add_entry(
+    connection: sa.Connection, given: Mapping[int, Verdict], **said: str | int | None
+) -> int:
+    """Add an entry with these columns, and the verdict that it gives each finding, by id."""
+    entry = reviews.insert().values(said).returning(reviews.c.id, reviews.c.at)
+    key, at = connection.execute(entry).one()
+    rows = [
+        vars(each) | {"finding": n, "entry": key, "reviewed_at": at} for n, each in given.items()
+    ]
+    if rows:
+        connection.execute(verdicts.insert(), rows)
+    return key
+
+
+def set_verdicts(connection: sa.Connection, given: Mapping[int, Verdict]) -> None:
+    """Put verdicts on findings, by id, ahead of the entry that will hold them."""
+    bulk.update(connection, findings, [vars(each) | {"id": key} for key, each in given.items()])
+
+
+def apply_log(connection: sa.Connection, ids: Collection[int]) -> None:
+    """Give findings the last verdict on each that was not undone."""
+    last = sa.select(verdicts).where(bulk.among(verdicts.c.finding, ids), _STANDS)
+    last = last.ext(distinct_on(verdicts.c.finding))
+    last = last.order_by(verdicts.c.finding, verdicts.c.id.desc()).subquery()
+    none = dict.fromkeys(_VERDICT) | {"review": sa.case((findings.c.added, "undone"))}
+    connection.execute(findings.update().where(bulk.among(findings.c.id, ids)).values(none))
+    standing = {name: last.c[name] for name in _VERDICT}
+    connection.execute(findings.update().where(findings.c.id == last.c.finding).values(standing))
 
 
 def mark_added(connection: sa.Connection, finding: int, model_class: str | None) -> None:
     """Mark a finding as a reviewer's. `model_class` is what a later scan will call it."""
-    _change(connection, [finding], added=True, model_class=model_class)
+    change = findings.update().filter_by(id=finding)
+    connection.execute(change.values(added=True, model_class=model_class))
 
 
-def mark_replaced(connection: sa.Connection, ids: Sequence[int]) -> None:
-    """Mark findings as given another class. They stay, uncounted, so going back loses nothing."""
-    _change(connection, ids, review="replaced")
-
-
-def inherit_defect(connection: sa.Connection, finding: int, old: FindingRecord) -> None:
-    """Give a finding the asset and the defect of the one that it replaces."""
-    _change(connection, [finding], defect=old.defect, asset=old.asset)
-
-
-def _change(connection: sa.Connection, ids: Sequence[int], **values: object) -> None:
-    """Update findings, and mark their images as due to be graded."""
-    change = findings.update().where(findings.c.id.in_(ids)).values(values)
-    touched = set(connection.scalars(change.returning(findings.c.image)))
-    connection.execute(images.update().where(images.c.id.in_(touched)).values(stale=True))
-
-
-def log_review(
-    connection: sa.Connection, finding: FindingRecord, reviewer: str, **said: str | None
-) -> None:
-    """Add a reviewer's `action`, `value` and `note` on a finding's defect to the log."""
-    about = {"finding": finding.id, "defect": finding.defect, "asset": finding.asset}
-    connection.execute(reviews.insert().values(reviewer=reviewer, **said, **about))
+def hand_on_defect(connection: sa.Connection, ids: Collection[int], old: FindingRecord) -> None:
+    """Give findings the asset and the defect of one whose place they take."""
+    change = findings.update().where(bulk.among(findings.c.id, ids))
+    connection.execute(change.values(defect=old.defect, asset=old.asset, cluster=old.cluster))

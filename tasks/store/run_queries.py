@@ -82,7 +82,7 @@ def outcomes(connection: sa.Connection, run_ids: Sequence[int] | None = None) ->
 def failures(connection: sa.Connection, run_ids: Sequence[int] | None = None) -> list[Failure]:
     """Return the files that failed in some runs, or else in any."""
     query = bulk.select(Failure, files, run_id=files.c.run).order_by(files.c.uri)
-    query = query.where(files.c.outcome == Outcome.FAILED, _taken_by(run_ids))
+    query = query.where(files.c.outcome == Outcome.FAILED, ~files.c.gone, _taken_by(run_ids))
     return bulk.read(connection, Failure, query)
 
 

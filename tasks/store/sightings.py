@@ -1,6 +1,6 @@
 """Which assets each image shows, and the assets and elements that it may."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 from shapely.geometry.base import BaseGeometry
@@ -49,6 +49,20 @@ def save_sightings(
     connection.execute(others)
     change = images.update().filter_by(id=image.id).values(stale=False, unassigned_because=why_not)
     connection.execute(change.values(date=image.date, date_assumed=image.date_assumed))
+
+
+def assets_shown(connection: sa.Connection, image: int) -> list[int]:
+    """Return the assets that an image shows."""
+    return sorted(connection.scalars(sa.select(sightings.c.asset).filter_by(image=image)))
+
+
+def placed(
+    connection: sa.Connection, asset: int, ids: Collection[int]
+) -> dict[int, tuple[int, int]]:
+    """Return the survey and the place that each of these images has for an assessed asset."""
+    query = sa.select(sightings).filter_by(asset=asset)
+    rows = connection.execute(query.where(bulk.among(sightings.c.image, ids)))
+    return {row.image: (row.survey, row.place) for row in rows}
 
 
 def mark_assets_stale(connection: sa.Connection, image: int) -> None:

@@ -35,6 +35,7 @@ class Georeferenced:
 
     placement: Placement
     notes: Notes  # From each survey.toml above the image, overridden by the user's options.
+    written: Notes  # The same without those options.
     remarks: list[str]  # Why a better method was not used.
     used: list[str]  # The URIs of the ancillary files that were.
     unread_notes: str | None  # Why a survey.toml that applies to it could not be read.
@@ -73,11 +74,18 @@ class Resolver:
         return {each.uri: each.file.version for each in (*self._notes_above(uri), *main, *beside)}
 
     def georeference(
-        self, uri: str, metadata: ImageMetadata, overrides: Overrides
+        self, uri: str, metadata: ImageMetadata, overrides: Overrides, earlier: Notes | None = None
     ) -> Georeferenced:
-        """Choose an image's placement from its metadata, its ancillary files and the options."""
-        search = _Search(uri)
-        unread = self._read_notes(search, overrides)
+        """Choose an image's placement from its metadata, its ancillary files and the options.
+
+        `earlier` are its notes from before it was moved. They hold in a place that has no notes,
+        or whose notes do not say whose it is.
+        """
+        search = _Search(uri, remarks=[metadata.date_remark] if metadata.date_remark else [])
+        unread = self._read_notes(search)
+        if earlier and (not search.used or (earlier.asset and not search.notes.asset)):
+            search.notes = earlier.overridden_by(search.notes)
+        written, search.notes = search.notes, search.notes.overridden_by(self._as_notes(overrides))
         pose = mesh = dsm = None
         if OrthomosaicPlacement.of(metadata) is None:
             match = self._match(search, metadata)
@@ -98,7 +106,13 @@ class Resolver:
         )
         choice = choose_placement(metadata, inputs)
         used = [each.uri for each in search.used if each.kind != "dsm" or choice.uses_dsm]
-        return Georeferenced(choice.placement, notes, search.remarks + choice.remarks, used, unread)
+        remarks = search.remarks + choice.remarks
+        return Georeferenced(choice.placement, notes, written, remarks, used, unread)
+
+    def notes_for(self, uri: str) -> Notes:
+        """Return what the `survey.toml` files above an image say."""
+        self._read_notes(search := _Search(uri))
+        return search.notes
 
     def _notes_above(self, uri: str) -> list[AncillaryFile]:
         """Return each `survey.toml` above an image, the outermost first."""
@@ -106,8 +120,8 @@ class Resolver:
         folders = ("/".join(parts[:count]) for count in range(1, len(parts)))
         return [each for folder in folders for each in self.catalog.in_folder("notes", folder)]
 
-    def _read_notes(self, search: _Search, overrides: Overrides) -> str | None:
-        """Apply the notes and then the options. Return the problem if any notes are unreadable."""
+    def _read_notes(self, search: _Search) -> str | None:
+        """Apply the notes. Return the problem if any are unreadable."""
         unread = None
         for file in self._notes_above(search.uri):
             if notes := self.catalog.content(file, Notes):
@@ -115,15 +129,16 @@ class Resolver:
                 search.used.append(file)
             else:
                 unread = f"{file.uri} cannot be read: {self.catalog.problems[file.uri]}"
-        options = Notes.model_construct(
+        return unread
+
+    def _as_notes(self, overrides: Overrides) -> Notes:
+        return Notes.model_construct(
             asset=overrides.asset_id,
             date=overrides.date,
             gsd_mm=overrides.gsd_mm,
             distance_m=overrides.distance_m,
             deck_height_m=self._named.height_m,
         )
-        search.notes = search.notes.overridden_by(options)
-        return unread
 
     def _match(self, search: _Search, metadata: ImageMetadata) -> Match | None:
         stem = stem_of(search.uri)

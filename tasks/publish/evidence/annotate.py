@@ -10,10 +10,10 @@ from ....config.errors import MissingError
 from ....config.settings import Settings
 from ....models.inference.tiling import Box
 from ...raster.previews import PREVIEW_PX, decode, encode, fitted
+from ...raster.stored import best_pixels
 from ...store.images import load_image
 from ...store.pictures import load_crop, outlines_in
 from .overlay import draw_outline, draw_scale_bar
-from .source_pixels import best_pixels
 
 _SHOWN_AT_ONCE = 3000
 

@@ -10,8 +10,8 @@ from ....models.inference.sliding_window import Size
 from ....models.inference.tiling import Box
 from ....schemas.records import ImageRecord
 from ...georeference.orthomosaic import OrthomosaicPlacement
+from ...raster.stored import best_pixels
 from ...store.images import load_scanned
-from .source_pixels import best_pixels
 
 
 def paint_mosaics(

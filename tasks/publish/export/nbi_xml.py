@@ -41,7 +41,9 @@ def _reason_to_leave_out(row: CurrentQuantity) -> str | None:
     if row.coverage_estimated and row.unit == "ft":
         return "its photos have no place, so they may show one stretch twice"
     if row.health_index is None:
-        return "its surface is hidden, or no state is settled"
+        return "its surface is hidden or was imaged too coarsely, so no state is settled"
+    if (row.settled_coverage or 0) < _MIN_COVERAGE:
+        return f"only {row.settled_coverage or 0:.0%} was imaged finely enough to settle its state"
     return "some defects have no scale" if row.unmeasured_count else None
 
 

@@ -79,7 +79,7 @@ def report_content(
             f"'{asset.asset_id}' has not been surveyed, so there is nothing to report"
         )
     worst = defects_of(connection, key, 0, WORST, only_counted=True)
-    pictures = {f"{each.id}.jpg": marked_crop(connection, each.best_finding, 700) for each in worst}
+    pictures = {f"{each.id}.jpg": marked_crop(connection, each.shown_by, 700) for each in worst}
     if from_above := plan_view(connection, key, [each.id for each in worst], settings):
         pictures["map.jpg"] = from_above
     report = Report(
@@ -90,11 +90,11 @@ def report_content(
         figures=[
             ("Worst state", w.state(plan)),
             ("Health index", w.health(plan)),
-            ("Coverage", w.percent(plan.coverage)),
+            ("Coverage", w.coverage(plan)),
             ("Defects", w.number(plan.defect_count)),
             ("Cost", w.cost(plan)),
         ],
-        summary=_summary(plan),
+        summary=_summary(plan, asset.error),
         map="map.jpg" if from_above else None,
         tables=[_quantities(detail.elements), _change(detail.surveys)],
         defects=[_figure(number, each) for number, each in enumerate(worst, 1)],
@@ -107,8 +107,10 @@ def report_content(
     return report, pictures
 
 
-def _summary(plan: RankedPlan) -> list[str]:
+def _summary(plan: RankedPlan, error: str | None) -> list[str]:
     lines = [f"{plan.reason}.", f"Suggested work: {plan.work or plan.action}."]
+    if error:
+        lines.append(f"These records are out of date, since their last assessment failed: {error}.")
     if count := plan.suspected_count:
         lines.append(
             f"The states, quantities and repairs here leave out "
@@ -131,7 +133,7 @@ def _change(surveys: list[ShownSurvey]) -> Table:
     head = "Survey", "State", "Index", "Coverage", "Defects", "New", "Grown", "Gone", "Not seen"
     rows = []
     for each in surveys:
-        condition = w.state(each), w.health(each), w.percent(each.coverage)
+        condition = w.state(each), w.health(each), w.coverage(each)
         changes = each.new_count, each.grown_count, each.gone_count, each.not_seen_count
         rows.append((w.date(each), *condition, *map(w.number, (each.defect_count, *changes))))
     return Table("Change between surveys", head, rows)
@@ -154,7 +156,7 @@ def _coverage(elements: list[ShownElement], plan: RankedPlan) -> list[str]:
         if each.element == "unknown":
             continue
         basis = ", by an estimate" if each.coverage_estimated else ""
-        seen = f"{w.percent(each.coverage)} seen{basis}; total from {each.total_basis}"
+        seen = f"coverage {w.coverage(each)}{basis}; total from {each.total_basis}"
         text = "coverage is unknown" if each.coverage is None else seen
         lines.append(f"{w.words(each.element)}: {text}.")
     if plan.fly_distance_m:

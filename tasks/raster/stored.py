@@ -14,19 +14,19 @@ from rasterio._err import CPLE_BaseError
 from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 
-from ....config.errors import SoffitError
-from ....config.settings import Settings
-from ....infra.storage import open_source
-from ....models.inference.sliding_window import Pixels, Size
-from ....models.inference.tiling import Box
-from ....schemas.records import ImageRecord
-from ...ingest.discovery import discover, download
-from ...raster.previews import decode
-from ...raster.reader import MAX_WHOLE_PIXELS, gdal_options, open_image, open_raster
-from ...store.images import load_scanned
-from ...store.pictures import load_preview, original_file
+from ...config.errors import SoffitError
+from ...config.settings import Settings
+from ...infra.storage import open_source
+from ...models.inference.sliding_window import Pixels, Size
+from ...models.inference.tiling import Box
+from ...schemas.records import ImageRecord
+from ..ingest.discovery import discover, download
+from ..store.images import load_scanned
+from ..store.pictures import load_preview, original_file
+from .previews import decode
+from .reader import MAX_WHOLE_PIXELS, gdal_options, open_image, open_raster
 
-_UNREADABLE = (SoffitError, OSError, RasterioError, CPLE_BaseError)
+UNREADABLE = (SoffitError, OSError, RasterioError, CPLE_BaseError, cv2.error)
 _BY_RANGES: dict[str, Any] = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
     "CPL_VSIL_CURL_USE_HEAD": "NO",
@@ -49,8 +49,14 @@ class Preview:
         """Return a box of the image at a size, with no mask."""
         x, y = np.divide(self.rgb.shape[1::-1], self.size)
         across, down = box.width * x / size[0], box.height * y / size[1]
-        rgb = cv2.blur(self.rgb, (int(across),) * 2) if across >= 2 else self.rgb
         left, top = box.left * x + (across - 1) / 2, box.top * y + (down - 1) / 2
+        rgb = self.rgb
+        if across >= 2:
+            first_x, first_y = (max(int(edge - across - 1), 0) for edge in (left, top))
+            part = rgb[
+                first_y : int(box.bottom * y + down) + 2, first_x : int(box.right * x + across) + 2
+            ]
+            rgb, left, top = cv2.blur(part, (int(across),) * 2), left - first_x, top - first_y
         matrix = np.array([[across, 0, left], [0, down, top]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(rgb, matrix, size, None, flags, cv2.BORDER_REPLICATE), None
@@ -83,7 +89,7 @@ def best_pixels(
     with ExitStack() as stack:
         found = None
         if preview.reduction > 1.2 * reduction:
-            with suppress(*_UNREADABLE):
+            with suppress(*UNREADABLE):
                 found = _original(connection, image, settings, stack)
         yield found or preview
 
