@@ -24,7 +24,7 @@ from soffit.models.datasets.synthetic import crack_path
 
 SIDE_PX, GSD_MM = 2400, 0.4
 DATES = "2024-05-31", "2026-05-31"
-CHANGES = {"new", "grown", "looks_gone", "gone", "returned"}
+CHANGES = {"new", "grown", "partly_gone", "looks_gone", "gone", "returned"}
 # The share of its length and the times its width that a drawn crack has in each year.
 DRAWN = {
     "drawn in": ((0, 1), (1, 1)),
@@ -36,8 +36,8 @@ TOLD_AS = {
     "drawn in": {"new", "grown"},  # One that meets another crack makes that longer.
     "lengthened": {"grown"},
     "widened": {"grown"},
-    "painted out": {"looks_gone", "gone"},
-    "real, painted out": {"looks_gone", "gone"},
+    "painted out": {"partly_gone", "looks_gone", "gone"},
+    "real, painted out": {"partly_gone", "looks_gone", "gone"},
 }
 Truth = list[tuple[str, str, str, shapely.Geometry]]  # Asset, kind, date, and the crack's pixels.
 
@@ -54,6 +54,7 @@ def write_surveys(
 ) -> np.ndarray:
     """Write an asset's two surveys, and return the homography from the first to the second."""
     again, matrix = reshot(after, rng)
+    before = cv2.add(before, rng.integers(0, 2, before.shape, np.uint8))  # Or it is a duplicate.
     for date, rgb in zip(DATES, (before, again), strict=True):
         (place := folder / date).mkdir(parents=True)
         notes = (

@@ -1,9 +1,10 @@
 """Thresholds for whether two images show the same place, and two findings the same defect."""
 
 # Which pairs of images are matched by their content.
-PAIRS_PER_SURVEY = 8  # Each image is tried against this many of each survey,
-STANDS_FOR = 2  # passing over one that is so many times more like a chosen one than like it,
-MOST_ALIKE = 3  # but for this many.
+PAIRS_PER_SURVEY = 8  # Each image is tried against this many of each survey, the most alike.
+BURST_SHARE = 0.5  # They are a burst if the last shares this many times the words of the first.
+PAIRS_BEYOND_BURST = 4  # Then so many more are tried,
+LIKENESS_STEP = 0.8  # each sharing less than this times the words of the one before.
 MIN_SHARED_WORDS = 6  # Needed in a larger survey. Unrelated images share about three.
 COMMON_WORD_IMAGES = 100  # A visual word that is in more of a survey's images says nothing.
 
@@ -32,3 +33,4 @@ MAX_HOPS = 6  # Two photos of one place may be tied only by way of others.
 # What fewer than this share of the images of its place show is only suspected,
 OUTVOTED_SHARE = 0.45
 CERTAIN_SCORE = 0.995  # unless it has this score.
+OUTVOTED_PART_SHARE = 0.34  # A part that fewer show adds nothing to its defect's size.

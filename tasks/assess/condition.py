@@ -87,7 +87,7 @@ def condition_of(
         new_count=changed("new"),
         grown_count=changed("grown"),
         gone_count=changed("gone"),
-        not_seen_count=changed("not_seen_again", "looks_gone"),
+        not_seen_count=changed("not_seen_again", "looks_gone", "partly_gone"),
         worsened_count=count(sure, lambda each: each.worsened),
         crack_length_m=_total([each.length_m for each in cracks]),
         max_width_mm=max(_known(each.max_width_mm for each in cracks), default=None),

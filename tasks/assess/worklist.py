@@ -146,7 +146,7 @@ def reason(
     """Say in one line why an asset ranks as it does, and what its record leaves out."""
     worst, possible = condition.worst_state or 0, condition.possible_state or 0
     found, coverage = condition.defect_count, condition.coverage
-    look_gone = count(defects, lambda each: each.change == "looks_gone")
+    look_gone = count(defects, lambda each: each.change in ("looks_gone", "partly_gone"))
     not_seen = condition.not_seen_count - look_gone
     at_worst = [each.element for each in elements if each.worst_state == worst]
     where = ", ".join(name.replace("_", " ") for name in at_worst if name != "unknown")

@@ -11,7 +11,7 @@ from .point_set import PointSet
 
 _ASSUMED = "A date is assumed"
 _NOT_COMPARED = "The earlier pixels do not show its place well enough to compare"
-Look = Literal["sound", "same", "unknown"]
+Look = Literal["sound", "partly sound", "same", "unknown"]
 
 
 class Changes:
@@ -55,13 +55,23 @@ class Changes:
         return replace(seen, change="unchanged", change_note=note)
 
     def look(self, now: Observation, survey: int) -> Look:
-        """Say how a later survey, which has no finding of a defect, shows its place."""
+        """Say how a later survey shows the place of a defect."""
         if self._is_assumed(now.survey, survey):
             return "unknown"
-        evidence = self._evidence(self._merged.parts(now), survey)
+        evidence = self._evidence(parts := self._merged.parts(now), survey)
         if _is_sound(evidence):
             return "sound"
+        if self._is_much(now, parts, evidence.absent):
+            return "partly sound"
         return "same" if evidence.present >= limits.COMPARED_SHARE else "unknown"
+
+    def _is_much(self, seen: Observation, findings: list[int], share: float) -> bool:
+        """Tell whether a share of some findings is too much of them to be noise."""
+        if seen.best.line_px is None:
+            return share >= limits.LARGER_SHARE
+        points, own = self._points, self._merged.own_share
+        spans = (own[n] * points.counts[n] * points.findings[n].sample_spacing_px for n in findings)
+        return share >= limits.LONGER_SHARE and share * sum(spans) >= limits.LONGER_PX
 
     def _is_assumed(self, *surveys: int) -> bool:
         """Tell whether the order of surveys is in doubt, and so which way anything changed."""
@@ -90,23 +100,21 @@ class Changes:
 
     def _growth(self, seen: Observation, before: Evidence) -> str:
         """Name the ways in which the earlier pixels show a defect smaller, if any."""
-        if seen.best.line_px is None:
-            return "larger" if before.absent >= limits.LARGER_SHARE else ""
-        points, own = self._points, self._merged.own_share
-        length_px = sum(
-            own[n] * points.counts[n] * points.findings[n].sample_spacing_px for n in seen.findings
-        )
+        is_wider = before.narrower >= limits.WIDER_SHARE * before.present
         grew = {
-            "longer": before.absent
-            >= max(limits.LONGER_SHARE, limits.LONGER_PX / max(length_px, 1)),
-            "wider": before.narrower > limits.WIDER_SHARE * before.present
-            and before.narrower * length_px >= limits.LONGER_PX,
+            "larger" if seen.best.line_px is None else "longer": self._is_much(
+                seen, seen.findings, before.absent
+            ),
+            "wider": is_wider and self._is_much(seen, seen.findings, before.narrower),
         }
         return " and ".join(way for way, holds in grew.items() if holds)
 
 
 def _is_sound(evidence: Evidence) -> bool:
-    return evidence.absent >= limits.SOUND_SHARE and evidence.present <= limits.STRAY_SHARE
+    return (
+        evidence.absent >= limits.SOUND_SHARE
+        and evidence.present - evidence.narrower <= limits.STRAY_SHARE
+    )
 
 
 def _state(seen: Observation) -> str:

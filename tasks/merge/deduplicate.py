@@ -6,7 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...config.thresholds.change import PART_SHARE
-from ...config.thresholds.merging import MAX_HOPS, MIN_SHARED_POINTS, SHARED_SHARE
+from ...config.thresholds.merging import (
+    MAX_HOPS,
+    MIN_SHARED_POINTS,
+    OUTVOTED_PART_SHARE,
+    SHARED_SHARE,
+)
 from ...schemas.records import Observation
 from ..geometry.polygons import linked_groups
 from ..inventory.materials import CONCRETES, is_outside_concrete
@@ -85,7 +90,7 @@ def merge_findings(points: PointSet, correspondences: Iterable[Correspondence]) 
     return Merged(
         points,
         groups,
-        _own_shares(points, groups, np.hstack(same_points)).tolist(),
+        _own_shares(points, groups, np.hstack(same_points), finds / looks).tolist(),
         points.mean_by_finding(finds / looks).tolist(),
         [points.mean_by_finding(each > 0).tolist() for each in best_view],
         [points.mean_by_finding(each).tolist() for each in shown],
@@ -136,8 +141,13 @@ def _best_first(points: PointSet, group: list[int]) -> list[int]:
     return sorted(group, key=lambda n: _merit(points, n, not findings[n].material), reverse=True)
 
 
-def _own_shares(points: PointSet, groups: list[list[int]], same_points: np.ndarray) -> np.ndarray:
-    """Return the share of each finding that no better one of its defect and survey shows."""
+def _own_shares(
+    points: PointSet, groups: list[list[int]], same_points: np.ndarray, backed: np.ndarray
+) -> np.ndarray:
+    """Return the share of each finding that no better one of its defect and survey shows.
+
+    What few images show is left out, or a defect would grow with every photo taken of it.
+    """
     owner, doubtful = points.owner, points.doubtful
     rank = np.argsort([index for group in groups for index in group])
     defect = np.repeat(np.arange(len(groups)), [len(group) for group in groups])[rank]
@@ -147,7 +157,10 @@ def _own_shares(points: PointSet, groups: list[list[int]], same_points: np.ndarr
     best = rank[owner]  # By point: the rank of the best finding that shows it.
     for _ in range(MAX_HOPS):
         np.minimum.at(best, ours, best[theirs])
-    return points.mean_by_finding(best == rank[owner])
+    is_seconded = np.zeros(len(rank), bool)  # Whether a better finding shows any of it.
+    is_seconded[owner[best < rank[owner]]] = True
+    is_stray = is_seconded[owner] & (backed < OUTVOTED_PART_SHARE)
+    return points.mean_by_finding((best == rank[owner]) & ~is_stray)
 
 
 def _merit(points: PointSet, index: int, misgraded: bool) -> tuple[object, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import shapely
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import minimum_spanning_tree
 
 from ...config.thresholds import merging
 from ...schemas.records import ImageRecord
@@ -31,41 +32,42 @@ def candidate_pairs(
         return set()
     reaches = np.array([image.reach for each in by_survey for image in each], object)
     has_word, is_new = _word_matrix([words[key] for key in ids.tolist()]), np.isin(ids, list(new))
-    pairs, start = set(), 0
-    for images in by_survey:
+    pairs, start = [], 0
+    for images in filter(None, by_survey):
         members = np.arange(start, start := start + len(images))
         theirs = has_word[members]
         is_telling = theirs.sum(axis=0) <= merging.COMMON_WORD_IMAGES
         by_word = csr_array(theirs.multiply(is_telling).T)
-        among = (theirs @ by_word).toarray()
+        among = np.zeros((len(members),) * 2, np.int16)
         for index in np.flatnonzero(is_new | is_new[members].any()):
-            shared = (has_word[[index]] @ by_word).toarray()[0]
             # Spans and formwork repeat, so a likeness between places far apart is no overlap.
             may = (members != index) & ~shapely.disjoint(reaches[index], reaches[members])
-            for other in members[_choose(shared, np.flatnonzero(may), among)]:
-                if is_new[index] or is_new[other]:
-                    pairs.add((int(min(ids[[index, other]])), int(max(ids[[index, other]]))))
-    return pairs
+            shared = (has_word[[index]] @ by_word).toarray()[0] * may
+            pairs += [(index, other) for other in members[_choose(shared, np.flatnonzero(may))]]
+            among[members == index] = shared
+        pairs += members[_spanning(among)].tolist()
+    with_new = (sorted(ids[[a, b]].tolist()) for a, b in pairs if is_new[a] or is_new[b])
+    return {(first, second) for first, second in with_new}
 
 
-def _choose(shared: np.ndarray, others: np.ndarray, among: np.ndarray) -> list[int]:
-    """Choose the images most like one, and then those that none of the chosen stands for.
-
-    Otherwise a burst of shots from one stop would be matched only with itself.
-    """
+def _choose(shared: np.ndarray, others: np.ndarray) -> list[int]:
+    """Choose the images most like one. If they are a burst from one stop, add some beyond it."""
     if len(others) <= merging.PAIRS_PER_SURVEY:
         return others.tolist()
     others = others[shared[others] >= merging.MIN_SHARED_WORDS]
     ranked = others[np.argsort(-shared[others], kind="stable")].tolist()
-    apart: list[int] = []
-    for other in ranked:
-        if (
-            len(apart) < merging.PAIRS_PER_SURVEY
-            and (among[other, apart] < merging.STANDS_FOR * shared[other]).all()
-        ):
-            apart.append(other)
-    rest = [other for other in ranked if other not in apart]
-    return apart + rest[: max(merging.PAIRS_PER_SURVEY - len(apart), merging.MOST_ALIKE)]
+    chosen, rest = ranked[: merging.PAIRS_PER_SURVEY], ranked[merging.PAIRS_PER_SURVEY :]
+    if rest and shared[chosen[-1]] >= merging.BURST_SHARE * shared[chosen[0]]:
+        for other in rest:
+            if shared[other] < merging.LIKENESS_STEP * shared[chosen[-1]]:
+                chosen.append(other)
+    return chosen[: merging.PAIRS_PER_SURVEY + merging.PAIRS_BEYOND_BURST]
+
+
+def _spanning(shared: np.ndarray) -> np.ndarray:
+    """Return the fewest and most alike pairs that join all the images which can be joined."""
+    costs = np.where(shared >= merging.MIN_SHARED_WORDS, 1 / np.maximum(shared, 1), 0)
+    return np.transpose(minimum_spanning_tree(np.triu(costs, 1)).nonzero())
 
 
 def _word_matrix(words: Sequence[bytes]) -> csr_array:

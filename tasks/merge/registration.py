@@ -12,7 +12,7 @@ from ...models.inference.tiling import Box
 SIDE = 160  # Of a patch, in its own pixels.
 _MAX_SEARCH = 40  # In those pixels. A larger error is first sought in a coarser patch.
 _COARSE_SEARCH = 96
-_BLURS = (0.6, 1.0, 1.5, 2.2)
+_BLURS = (0.6, 0.9, 1.2, 1.6, 2.2, 3.0, 4.2)
 Warp = Callable[[np.ndarray], np.ndarray]  # From (x, y) in one image to the other.
 
 
@@ -71,9 +71,10 @@ def registered(views: TwoViews, centre: np.ndarray, step_px: float) -> Patches |
 
 def equally_sharp(ours: np.ndarray, theirs: np.ndarray, where: np.ndarray) -> list[np.ndarray]:
     """Blur the sharper of two patches until their fine texture, in a mask, is most alike."""
-    pair = [blurred(each, 0.8) for each in (ours, theirs)]  # So that noise does not decide.
+    pair = [blurred(each, 0.6) for each in (ours, theirs)]
     logs = [np.log(np.maximum(grey(each) if each.ndim == 3 else each, 0) + 8) for each in pair]
-    details = [each - blurred(each, 4) for each in logs]
+    details = [blurred(each, 1) - blurred(each, 4) for each in logs]  # Noise must not decide.
+    details = [_clipped(each, where) for each in details]
 
     def likeness(choice: tuple[int, float]) -> float:
         which, sigma = choice
@@ -112,11 +113,15 @@ def _vertex(three: np.ndarray) -> float:
 
 
 def _texture(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Return a patch's detail, clipped so that no one edge or defect decides where it fits."""
+    """Return a patch's detail, whatever its light."""
     log = np.log(grey(rgb) + 8)
-    detail = blurred(log, 1.2) - blurred(log, 5)
-    limit = 2 * np.abs(detail[valid > 0]).mean()
-    return np.clip(detail, -limit, limit) * valid
+    return _clipped(blurred(log, 1.2) - blurred(log, 5), valid > 0) * valid
+
+
+def _clipped(detail: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """Clip detail, so that no one edge or defect outweighs the grain of the surface."""
+    limit = 3 * np.median(np.abs(detail[where][::3])) + 1e-3
+    return np.clip(detail, -limit, limit)
 
 
 def _cut(

@@ -24,8 +24,9 @@ from .registration import (
 )
 
 _CELL = SIDE // 2  # A crack is compared in cells of this size, each in the middle of a patch.
-_CRACK_WIDTH, _AREA_EXTENT = 5, 0.6 * SIDE  # The most that each takes of a patch's pixels.
+_CRACK_WIDTH, _AREA_EXTENT = 8, 0.6 * SIDE  # The most that each takes of a patch's pixels.
 _ALONG, _AROUND = 33, 65  # The windows in which a crack, and the surface beside it, are judged.
+_PEAK = np.ones((7, 7), np.uint8)
 _LEAST_DARKNESS = 0.03
 _LEAST_AROUND = 0.25  # Of its window, that must be surface which both views show.
 
@@ -100,8 +101,10 @@ def _surroundings(
     ours: np.ndarray, theirs: np.ndarray, sound: np.ndarray, side: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return their darkness at our contrast, where both show one surface, and their noise."""
-    gain = np.abs(theirs[sound]).mean() / max(np.abs(ours[sound]).mean(), 1e-6)
-    theirs = theirs / np.clip(gain, 0.6, 1.6)
+    # From texture too coarse for noise to matter, and only as far as both show the same.
+    a, b = (blurred(each * sound, 2)[sound] for each in (ours, theirs))
+    aa, bb = a @ a + 1e-9, b @ b + 1e-9
+    theirs = theirs / np.clip(np.sqrt(bb / aa) ** ((a @ b) ** 2 / (aa * bb)), 0.6, 1.6)
     a, b = (
         np.clip(each, *(2.5 * np.abs(each[sound]).mean() * np.array([-1, 1], "f4")))
         for each in (ours, theirs)
@@ -130,7 +133,17 @@ def _judge_crack(patches: Patches, band: np.ndarray) -> np.ndarray:
     is_visible = band & (our_depth > np.maximum(limits.VISIBLE_OVER_NOISE * noise, _LEAST_DARKNESS))
     our_sum, their_sum = (_mean(each, band, _AROUND) for each in (ours, theirs))
     growth = our_sum / np.maximum(their_sum, 1e-6)
-    is_narrower = (growth > limits.WIDER_DARKNESS) & (growth * contrast > limits.WIDER_SPREAD)
+    our_peak, their_peak = (
+        _mean(cv2.dilate(each, _PEAK), core, _AROUND) for each in (ours, theirs)
+    )
+    spread = growth * their_peak / np.maximum(our_peak, 1e-6)
+    is_narrower = (growth > limits.WIDER_DARKNESS) & (spread > limits.WIDER_SPREAD)
+
+    # Relief differs with the viewpoint, and a railing shifts: then so do spots beside the band.
+    broad = np.subtract(*(_darkness(each, sound, 16) for each in pair))
+    stray = np.abs([blurred(each * sound, 1.5) for each in (ours - theirs, broad)]).max(axis=0)
+    stray = cv2.dilate(stray, np.ones((_AROUND, _AROUND)))
+    is_alike &= our_depth - np.maximum(their_depth, 0) > limits.CHANGE_OVER_STRAY * stray
 
     sights = np.zeros(band.shape, np.uint8)
     sights[is_visible & (contrast > limits.PRESENT_CONTRAST)] = Sight.PRESENT

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ...config.thresholds.change import COVERED_SHARE
 from ...schemas.records import Observation
-from .change_detection import Changes
+from .change_detection import Changes, Look
 from .comparison import Evidences
 from .deduplicate import Merged
 from .inheritance import as_before, requeued, unsuspected, with_unseen_parts, with_verdict
@@ -14,10 +14,12 @@ from .observations import observe
 from .point_set import PointSet
 
 _NOT_SURE = "The model is not sure of it"
+_IN_QUESTION = ("looks_gone", "partly_gone")
 _MISSES = {
     "same": "The model missed it, but the pixels show it as before",
     "unknown": "Its place was not imaged well enough to tell",
     "sound": "Its place looks sound",
+    "partly sound": "A part of its place looks sound",
 }
 
 
@@ -137,6 +139,15 @@ class _Tracker:
                 if told.state != seen.state:  # So that the note is of the state that it now has.
                     told = self.changes.found_again(last, told)
             seen, now = told, with_unseen_parts(self.merged, before, told)
+            if (
+                now.left
+                and told.change != "grown"
+                and "sound" in self.changes.look(before, seen.survey)
+            ):
+                # A reviewer who has judged what is left has said that the rest is gone.
+                now = (
+                    told if told.best.review else self._maybe_gone(track, now, "partly sound", None)
+                )
         if seen.best.review and not seen.picture:
             track.judged, track.covered, track.lapsed = seen, list(seen.findings), None
         track.observations.append(seen)
@@ -217,26 +228,41 @@ class _Tracker:
             if not track.gone_date:
                 track.missed[survey] = "gone"
             self._close(track)
-            if track.repaired_date and look != "unknown":
+            if track.repaired_date and look in ("sound", "same"):
                 self._watch(track, date, look == "same")
             return
         # A reviewer who had this survey's pictures has said that it is there.
         upheld = track.judged and date <= (track.judged.best.reviewed_on or datetime.date.min)
         now = replace(now, change="not_seen_again", change_note=_MISSES[look], worsened=False)
-        if (
-            look == "sound" or (look == "unknown" and track.now.change == "looks_gone")
-        ) and not upheld:
-            is_planned = (now.possible_state or 1) > 1 or now.review == "confirmed"
-            if is_planned and not (now.suspected or track.is_rejected):
-                why = "Its place looks sound: say whether it is gone or was repaired"
-                now = replace(now, change="looks_gone", review_because=why, queued=True)
-            else:
-                now, track.gone_date = replace(now, change="gone", queued=False), date
-        elif track.now.change == "looks_gone":
+        was_in_question = track.now.change in _IN_QUESTION
+        if "sound" in look and not upheld:
+            now = self._maybe_gone(track, now, look, date)
+        elif was_in_question and look == "unknown" and not upheld:
+            now = track.now
+        elif was_in_question:
             now = replace(now, review_because=now.best.review_because, queued=not now.review)
         track.now = now
         if not (now.suspected or track.is_rejected):
             track.missed[survey] = now.change
+
+    def _maybe_gone(
+        self, track: Track, now: Observation, look: Look, date: datetime.date | None
+    ) -> Observation:
+        """Ask a reviewer about a defect whose place looks sound, unless nothing rests on it."""
+        is_planned = (now.possible_state or 1) > 1 or now.review == "confirmed"
+        if is_planned and not (now.suspected or now.review == "rejected"):
+            change = "looks_gone" if look == "sound" else "partly_gone"
+            why = f"{_MISSES[look]}: say whether it is gone, repaired or still there"
+            note = (
+                now.change_note
+                if date
+                else ". ".join(filter(None, (_MISSES[look], now.change_note)))
+            )
+            return replace(now, change=change, change_note=note, review_because=why, queued=True)
+        if look == "sound":
+            track.gone_date = date
+            return replace(now, change="gone", queued=False)
+        return now
 
     def _close(self, track: Track) -> None:
         """Take a defect out of the plan if a reviewer said that it is gone or repaired."""

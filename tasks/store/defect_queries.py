@@ -217,7 +217,7 @@ def _other_view(connection: sa.Connection, defect: ShownDefect, is_first: bool) 
     """Return a defect's place in the latest survey, or before it was first found."""
     query = bulk.select(OtherView, comparisons, images).join_from(comparisons, images)
     query = query.where(comparisons.c.finding == defect.shown_by, comparisons.c.box.is_not(None))
-    if defect.change in ("not_seen_again", "looks_gone", "gone"):
+    if defect.change in ("not_seen_again", "looks_gone", "partly_gone", "gone"):
         query = query.where(images.c.date > defect.date)
     elif not is_first:
         return None
