@@ -1,7 +1,8 @@
-"""Times grading and assessing one asset, at two sizes, on a real embedded PostGIS.
+"""Times grading, assessing and reviewing one asset, at two sizes, on a real embedded PostGIS.
 
 The findings are generated: two surveys of one deck, each of overlapping mosaics, the second half a
 metre out of place. Every defect is in both, and over a quarter are in two mosaics of each.
+The mosaics have no pixels, so comparing them is not timed here, but in change.py.
 """
 
 import argparse
@@ -9,11 +10,13 @@ import datetime
 import os
 import tempfile
 import time
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import shapely
 import sqlalchemy as sa
+from fastapi.testclient import TestClient
 
 from soffit.config.grading import Rules
 from soffit.config.progress import Progress
@@ -39,6 +42,7 @@ from soffit.tasks.georeference.stage import georeference_images
 from soffit.tasks.scan.process_file import save_scan
 from soffit.tasks.scan.scan_file import ScanResult
 from soffit.tasks.store.runs import recorded_run
+from soffit.web.app import create_app
 
 GSD_M, CELL_PX, ROWS, COLUMNS, STEP = 0.002, 500, 20, 25, 19  # A defect in each cell of a mosaic.
 
@@ -88,6 +92,22 @@ def timed_publish(engine: sa.Engine, rules: Rules) -> float:
     return time.perf_counter() - start
 
 
+def timed_reviews(engine: sa.Engine, settings: Settings) -> dict[str, float]:
+    """Return the median and the longest milliseconds of 20 verdicts and their undoing, by HTTP."""
+    with engine.connect() as connection:
+        ids = connection.scalars(sa.select(defects.c.id).order_by(defects.c.id)).all()
+    web, seconds = TestClient(create_app(engine, settings), base_url="http://127.0.0.1"), []
+    verdicts = cycle(
+        [{"action": "confirm"}, {"action": "reject"}, {"action": "state", "value": "1"}]
+    )
+    for key, verdict in zip(ids[:: len(ids) // 20], verdicts, strict=False):
+        for each in (verdict, {"action": "undo"}):
+            start = time.perf_counter()
+            web.post(f"/defects/{key}/review", json=each).raise_for_status()
+            seconds.append(time.perf_counter() - start)
+    return {"median": 1000 * float(np.median(seconds)), "longest": 1000 * max(seconds)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("counts", type=int, nargs="*", default=[5000, 50_000], help="of findings")
@@ -103,12 +123,14 @@ def main() -> None:
                         connection.execute(assets.update().values(stale=True))
                         merged = connection.scalar(sa.select(sa.func.count(defects.c.id)))
                     again = timed_publish(engine, load_rules(settings))
+                    reviews = timed_reviews(engine, settings)
             finally:
                 EmbeddedPostgres(settings).stop()
         print(
             f"{count:,} findings, {merged:,} defects: grading and assessing {first:.1f} s, ", end=""
         )
         print(f"assessing alone {again:.1f} s")
+        print("A review: {median:.0f} ms, and at most {longest:.0f}".format(**reviews))
 
 
 if __name__ == "__main__":

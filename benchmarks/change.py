@@ -135,9 +135,8 @@ def report(said: Iterable[tuple[str, str, str]], defects: geopandas.GeoDataFrame
     print(f"  {dict(Counter(same['change']))}")
     for kind, right in TOLD_AS.items():
         answers = Counter(answer for _, each, answer in said if each == kind)
-        print(
-            f"{kind}: {sum(answers[each] for each in right)} of {answers.total()} told. {dict(answers)}"
-        )
+        count = sum(answers[each] for each in right)
+        print(f"{kind}: {count} of {answers.total()} told. {dict(answers)}")
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from hypothesis import settings as hypothesis_settings
 from servers import KEYS, minio_server
 from services import Relay, Webhook
-from support import Command
+from support import RULES, Command
 
 from soffit.config.settings import Settings
 from soffit.config.telemetry import disable_telemetry
@@ -21,6 +21,7 @@ from soffit.infra.postgres import EmbeddedPostgres
 from soffit.models.bundles.bundle import open_bundle
 from soffit.models.bundles.pretrained import weights_file
 from soffit.models.inference.runtime import open_runtime
+from soffit.tasks.review.decisions import Reviewer
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 hypothesis_settings.load_profile("seeded")
@@ -138,6 +139,18 @@ def database_url(server, request):
 def engine(database_url, home):
     with open_database(Settings(home=home, database_url=database_url)) as opened:
         yield opened
+
+
+@pytest.fixture
+def review(engine, home):
+    """Calls a method of a `Reviewer`, in a transaction of its own."""
+
+    def act(method, *arguments):
+        with engine.begin() as connection:
+            reviewer = Reviewer(connection, "Reviewer 1", RULES, Settings(home=home))
+            return getattr(reviewer, method)(*arguments)
+
+    return act
 
 
 @pytest.fixture

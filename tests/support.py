@@ -16,6 +16,7 @@ import pyproj
 import rasterio
 import sqlalchemy as sa
 import trimesh
+from PIL import Image
 from servers import SOFFIT
 
 from soffit.cli.commands import run_command
@@ -150,6 +151,17 @@ def concrete(width, height, cracks=(), seed=0):
     for ends in cracks:
         surfaces.add_crack(rng, rgb, ends, 3, 1)
     return cv2.convertScaleAbs(rgb)
+
+
+def save_photo(path, rgb, date, gps_date=None):
+    """A JPEG whose camera's clock, and perhaps whose GPS, give these days."""
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9003] = f"{date} 10:00:00".replace("-", ":")
+    if gps_date:
+        exif.get_ifd(0x8825)[29] = gps_date.replace("-", ":")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.ascontiguousarray(rgb)).save(path, quality=92, exif=exif)
+    return path
 
 
 def texture(width, height, seed):

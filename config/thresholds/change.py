@@ -13,7 +13,7 @@ PART_SHARE = 0.1  # Of a finding, that no better one shows, for it to be a part 
 # What another survey's pixels show at one point of a finding. Both views are equally sharp by then.
 SAME_SURFACE_CORRELATION = 0.6  # Of the surface around it. Below this, they may be of two places.
 VISIBLE_OVER_NOISE = 2.5  # It must stand out so far from what else differs between the views.
-CHANGE_OVER_STRAY = 1.0  # A change in a crack must outdo the greatest difference beside it.
+CHANGE_OVER_STRAY = 1.25  # A change in a crack must outdo any darkness that only they show nearby.
 PRESENT_CONTRAST = 0.5  # The other view shows it, with this share of its contrast,
 ABSENT_CONTRAST = 0.25  # or shows sound surface, with less than this.
 WIDER_DARKNESS = 1.4  # A crack is wider if its summed darkness grew so much,

@@ -11,7 +11,7 @@ from .point_set import PointSet
 
 _ASSUMED = "A date is assumed"
 _NOT_COMPARED = "The earlier pixels do not show its place well enough to compare"
-Look = Literal["sound", "partly sound", "same", "unknown"]
+Look = Literal["sound", "partly sound", "same", "undated", "unknown"]
 
 
 class Changes:
@@ -32,6 +32,11 @@ class Changes:
         if before.present > limits.STRAY_SHARE and (ways := self._growth(seen, before)):
             note = f"It was missed before, and is {ways}"
             return replace(seen, change="grown", change_note=note, worsened=True)
+        if before.absent >= limits.LARGER_SHARE and self._is_much(
+            seen, seen.findings, before.absent
+        ):
+            note = "Its place was sound before, as far as it can be compared"
+            return replace(seen, worsened=True, change_note=note)
         if before.present >= limits.COMPARED_SHARE:
             return replace(seen, change="missed_before", change_note="The earlier pixels show it")
         return replace(seen, change="not_settled", change_note=_NOT_COMPARED)
@@ -57,7 +62,7 @@ class Changes:
     def look(self, now: Observation, survey: int) -> Look:
         """Say how a later survey shows the place of a defect."""
         if self._is_assumed(now.survey, survey):
-            return "unknown"
+            return "undated"
         evidence = self._evidence(parts := self._merged.parts(now), survey)
         if _is_sound(evidence):
             return "sound"

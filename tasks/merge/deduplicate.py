@@ -65,8 +65,8 @@ def merge_findings(points: PointSet, correspondences: Iterable[Correspondence]) 
         matched = each.match_index >= 0
         pairs = np.array([np.flatnonzero(matched) + here.points.start, each.match_index[matched]])
         if matched.any():
-            pairs = pairs[:, _of_one_defect(points, each, pairs)]
-            keys = np.unique(_finding_pair_keys(points, pairs))
+            linking = pairs[:, _of_one_defect(points, each, pairs)]
+            keys = np.unique(_finding_pair_keys(points, linking))
             linked_findings.append(np.array(np.divmod(keys, len(points.findings))))
             matches.append(np.array([pairs[0], owner[pairs[1]]]))
         if here.survey == there.survey:

@@ -139,9 +139,9 @@ def _judge_crack(patches: Patches, band: np.ndarray) -> np.ndarray:
     spread = growth * their_peak / np.maximum(our_peak, 1e-6)
     is_narrower = (growth > limits.WIDER_DARKNESS) & (spread > limits.WIDER_SPREAD)
 
-    # Relief differs with the viewpoint, and a railing shifts: then so do spots beside the band.
+    # A railing or a groove shifts with the viewpoint, and then their darkness lies beside ours.
     broad = np.subtract(*(_darkness(each, sound, 16) for each in pair))
-    stray = np.abs([blurred(each * sound, 1.5) for each in (ours - theirs, broad)]).max(axis=0)
+    stray = -np.min([blurred(each * sound, 1.5) for each in (ours - theirs, broad)], axis=0)
     stray = cv2.dilate(stray, np.ones((_AROUND, _AROUND)))
     is_alike &= our_depth - np.maximum(their_depth, 0) > limits.CHANGE_OVER_STRAY * stray
 

@@ -18,6 +18,7 @@ _IN_QUESTION = ("looks_gone", "partly_gone")
 _MISSES = {
     "same": "The model missed it, but the pixels show it as before",
     "unknown": "Its place was not imaged well enough to tell",
+    "undated": "A date is assumed",
     "sound": "Its place looks sound",
     "partly sound": "A part of its place looks sound",
 }
@@ -228,8 +229,8 @@ class _Tracker:
             if not track.gone_date:
                 track.missed[survey] = "gone"
             self._close(track)
-            if track.repaired_date and look in ("sound", "same"):
-                self._watch(track, date, look == "same")
+            if track.repaired_date and look in ("sound", "partly sound", "same"):
+                self._watch(track, date, look)
             return
         # A reviewer who had this survey's pictures has said that it is there.
         upheld = track.judged and date <= (track.judged.best.reviewed_on or datetime.date.min)
@@ -237,7 +238,7 @@ class _Tracker:
         was_in_question = track.now.change in _IN_QUESTION
         if "sound" in look and not upheld:
             now = self._maybe_gone(track, now, look, date)
-        elif was_in_question and look == "unknown" and not upheld:
+        elif was_in_question and look != "same" and not upheld:
             now = track.now
         elif was_in_question:
             now = replace(now, review_because=now.best.review_because, queued=not now.review)
@@ -273,9 +274,10 @@ class _Tracker:
             track.now = replace(track.now, change="gone", change_note=note, **settled)
             track.gone_date, track.repaired_date = day, day if is_repaired else None
 
-    def _watch(self, track: Track, date: datetime.date, is_as_before: bool) -> None:
+    def _watch(self, track: Track, date: datetime.date, look: Look) -> None:
         """Note how a later survey shows the place of a repair."""
-        looks = "looked as it did before" if is_as_before else "looked sound"
+        is_as_before = look == "same"
+        looks = "looked as it did before" if is_as_before else f"looked {look}"
         note = f"Repaired on {track.repaired_date}. On {date} its place {looks}"
         why = note if is_as_before else None
         track.now = replace(track.now, change_note=note, review_because=why, queued=is_as_before)

@@ -16,6 +16,7 @@ from ...schemas.tables import (
     images,
     sightings,
 )
+from ...schemas.values import Outcome
 from .files import in_source
 from .sightings import mark_assets_stale
 
@@ -44,7 +45,8 @@ def replacements(connection: sa.Connection, source: str) -> Iterator[Replacement
 
 def keep_history(connection: sa.Connection, replaced: Replacement) -> None:
     """Copy a rescanned image's findings, and its surveys' records, to the earlier layers."""
-    its_files = sa.select(files.c.uri).filter_by(image=replaced.new).order_by(files.c.id)
+    its_files = sa.select(files.c.uri).filter_by(image=replaced.new)
+    its_files = its_files.order_by(files.c.outcome != Outcome.DONE, files.c.id)
     uri, bundle = connection.scalar(its_files), replaced.old_bundle
     its_findings = sa.select(findings.c.id).filter_by(image=replaced.old)
     _copy(connection, "findings", its_findings, earlier_findings, bundle=bundle, uri=uri)

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 import shapely
+from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from support import (
@@ -26,10 +27,13 @@ from support import (
 
 from soffit.config.costs import DEFAULT_COSTS, load_costs
 from soffit.config.errors import BadInputError
+from soffit.config.grading import DEFAULT_PROFILE
+from soffit.config.settings import Settings
 from soffit.models.bundles.manifest import HeadSpec
 from soffit.tasks.assess.quantities import free_shares
 from soffit.tasks.inventory.materials import material_by_inventory, material_in
 from soffit.tasks.publish.export.nbi_xml import whole_numbers
+from soffit.web.app import create_app
 
 MAY = datetime.date(2026, 5, 1)
 FOOT_PX = 240
@@ -161,7 +165,7 @@ def test_around_a_point_coverage_needs_a_length_and_a_width(
     import_rows(
         command, tmp_path, ("id", "lon", "lat", "length_m", "width_m"), ("A", *point, *sizes)
     )
-    save_mosaic(tmp_path / "in/a.tif", plain(1000, 500), 0.004)
+    save_mosaic(tmp_path / "in/a.tif", plain(2000, 1000), 0.002)
     take_folder(engine, tmp_path / "in")
     found = rows(engine, "SELECT coverage, health_index FROM soffit.condition")
     assert list(found[0]) == (pytest.approx([0.5, 100], abs=0.03) if coverage else [None, None])
@@ -227,6 +231,53 @@ def test_traffic_ranks_like_bridges_a_budget_picks_and_new_costs_need_no_rescan(
     assert "soffit assess" in command("worklist").stderr
     assert "Assessed 4 assets" in command("assess").stdout
     assert rows(engine, query)[0] == ("busy", pytest.approx(180, abs=3))
+
+
+@pytest.mark.parametrize(
+    ("setting", "text", "wrong"),
+    [
+        ("costs", DEFAULT_COSTS.read_text().replace('["crack"]', '["Cracks"]'), "Cracks"),
+        ("profile", DEFAULT_PROFILE.read_text().replace("\ncrack = ", "\ncraks = "), "craks"),
+    ],
+)
+def test_an_unknown_class_is_refused_by_name(setting, text, wrong, command, tmp_path):
+    (tmp_path / "a.toml").write_text(text)
+    said = command.refusal("assess", **{f"SOFFIT_{setting.upper()}": tmp_path / "a.toml"})
+    assert f"a.toml names '{wrong}', which is not a defect class. Did you mean 'crack'?" in said
+
+
+def test_surface_is_good_only_where_a_poor_crack_would_have_shown(command, engine, home, tmp_path):
+    import_rows(
+        command,
+        tmp_path,
+        ("id", "wkt", "material"),
+        ("27-A", deck_outline(20, 10).wkt, "Reinforced"),
+    )
+    figures = "SELECT cs1, unsettled, coverage, settled_coverage, health_index, health_index_low"
+    web = TestClient(create_app(engine, Settings(home=home)), base_url="http://127.0.0.1")
+
+    save_mosaic(tmp_path / "in/far.tif", plain(700, 350), 0.009)
+    take_folder(engine, tmp_path / "in", date=MAY)
+    for layer in ("quantities", "current_quantities"):
+        (deck,) = rows(engine, f"{figures} FROM soffit.{layer}")
+        assert deck == pytest.approx((0, 200, 1, 0, None, None), abs=0.5)
+    plan = "SELECT action, health_index, settled_coverage FROM soffit.worklist"
+    assert rows(engine, plan) == [("Fly closer", None, 0)]
+    assert "too coarsely" in command("export", "quantities", tmp_path / "a.xml").stdout
+    assert len(ElementTree.parse(tmp_path / "a.xml").getroot()) == 0
+    for path in ("/assets/1", "/assets/1/report.html", "/worklist"):
+        assert ("Not settled" in (page := web.get(path).text), "None found" in page) == (
+            True,
+            False,
+        )
+
+    save_mosaic(tmp_path / "in/near.tif", plain(1524, 1524), 0.002)  # Half of it.
+    take_folder(engine, tmp_path / "in", date=MAY)
+    (deck,) = rows(engine, f"{figures} FROM soffit.quantities")
+    assert deck == pytest.approx((100, 100, 1, 0.5, 100, 66.7), rel=0.01)
+    assert (
+        "only 50% was imaged finely" in command("export", "quantities", tmp_path / "a.xml").stdout
+    )
 
 
 def test_a_bad_cost_table_is_refused_with_the_place(tmp_path):

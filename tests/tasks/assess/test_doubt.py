@@ -89,20 +89,22 @@ def test_doubt_between_surveys_is_neither_a_repair_nor_growth(engine, survey, ju
     survey(2024, [crack(100, 300), crack(500, 800), crack(100, 200, y=400, doubtful=True)])
     survey(2025, [crack(50, 850, width=20, doubtful=True), crack(100, 600, y=400)])
     kept = [(0.2, 3, "not_seen_again", False), (0.3, 3, "not_seen_again", False)]
-    assert standing() == [*kept, (0.5, 3, "new", False)]
+    assert standing() == [*kept, (0.5, 3, "missed_before", False)]
     assert rows(engine, PLAN) == [(3, 0, 3, 2700)]
     counts = "SELECT defect_count, suspected_count, new_count, grown_count + gone_count"
     assert rows(engine, f"{counts} FROM soffit.condition ORDER BY date") == [
         (2, 1, 2, 0),
-        (1, 1, 1, 0),
+        (1, 1, 0, 0),
     ]
     judge("length_m BETWEEN 0.25 AND 0.35", "confirm")  # The verdict is on the later finding.
-    assert standing()[-1] == (0.8, 3, "grown", True)
+    assert standing()[-1] == (0.8, 3, "unchanged", False)  # The wall is the same in both years.
 
 
-def test_doubt_does_not_bring_back_what_was_repaired(engine, survey):
-    for year, found in enumerate(([crack(100, 600)], [], [crack(100, 600, doubtful=True)]), 2024):
-        survey(year, found)
+def test_doubt_does_not_bring_back_what_was_repaired(engine, survey, judge):
+    survey(2024, [crack(100, 600)])
+    judge("true", "repaired", "2024-09-01")
+    survey(2025, [])
+    survey(2026, [crack(100, 600, doubtful=True)])
     assert rows(engine, PLAN) == [(0, 1, None, 0)]
     assert rows(engine, "SELECT gone_count FROM soffit.condition ORDER BY date") == [
         (0,),

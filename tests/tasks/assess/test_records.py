@@ -22,6 +22,7 @@ from support import (
 )
 
 from soffit.config.progress import Progress
+from soffit.tasks.assess import asset
 from soffit.tasks.assess.stage import assign_and_grade, stale_asset_groups, update_records
 from soffit.tasks.assign.surveys import group_dates
 from soffit.tasks.inventory.load import load_inventory, read_inventory
@@ -122,6 +123,32 @@ def test_assets_that_trade_a_finding_are_assessed_together_and_others_alone(engi
 
     take_folder(engine, folder / "A")
     assert rows(engine, counts) == [("A", 3), ("B", 2), ("C", 1)]
+
+
+def test_an_asset_that_cannot_be_assessed_stops_no_other(engine, folder, command, monkeypatch):
+    def fly(*columns):
+        for number, name in enumerate("ABC"):
+            save(
+                folder / name / f"{len(columns)}.png",
+                plain(500 + number, 400, upright_lines(*columns)),
+            )
+            (folder / name / "survey.toml").write_text(f'asset = "{name}"\ngsd_mm = 1')
+        take_folder(engine, folder, date=MAY)
+        return rows(engine, "SELECT defect_count, error FROM soffit.worklist ORDER BY asset_id")
+
+    def sum_up(inputs, rules):
+        return sound(inputs, rules) if inputs.asset.asset_id != "B" else 1 / 0
+
+    assert fly(100) == [(1, None)] * 3
+    sound, error = asset.sum_up, "ZeroDivisionError: division by zero"
+    with monkeypatch.context() as patch:
+        patch.setattr(asset, "sum_up", sum_up)
+        assert fly(200, 300) == [(3, None), (1, error), (3, None)]
+        assert rows(engine, "SELECT count(*) FROM soffit.defects WHERE asset_id = 'B'") == [(1,)]
+        assert fly(150, 250, 350) == [(6, None), (1, error), (6, None)]
+        assert f"B: {error}" in command("status").stdout
+        assert f"B: {error}" in command("assess", status=1).stdout
+    assert fly() == [(6, None)] * 3
 
 
 def test_between_close_neighbours_nothing_is_guessed_until_the_user_says(engine, folder, inventory):

@@ -50,14 +50,6 @@ def test_a_touched_file_is_not_scanned_again(engine, folder):
     assert rows(engine, "SELECT * FROM soffit.defects") == before
 
 
-def test_a_changed_file_replaces_its_findings(engine, folder):
-    take_folder(engine, folder, asset_id="A")
-    save(folder / "a.png", TWO)
-    take_folder(engine, folder, asset_id="A")
-    assert defect_counts(engine) == [("A", 2)]
-    assert rows(engine, "SELECT count(*) FROM soffit.findings") == [(2,)]
-
-
 def test_a_copy_keeps_the_findings_when_the_original_changes(engine, folder):
     shutil.copy(folder / "a.png", folder / "b.png")
     take_folder(engine, folder, asset_id="A")

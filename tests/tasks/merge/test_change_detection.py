@@ -56,28 +56,47 @@ def test_grown_repaired_new_and_out_of_view_are_told_apart(form, engine, tmp_pat
     take_folder(engine, tmp_path / "b", asset_id="A", date=YEARS[1], gsd_mm=2)
 
     found = {first: tuple(rest) for first, *rest in changes(engine)}
-    assert found.pop(grown) == ("grown", YEARS[1], True)
-    assert found.pop(repaired) == ("gone", YEARS[0], False)
     assert found.pop(beyond) == ("not_seen_again", YEARS[0], False)
-    assert list(found.values()) == [("new", YEARS[1], True)]
     counts = "defect_count, new_count, grown_count, gone_count, not_seen_count, worst_state"
-    assert rows(engine, f"SELECT {counts} FROM soffit.worklist") == [(3, 1, 1, 1, 1, 3)]
+    if form == "mosaics of another look":  # The defects line up, and nothing else does.
+        assert found.pop(grown) == ("unchanged", YEARS[1], False)
+        assert found.pop(repaired) == ("not_seen_again", YEARS[0], False)
+        assert list(found.values()) == [("not_settled", YEARS[1], False)]
+        return
+    assert found.pop(grown) == ("grown", YEARS[1], True)
+    assert found.pop(repaired) == ("looks_gone", YEARS[0], False)
+    assert list(found.values()) == [("new", YEARS[1], True)]
+    assert rows(engine, f"SELECT {counts} FROM soffit.worklist") == [(4, 1, 1, 0, 2, 3)]
     assert rows(engine, f"SELECT {counts} FROM soffit.condition ORDER BY date") == [
         (3, 3, 0, 0, 0, 3),
-        (2, 1, 1, 1, 1, 3),
+        (2, 1, 1, 0, 2, 3),
     ]
 
 
-@pytest.mark.parametrize("why", ["The model changed", "A date is assumed"])
-def test_nothing_grows_or_goes_while_the_surveys_cannot_be_compared(why, engine, tmp_path):
+@pytest.mark.parametrize(
+    "second", [{"runtime": DarkIsCrack(version="other"), "date": YEARS[1]}, {}]
+)
+def test_change_is_told_under_another_model_and_not_under_an_assumed_date(second, engine, tmp_path):
     save(tmp_path / "a/a.png", deck(BEFORE))
     save(tmp_path / "b/a.png", deck(AFTER))
     take_folder(engine, tmp_path / "a", asset_id="A", date=YEARS[0], gsd_mm=2)
-    second = {"runtime": DarkIsCrack(version="other"), "date": YEARS[1]} if "model" in why else {}
     take_folder(engine, tmp_path / "b", asset_id="A", gsd_mm=2, **second)
     found = rows(engine, "SELECT change, change_note, worsened FROM soffit.defects ORDER BY 1")
-    names = ("new", "not_seen_again", "unchanged", "unchanged")
-    assert found == [(change, why, False) for change in names]
+    if second:
+        assert [row.change for row in found] == ["grown", "looks_gone", "new", "unchanged"]
+    else:
+        names = ("not_seen_again", "not_settled", "unchanged", "unchanged")
+        assert found == [(change, "A date is assumed", False) for change in names]
+
+
+def test_a_light_crack_whose_place_is_sound_goes_with_no_review(engine, tmp_path):
+    for year, rgb in zip(YEARS, (deck({"new": 1}), deck({})), strict=False):
+        path = save(tmp_path / f"{year}/a.png", rgb)
+        (path.parent / "survey.toml").write_text('material = "reinforced"')
+        take_folder(engine, path.parent, asset_id="A", date=year, gsd_mm=0.03)
+    query = "SELECT possible_state, change, gone_date FROM soffit.defects"
+    assert rows(engine, query) == [(1, "gone", YEARS[1])]
+    assert rows(engine, "SELECT defect_count, gone_count FROM soffit.worklist") == [(0, 1)]
 
 
 def test_a_wider_view_is_no_growth_and_a_wider_crack_is(engine, tmp_path):
@@ -100,8 +119,14 @@ def test_a_coarser_flight_neither_clears_a_crack_nor_lowers_its_state(engine, tm
     take_folder(engine, tmp_path / "a", asset_id="A", date=YEARS[0], gsd_mm=0.35)
     take_folder(engine, tmp_path / "b", asset_id="A", date=YEARS[1], gsd_mm=1.05)
     assert rows(engine, "SELECT change, condition_state FROM soffit.defects ORDER BY 1") == [
-        ("not_seen_again", 3),
+        ("looks_gone", 3),
         ("unchanged", 3),
+    ]
+    assert rows(engine, "SELECT change_note FROM soffit.defects WHERE change = 'unchanged'") == [
+        (
+            "Only the measurement went from CS3 to CS2: the pixels show it as before. "
+            "It stays in CS3",
+        )
     ]
     assert rows(engine, "SELECT worst_state FROM soffit.condition ORDER BY date") == [(3,), (2,)]
 
@@ -149,9 +174,7 @@ def test_partial_flights_never_shrink_or_clear_a_long_crack(engine, tmp_path):
         path = save(tmp_path / f"{year}/a.png", rgb)
         take_folder(engine, path.parent, asset_id="A", date=year, gsd_mm=1)
     (whole,) = rows(engine, "SELECT max(length_m) FROM soffit.observations")[0]
-    assert rows(engine, "SELECT change, length_m FROM soffit.defects") == [
-        ("not_seen_again", whole)
-    ]
+    assert rows(engine, "SELECT change, length_m FROM soffit.defects") == [("partly_gone", whole)]
 
 
 def test_a_mosaic_that_drifts_makes_nothing_new_or_gone(engine, tmp_path):

@@ -8,14 +8,12 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from support import RULES, DarkIsCrack, concrete, processor_of, rows, save, save_mosaic, take_folder
+from support import DarkIsCrack, concrete, processor_of, rows, save, save_mosaic, take_folder
 
 from soffit.config.errors import BadInputError
-from soffit.config.settings import Settings
 from soffit.infra.storage import Folder
 from soffit.schemas.values import RunOptions
 from soffit.tasks.ingest.ledger import ingest_source
-from soffit.tasks.review.decisions import Reviewer
 from soffit.tasks.review.manual_findings import outline_of
 from soffit.tasks.store.files import pending_ids
 
@@ -40,17 +38,6 @@ def folder(engine, tmp_path):
     save_mosaic(tmp_path / "in/a.tif", wall(), 0.001)
     take_folder(engine, tmp_path / "in", asset_id="A", date=MAY)
     return tmp_path / "in"
-
-
-@pytest.fixture
-def review(engine, home):
-    def act(method, *arguments):
-        with engine.begin() as connection:
-            return getattr(Reviewer(connection, "Reviewer 1", RULES, Settings(home=home)), method)(
-                *arguments
-            )
-
-    return act
 
 
 def ids(engine):
