@@ -6,7 +6,7 @@ import logging
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,16 @@ _CODE = (
 )
 
 
+@lru_cache
+def _core() -> openvino.Core:
+    """Return the process's one core.
+
+    Each core swaps the signal stack, and two that end out of order leave a freed one in place. The
+    next signal, such as that of a child's end, then kills the process.
+    """
+    return openvino.Core()
+
+
 class OpenVinoRuntime(Runtime):
     """Runs one window on each core at a time, which beats splitting a batch over the cores.
 
@@ -45,7 +55,7 @@ class OpenVinoRuntime(Runtime):
         self, bundle: Bundle, cache: Path, cores: int | None = None, exact: bool = False
     ) -> None:
         cores = cores or core_count()
-        self._core = openvino.Core()
+        self._core = _core()
         self._sets = bundle.manifest.head_sets
         abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         bits = None

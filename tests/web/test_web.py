@@ -148,16 +148,25 @@ def test_from_the_map_to_a_defect_that_is_rejected_and_one_that_is_added(
         expect(page.locator("h1")).to_contain_text("Spalling")
         page.wait_for_load_state()
         page.keyboard.press("u")
-        expect(page.locator("#history")).to_contain_text("Undo")
+        expect(page.locator("#state")).to_have_text("None found")  # The drawing is taken back.
+        page.click(".tile")
+        page.wait_for_url("**/defects/*", wait_until="load")
+        page.keyboard.press("u")
+        expect(page.locator("#history .undone")).to_contain_text("Reject")
         page.click("nav >> text=Review")
         page.wait_for_url("**/review")
         page.keyboard.press("s")
         page.wait_for_url("**/defects/*", wait_until="load")
         page.keyboard.press("c")
         expect(page.locator("main")).to_contain_text("Nothing awaits review")
-        assert rows(engine, "SELECT class, review FROM soffit.defects") == [
-            ("spalling", "confirmed")
-        ]
+        assert rows(engine, "SELECT class, review FROM soffit.defects") == [("crack", "confirmed")]
+        page.click("text=Go back")
+        page.wait_for_url("**/defects/*", wait_until="load")
+        page.fill("[name=day]", "2026-06-15")
+        page.click("[data-action=repaired]")
+        expect(page.locator("main")).to_contain_text("Nothing awaits review")
+        repaired = rows(engine, "SELECT change, repaired_date::text FROM soffit.defects")
+        assert repaired == [("gone", "2026-06-15")]
 
         page.click("nav >> text=Runs")
         expect(page.locator("main")).to_contain_text(re.compile("empty.jpg.*lost.png", re.S))

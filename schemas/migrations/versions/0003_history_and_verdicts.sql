@@ -65,7 +65,7 @@ INSERT INTO soffit_store.verdicts (entry, finding, review, reviewed_severity, re
 SELECT (SELECT max(r.id) FROM soffit_store.findings own
         JOIN soffit_store.findings fellow ON fellow.defect = own.defect
         JOIN soffit_store.reviews r ON r.finding = fellow.id AND r.action <> 'undo'
-        WHERE own.image = n.image AND own.outline_px = n.outline_px),
+        WHERE own.image = n.image AND own.outline_px ~= n.outline_px),
     n.id, n.review, n.reviewed_severity, n.reviewed_state, n.reviewed_at
 FROM soffit_store.findings n WHERE n.review IS NOT NULL OR n.added ORDER BY n.id;
 
