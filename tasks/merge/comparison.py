@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ import sqlalchemy as sa
 
 from ...config.settings import Settings
 from ...config.thresholds import change as limits
+from ...models.inference.devices import core_count
 from ...models.inference.sliding_window import Pixels
 from ..raster.stored import UNREADABLE, Preview, best_pixels
 from ..store import comparisons
@@ -101,17 +104,23 @@ def _look(
     others: Mapping[int, list[int]],
 ) -> Iterator[tuple[tuple[int, int], Comparison]]:
     """Yield what each of some other images shows of some findings of ours."""
-    with best_pixels(connection, points.images[ours].image, settings) as our_pixels:
+    with (
+        best_pixels(connection, points.images[ours].image, settings) as our_pixels,
+        ThreadPoolExecutor(settings.cores or core_count()) as pool,
+    ):
         for theirs, indices in others.items():
             if (way := warp_between(points, overlaps, ours, theirs)) is None:
                 continue
             with best_pixels(connection, points.images[theirs].image, settings) as their_pixels:
-                views = TwoViews(our_pixels, their_pixels, *way)
-                for index in indices:
-                    sights = _sights(points, index, views)
-                    box = _box_around(views.warp(points.px[points.of_finding(index)]))
-                    stored = sights.tobytes() if sights.any() else b""
-                    yield (points.findings[index].id, theirs), Comparison(stored, box)
+                look = partial(_compare, points, TwoViews(our_pixels, their_pixels, *way))
+                for index, seen in zip(indices, list(pool.map(look, indices)), strict=True):
+                    yield (points.findings[index].id, theirs), seen
+
+
+def _compare(points: PointSet, views: TwoViews, index: int) -> Comparison:
+    sights = _sights(points, index, views)
+    box = _box_around(views.warp(points.px[points.of_finding(index)]))
+    return Comparison(sights.tobytes() if sights.any() else b"", box)
 
 
 def _box_around(warped: np.ndarray) -> list[int] | None:

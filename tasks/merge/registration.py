@@ -1,5 +1,6 @@
 """Cuts the same patch of surface out of two images, in register and equally sharp."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ SIDE = 160  # Of a patch, in its own pixels.
 _MAX_SEARCH = 40  # In those pixels. A larger error is first sought in a coarser patch.
 _COARSE_SEARCH = 96
 _BLURS = (0.6, 0.9, 1.2, 1.6, 2.2, 3.0, 4.2)
+_one_reader = threading.Lock()  # An open raster serves one thread at a time.
 Warp = Callable[[np.ndarray], np.ndarray]  # From (x, y) in one image to the other.
 
 
@@ -135,7 +137,8 @@ def _cut(
     if min(box.width, box.height) < 8 * step:
         return None
     size = round(box.width / step), round(box.height / step)
-    rgb, valid = pixels.read(box, size)
+    with _one_reader:
+        rgb, valid = pixels.read(box, size)
     scale = np.divide(size, (box.width, box.height))
     first = centre + axes @ np.full(2, 0.5 - side / 2)
     move = np.column_stack([axes * scale[:, None], (first - box.edges[:2]) * scale - 0.5])

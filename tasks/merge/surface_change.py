@@ -60,7 +60,7 @@ def crack_sights(
             paths = [_in_patch(part, centre, step_px) for part in shapely.get_parts(near)]
             cv2.polylines(band, paths, False, 1, round(width_px / step_px) + 8)
             x, y = _in_patch(shapely.multipoints(points[chosen]), centre, step_px).T
-            sights[chosen] = _judge_crack(patches, band > 0)[y, x]
+            sights[chosen] = _judge_crack(patches, band > 0, (y, x))
     return sights
 
 
@@ -115,40 +115,43 @@ def _surroundings(
     return theirs, is_alike, np.sqrt(np.abs(_mean((ours - theirs) ** 2, sound, side)))
 
 
-def _judge_crack(patches: Patches, band: np.ndarray) -> np.ndarray:
-    """Return a `Sight` for each pixel of the band that holds our crack."""
+def _judge_crack(patches: Patches, band: np.ndarray, at: tuple[np.ndarray, ...]) -> np.ndarray:
+    """Return a `Sight` for some rows and columns of the band that holds our crack."""
     sound, band = patches.valid & ~band, patches.valid & band
+    sights = np.zeros(len(at[0]), np.uint8)
     if sound.mean() < _LEAST_AROUND / 2:
-        return np.zeros(band.shape, np.uint8)
+        return sights
     pair = equally_sharp(grey(patches.ours), grey(patches.theirs), sound)
     ours, theirs = (_darkness(each, sound, 6) for each in pair)
     theirs, is_alike, noise = _surroundings(ours, theirs, sound, _AROUND)
 
-    # The crack itself is the darker half of its band. Theirs may lie a pixel or two aside.
-    core = band * np.maximum(ours - cv2.dilate(ours * band, np.ones((15, 15))) / 2, 0)
-    our_depth = _mean(ours, core, _ALONG)
-    aside = (np.roll(theirs, shift, (0, 1)) for shift in product((-2, 0, 2), repeat=2))
-    their_depth = np.max([_mean(each, core, _ALONG) for each in aside], axis=0)
-    contrast = their_depth / np.maximum(our_depth, 1e-6)
-    is_visible = band & (our_depth > np.maximum(limits.VISIBLE_OVER_NOISE * noise, _LEAST_DARKNESS))
-    our_sum, their_sum = (_mean(each, band, _AROUND) for each in (ours, theirs))
-    growth = our_sum / np.maximum(their_sum, 1e-6)
-    our_peak, their_peak = (
-        _mean(cv2.dilate(each, _PEAK), core, _AROUND) for each in (ours, theirs)
-    )
-    spread = growth * their_peak / np.maximum(our_peak, 1e-6)
-    is_narrower = (growth > limits.WIDER_DARKNESS) & (spread > limits.WIDER_SPREAD)
+    def mean(values: np.ndarray, where: np.ndarray, side: int) -> np.ndarray:
+        return np.maximum(_mean(values, where, side)[at], 1e-6)
 
+    # The crack itself is the darker half of its band.
+    core = band * np.maximum(ours - cv2.dilate(ours * band, np.ones((15, 15))) / 2, 0)
+    our_depth, their_depth = (mean(each, core, _ALONG) for each in (ours, theirs))
+    is_visible = our_depth > np.maximum(limits.VISIBLE_OVER_NOISE * noise[at], _LEAST_DARKNESS)
+    is_visible &= band[at]
+    growth = mean(ours, band, _AROUND) / mean(theirs, band, _AROUND)
+    is_darker = growth > limits.WIDER_DARKNESS
+    if not (is_visible & (is_darker | (their_depth <= limits.PRESENT_CONTRAST * our_depth))).any():
+        return is_visible * np.uint8(Sight.PRESENT)  # The usual case.
+
+    aside = (np.roll(theirs, shift, (0, 1)) for shift in product((-2, 0, 2), repeat=2))
+    their_depth = np.max([mean(each, core, _ALONG) for each in aside], axis=0)
+    our_peak, their_peak = (mean(cv2.dilate(each, _PEAK), core, _AROUND) for each in (ours, theirs))
+    is_wider = is_darker & (growth * their_peak / our_peak > limits.WIDER_SPREAD)
     # A railing or a groove shifts with the viewpoint, and then their darkness lies beside ours.
     broad = np.subtract(*(_darkness(each, sound, 16) for each in pair))
     stray = -np.min([blurred(each * sound, 1.5) for each in (ours - theirs, broad)], axis=0)
-    stray = cv2.dilate(stray, np.ones((_AROUND, _AROUND)))
-    is_alike &= our_depth - np.maximum(their_depth, 0) > limits.CHANGE_OVER_STRAY * stray
+    stray = cv2.dilate(stray, np.ones((_AROUND, _AROUND)))[at]
+    may_differ = is_visible & is_alike[at]
+    may_differ &= our_depth - their_depth > limits.CHANGE_OVER_STRAY * stray
 
-    sights = np.zeros(band.shape, np.uint8)
-    sights[is_visible & (contrast > limits.PRESENT_CONTRAST)] = Sight.PRESENT
-    sights[is_visible & is_alike & is_narrower] = Sight.NARROWER
-    sights[is_visible & is_alike & (contrast < limits.ABSENT_CONTRAST)] = Sight.ABSENT
+    sights[is_visible & (their_depth > limits.PRESENT_CONTRAST * our_depth)] = Sight.PRESENT
+    sights[may_differ & is_wider] = Sight.NARROWER
+    sights[may_differ & (their_depth < limits.ABSENT_CONTRAST * our_depth)] = Sight.ABSENT
     return sights
 
 

@@ -20,6 +20,7 @@ from ...schemas.tables import (
     reviews,
     surveys,
 )
+from .defects import OF_BEST_FINDING
 from .reviews import last_entry
 
 _IS_PAST = defects.c.gone_date.is_not(None) | defects.c.review.is_not_distinct_from("rejected")
@@ -128,15 +129,7 @@ def _select(kind: type[ShownObservation], table: sa.Table, *more: sa.Table) -> b
         "image": sa.select(picture.c.image).where(picture.c.id == shown_by).scalar_subquery(),
     }
     # A database that was just upgraded has these only in its findings.
-    copied = (
-        "defect_class",
-        "element",
-        "material",
-        "material_basis",
-        "max_width_mm",
-        "fly_distance_m",
-    )
-    computed |= {name: findings.c[name] for name in copied}
+    computed |= {name: findings.c[name] for name in OF_BEST_FINDING}
     query = bulk.select(kind, table, findings, surveys, *more, **computed)
     query = query.join_from(table, findings, findings.c.id == table.c.best_finding)
     return query.join(surveys, surveys.c.id == table.c.survey)

@@ -12,7 +12,7 @@ from ...schemas.records import AssessedDefect, DefectState, GradedFinding, Obser
 from ...schemas.tables import defects, findings, misses, observations
 
 _STATE = [field.name for field in fields(DefectState)]
-_OF_BEST = (
+OF_BEST_FINDING = (
     "defect_class",
     "element",
     "material",
@@ -41,7 +41,7 @@ def save_defects(
             piece = -best.member if best.member else places[best.image]
         return {
             **{name: getattr(seen, name) for name in _STATE},
-            **{name: getattr(best, name) for name in _OF_BEST},
+            **{name: getattr(best, name) for name in OF_BEST_FINDING},
             "survey": survey_ids[seen.survey],
             "best_finding": best.id,
             "finding_count": len(seen.all_findings),
