@@ -113,7 +113,7 @@ def georeference(inspection: Inspection, listing: Listing) -> None:
     open_at = partial(open_source, settings=context.settings)
     follow_moves(context.engine, source.uri, inspection.run.id, open_at)
     with context.engine.begin() as connection:
-        retire_replaced_images(connection, source.uri)
+        retire_replaced_images(connection, source.uri, inspection.options.update)
     inspection.created_assets += georeference_images(
         context.engine,
         source,
@@ -122,7 +122,7 @@ def georeference(inspection: Inspection, listing: Listing) -> None:
         context.scratch,
         context.progress,
         partial(run_in_subprocess, context.settings.hang_s),
-        inspection.options.overrides,
+        inspection.options.overrides.asset_id,
     )
 
 

@@ -100,6 +100,6 @@ def _as_json(column: sa.Column[Any], values: list[Any]) -> list[Any]:
         return as_hex(np.array(values, object), max(column.type.srid, 0))
     if isinstance(column.type, sa.LargeBinary):
         return [None if value is None else f"\\x{value.hex()}" for value in values]
-    if isinstance(column.type, sa.Date):
+    if isinstance(column.type, sa.Date | sa.DateTime):
         return [value and value.isoformat() for value in values]
     return values

@@ -143,8 +143,9 @@ class Verdict:
     review: str | None = None
     reviewed_severity: str | None = None
     reviewed_state: int | None = None
-    closed: str | None = None  # Gone or repaired.
-    reviewed_on: datetime.date | None = None  # A repair's day, or else the latest survey's then.
+    closed: str | None = None  # Gone or repaired,
+    closed_on: datetime.date | None = None  # from this day.
+    reviewed_on: datetime.date | None = None  # The date of the latest survey at the time.
     reviewed_at: datetime.datetime | None = None
 
 

@@ -106,7 +106,8 @@ images = _table(
     _link("placed_in", "runs"),
     Column("placed_uri", Text),  # The file that it was placed by,
     Column("moved", Boolean, nullable=False, server_default=false()),  # and if that ever changed.
-    Column("notes", JSONB),  # What `survey.toml` said of it.
+    Column("notes", JSONB),  # What `survey.toml` said of it,
+    Column("kept_date", Date),  # and before that was given the date of a later visit.
     Column("placed_with", JSONB),  # The version of each document that might have borne on it.
     Column("used", ARRAY(Text)),  # The documents that did.
     *_columns(Text, "named_asset_id", "named_element", "named_material", "unread_notes"),
@@ -253,7 +254,7 @@ def _verdict() -> list[Column[Any]]:
     return [
         *_columns(Text, "review", "reviewed_severity", "closed"),
         Column("reviewed_state", Integer),
-        Column("reviewed_on", Date),
+        *_columns(Date, "reviewed_on", "closed_on"),
         Column("reviewed_at", DateTime(timezone=True)),
     ]
 

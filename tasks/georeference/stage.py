@@ -1,8 +1,9 @@
 """Places stored images. It needs no pixels, so a pose file that comes late costs no rescan."""
 
+import datetime
 import operator
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -55,12 +56,12 @@ def georeference_images(
     scratch: Path,
     progress: Progress,
     decode: Decode = operator.call,
-    options: Overrides | None = None,
+    named_asset: str | None = None,
 ) -> list[str]:
     """Georeference new images, and those whose options, ancillary files or folder changed.
 
-    `listed` are the source's files that may be ancillary, and `options` the run's, which apply to
-    images that moved here. Return the assets that had to be created.
+    `listed` are the source's files that may be ancillary, and `named_asset` is the run's, which
+    images that moved here take. Return the assets that had to be created.
     """
     progress.stage("Reading poses and notes")
     candidates = {file.uri: file for file in (*ancillary_files_near(source), *listed)}
@@ -74,9 +75,11 @@ def georeference_images(
         due = [each for each in stored if each.has_just_moved or not _is_current(each, resolver)]
     progress.stage("Placing images", len(due))
     is_new: dict[str, bool] = {}
-    for image in sorted(due, key=lambda each: (each.uri, each.id)):
+    due.sort(key=lambda each: (each.placed_uri is None, each.uri, each.id))
+    new_dates = {resolver.notes_for(each.uri).date for each in due if each.placed_uri is None}
+    for image in (_with_kept_date(each, resolver, new_dates) for each in due):
         with engine.begin() as connection:
-            asset_id = _georeference(connection, resolver, image, run, options or Overrides())
+            asset_id = _georeference(connection, resolver, image, run, named_asset)
             if asset_id and asset_id not in is_new:
                 is_new[asset_id] = add_asset(connection, asset_id)
         progress.advance(1)
@@ -122,32 +125,49 @@ def _is_current(image: SourceImage, resolver: Resolver) -> bool:
     return image.placed and resolver.versions(image.uri).items() <= image.placed_with.items()
 
 
-def _after_move(stated: Overrides, was: Notes, now: Notes, options: Overrides) -> Overrides:
-    """Return a moved image's options: the run's, and its old ones where the notes say no other."""
-    if now.asset not in (None, was.asset):
-        stated = replace(stated, asset_id=None)
+def _with_kept_date(
+    image: SourceImage, resolver: Resolver, new_dates: Collection[datetime.date | None]
+) -> SourceImage:
+    """Keep an image's date if its `survey.toml` now gives that of the photos which have just come.
+
+    A new visit often lands in the last one's folder. A date that changes alone is a correction.
+    """
+    if image.placed_uri is None:
+        return image
+    if not resolver.notes_uris(image.uri) <= image.placed_with.keys():
+        return replace(image, kept_date=None)  # Other notes speak for it now.
+    was, now = Notes.model_validate(image.notes or {}).date, resolver.notes_for(image.uri).date
+    if was and now and was != now and now in new_dates:
+        return replace(image, kept_date=image.kept_date or was)
+    return image
+
+
+def _after_move(stated: Overrides, was: Notes, now: Notes, asset_id: str | None) -> Overrides:
+    """Return a moved image's options: its old ones, but where the run or the notes say other."""
+    if asset_id or now.asset not in (None, was.asset):
+        stated = replace(stated, asset_id=asset_id)
     if now.date not in (None, was.date):
         stated = replace(stated, date=None)
-    is_rescaled = (now.gsd_mm, now.distance_m) not in ((None, None), (was.gsd_mm, was.distance_m))
-    if is_rescaled or options.gsd_mm or options.distance_m:
+    if (now.gsd_mm, now.distance_m) not in ((None, None), (was.gsd_mm, was.distance_m)):
         stated = replace(stated, gsd_mm=None, distance_m=None)
-    return replace(stated, **{name: value for name, value in asdict(options).items() if value})
+    return stated
 
 
 def _georeference(
-    connection: sa.Connection, resolver: Resolver, image: SourceImage, run: int, options: Overrides
+    connection: sa.Connection, resolver: Resolver, image: SourceImage, run: int, named: str | None
 ) -> str | None:
     """Place one image and its findings. Return the asset that the user named for it."""
     scanned, uri = images.load_scanned(connection, image.id), image.uri
     metadata, overrides = scanned.metadata, scanned.overrides
     earlier = Notes.model_validate(image.notes or {})
     if image.has_just_moved:
-        overrides = _after_move(overrides, earlier, resolver.notes_for(uri), options)
+        overrides = _after_move(overrides, earlier, resolver.notes_for(uri), named)
         if overrides == scanned.overrides and _is_current(image, resolver):
             images.save_place(connection, image, image.notes, overrides)
             return None  # Nothing there bears on it, so it keeps even the poses that it left.
     has_moved = image.moved or image.has_just_moved
-    resolved = resolver.georeference(uri, metadata, overrides, earlier if has_moved else None)
+    dated = replace(overrides, date=overrides.date or image.kept_date)
+    resolved = resolver.georeference(uri, metadata, dated, earlier if has_moved else None)
     shapes = findings.finding_shapes(connection, image=image.id)
     placement, notes, remarks = resolved.placement, resolved.notes, resolved.remarks
     grid = None

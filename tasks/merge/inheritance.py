@@ -1,5 +1,6 @@
 """What a later sighting of a defect takes over from earlier ones: verdicts, and unseen parts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...config.thresholds.change import WHOLE_SHARE
@@ -37,31 +38,33 @@ def unsuspected(judged: Observation, seen: Observation) -> Observation:
 def requeued(seen: Observation, why: str, least_state: int | None = None) -> Observation:
     """Send a defect back to the queue. Meanwhile it is no better than `least_state`."""
     if least_state and least_state > (seen.state or 0):
-        seen = replace(
-            seen, state=least_state, possible_state=max(least_state, seen.possible_state or 0)
-        )
+        possible = max(least_state, seen.possible_state or 0)
+        seen = replace(seen, state=least_state, possible_state=possible, reviewed_state=least_state)
     return replace(seen, review=None, review_because=why, queued=True)
 
 
-def with_unseen_parts(merged: Merged, before: Observation, seen: Observation) -> Observation:
-    """Return how a defect stands: a coarser look or a partial finding makes it no better."""
+def with_unseen_parts(
+    merged: Merged, before: Observation, seen: Observation, others: Sequence[Observation]
+) -> Observation:
+    """Return how a defect stands: a coarser look or a partial finding makes it no better.
+
+    `others` are parts of it that this survey counts apart, since they were judged otherwise.
+    """
     shown, found = merged.shown_share[seen.survey], merged.found_share[seen.survey]
     left = tuple(n for n in merged.parts(before) if min(shown[n], found[n]) < WHOLE_SHARE)
     rougher = seen.best.from_patches and not before.best.from_patches
 
-    def size(old: float | None, new: float | None) -> float | None:
+    def size(name: str) -> float | None:
+        old, new = getattr(before, name), getattr(seen, name)
+        if old is not None:
+            old = max(old - sum(getattr(each, name) or 0 for each in others), 0)
         keeps = old is not None and (new is None or rougher or (left and old > new))
         return old if keeps else new
 
     if seen.best.defect_class != before.best.defect_class:
         return seen
-    now = replace(
-        seen,
-        left=left,
-        length_m=size(before.length_m, seen.length_m),
-        area_m2=size(before.area_m2, seen.area_m2),
-        quantity=size(before.quantity, seen.quantity),
-    )
+    sizes = {name: size(name) for name in ("length_m", "area_m2", "quantity")}
+    now = replace(seen, left=left, **sizes)
     if left and before.severity == "severe" and seen.severity_basis != "review":
         now = replace(now, severity=before.severity, severity_basis=before.severity_basis)
     was, measured = before.state or 0, seen.state or 0

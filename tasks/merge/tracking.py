@@ -45,7 +45,11 @@ class Track:
     @property
     def closed_on(self) -> datetime.date | None:
         """The day from which a reviewer said that it is gone or repaired."""
-        return self.judged.best.reviewed_on if self.judged and self.judged.best.closed else None
+        return self.judged.best.closed_on if self.judged and not self.lapsed else None
+
+    def was_reviewed_with(self, date: datetime.date) -> bool:
+        """Tell whether its last reviewer had the pictures of the survey of this date."""
+        return bool(self.judged and date <= (self.judged.best.reviewed_on or datetime.date.min))
 
 
 def track_defects(points: PointSet, merged: Merged, evidences: Evidences) -> list[Track]:
@@ -74,10 +78,14 @@ class _Tracker:
             followed = []
             for seen in sightings:
                 earlier = [track for track, heir in zip(tracks, heirs, strict=True) if heir is seen]
-                followed.append(self._continue(earlier, seen) if earlier else self._start(seen))
+                others = [each for each in sightings if not any(each is heir for heir in heirs)]
+                followed.append(
+                    self._continue(earlier, seen, others) if earlier else self._start(seen)
+                )
                 self._check_rejected_parts(followed[-1], seen, left)
             for track in left:
                 self._miss(track, survey)
+                self._check_rejected_since(track, sightings)
             tracks = followed + left
         for track in tracks:
             self._close(track)
@@ -120,12 +128,15 @@ class _Tracker:
             return replace(seen, change="not_settled", change_note=_NOT_SURE)
         return self.changes.first_found(seen)
 
-    def _continue(self, earlier: list[Track], seen: Observation) -> Track:
+    def _continue(
+        self, earlier: list[Track], seen: Observation, others: list[Observation]
+    ) -> Track:
         """Add a sighting to the defect that it continues. It may show that several are one."""
         track = earlier[0] if len(earlier) == 1 else self._joined(earlier, seen)
         before, last = track.now, track.observations[-1]
-        closed_on = track.closed_on
-        if closed_on and closed_on < self.points.surveys[seen.survey].date:
+        closed_on, how = track.closed_on, track.judged and track.judged.best.closed
+        # Whoever said that it is gone had no later sighting. A repair may have come after this one.
+        if closed_on and (how == "gone" or closed_on < self.points.surveys[seen.survey].date):
             self._close(track)
         if track.gone_date:
             seen = now = self._returned(track, seen)
@@ -139,7 +150,7 @@ class _Tracker:
                 told = self._under_verdict(track, track.judged, told)
                 if told.state != seen.state:  # So that the note is of the state that it now has.
                     told = self.changes.found_again(last, told)
-            seen, now = told, with_unseen_parts(self.merged, before, told)
+            seen, now = told, with_unseen_parts(self.merged, before, told, others)
             if (
                 now.left
                 and told.change != "grown"
@@ -150,7 +161,7 @@ class _Tracker:
                     told if told.best.review else self._maybe_gone(track, now, "partly sound", None)
                 )
         if seen.best.review and not seen.picture:
-            track.judged, track.covered, track.lapsed = seen, list(seen.findings), None
+            track.judged, track.covered, track.lapsed = seen, [*seen.findings, *now.left], None
         track.observations.append(seen)
         track.now = now
         return track
@@ -187,6 +198,7 @@ class _Tracker:
         if not why and self._share(seen, track.covered) < COVERED_SHARE:
             why = "More of it was found than its reviewer saw"
         if why:
+            track.lapsed = why if judged.best.closed else track.lapsed  # So that it stays open.
             return requeued(unsuspected(judged, seen), why, judged.reviewed_state)
         track.covered += seen.findings
         return with_verdict(judged, seen)
@@ -199,6 +211,16 @@ class _Tracker:
             why = "A reviewer rejected a part of it"
             track.observations[-1] = requeued(track.observations[-1], why)
             track.now = requeued(track.now, why)
+
+    def _check_rejected_since(self, track: Track, sightings: list[Observation]) -> None:
+        """Send a defect to the queue if the only part that was found again was rejected."""
+        rejected = [seen for seen in sightings if seen.review == "rejected"]
+        for seen in rejected if not (track.is_rejected or track.gone_date) else ():
+            judged_at = track.judged.best.reviewed_at if track.judged else None
+            is_later = not judged_at or judged_at < (seen.best.reviewed_at or judged_at)
+            if is_later and self._share(track.now, seen.findings):
+                why = "A reviewer rejected the part that was found again. The rest still counts"
+                track.now = requeued(track.now, why)
 
     def _after_doubt(self, track: Track, seen: Observation) -> tuple[Observation, Observation]:
         """Return a sighting in doubt and how the defect then stands: no worse, and no better."""
@@ -232,8 +254,7 @@ class _Tracker:
             if track.repaired_date and look in ("sound", "partly sound", "same"):
                 self._watch(track, date, look)
             return
-        # A reviewer who had this survey's pictures has said that it is there.
-        upheld = track.judged and date <= (track.judged.best.reviewed_on or datetime.date.min)
+        upheld = track.was_reviewed_with(date)  # A reviewer has said that it is there.
         now = replace(now, change="not_seen_again", change_note=_MISSES[look], worsened=False)
         was_in_question = track.now.change in _IN_QUESTION
         if "sound" in look and not upheld:
@@ -279,5 +300,5 @@ class _Tracker:
         is_as_before = look == "same"
         looks = "looked as it did before" if is_as_before else f"looked {look}"
         note = f"Repaired on {track.repaired_date}. On {date} its place {looks}"
-        why = note if is_as_before else None
-        track.now = replace(track.now, change_note=note, review_because=why, queued=is_as_before)
+        why = note if is_as_before and not track.was_reviewed_with(date) else None
+        track.now = replace(track.now, change_note=note, review_because=why, queued=bool(why))

@@ -41,11 +41,8 @@ class Reviewer:
         """Apply a verdict to a defect. Return the id that it then has, or None if it has none."""
         self._prepare([reviews.asset_of_defect(self.connection, defect)])
         target = reviews.review_target(self.connection, defect)
-        if not (found := findings_by_id(self.connection, target.finding_ids)):
+        if not (judged := self._judged(target)):
             raise BadInputError("A run is replacing its image: try again when that ends")
-        # The reviewer judged the sure findings. A doubtful one that meets them may be a shadow.
-        judged = [each for each in found if not each.is_in_doubt] or found
-        judged.sort(key=lambda each: each.id != target.best_finding)
         if action == "undo":
             return self._undo(defect, judged[0], note)
 
@@ -58,8 +55,8 @@ class Reviewer:
             else:
                 given |= {self._as_class(each, defect_class): verdict, each.id: _REPLACED}
         if action == "repaired":
-            value = str(verdict.reviewed_on)
-        return self._enter(given, action, value, note)
+            value = str(verdict.closed_on)
+        return self._enter(given, action, value, note, defect)
 
     def add(self, image: int, defect_class: str, outline_px: MultiPolygon, note: str = "") -> int:
         """Add a defect that the model missed, or more of one that it found. Return its id."""
@@ -72,14 +69,19 @@ class Reviewer:
         )
         near = findings_within(connection, image, outline_px.envelope)
         under, outline = drawn_over([f for f in near if f.defect_class == defect_class], outline_px)
-        if len(grades := {(each.reviewed_severity, each.reviewed_state) for each in under}) == 1:
-            severity, state = grades.pop()
+        given: dict[int, Verdict] = {}
+        if under:  # It confirms the defect that it runs along, with the grade that this has.
+            target = reviews.review_target(connection, under[0].defect or 0)
+            same = under[0].id in target.finding_ids and target.defect_class == defect_class
+            severity = target.severity if same else under[0].reviewed_severity
+            state = target.state if same else under[0].reviewed_state
             verdict = replace(verdict, reviewed_severity=severity, reviewed_state=state)
+            given = {each.id: verdict for each in self._judged(target) if same}
         if outline is None:
-            given = {under[0].id: verdict}
+            given = {under[0].id: verdict} | given
         else:
             new = add_finding(connection, image, defect_class, outline, self.settings)
-            given = {new: verdict} | {each.id: _REPLACED for each in under}
+            given = {new: verdict} | given | {each.id: _REPLACED for each in under}
             if under:
                 reviews.hand_on_defect(connection, [new], under[0])
         return self._enter(given, "add", defect_class, note)
@@ -96,6 +98,13 @@ class Reviewer:
                 if group.keys() & assets:
                     assess_assets(connection, list(group), self.rules)
 
+    def _judged(self, target: ReviewTarget) -> list[LocatedFinding]:
+        """Return the findings that a verdict on a defect is given to, the best first."""
+        found = findings_by_id(self.connection, target.finding_ids)
+        # The reviewer judged the sure findings. A doubtful one that meets them may be a shadow.
+        sure = [each for each in found if not each.is_in_doubt] or found
+        return sorted(sure, key=lambda each: each.id != target.best_finding)
+
     def _verdict(self, target: ReviewTarget, action: Action, value: str) -> Verdict:
         """Return the whole verdict that an action gives. A grade that its reviewer saw stays."""
         choices = {
@@ -110,9 +119,11 @@ class Reviewer:
             return Verdict(
                 review="rejected" if action == "reject" else "confirmed", reviewed_on=day
             )
+        closed_on = day if action == "gone" else None
         if action == "repaired":
-            day = survey_date(value) if value else datetime.date.today()
-            if not target.last_seen <= day <= datetime.date.today():
+            today = datetime.date.today()
+            closed_on = survey_date(value) if value else target.repaired_on or today
+            if not target.last_seen <= closed_on <= today:
                 raise BadInputError(
                     f"A repair lies between its last sighting, on {target.last_seen}, and today"
                 )
@@ -120,7 +131,8 @@ class Reviewer:
             review="confirmed",
             reviewed_severity=value if action == "severity" else target.severity,
             reviewed_state=int(value) if action == "state" else target.state,
-            closed=action if action in ("gone", "repaired") else None,
+            closed=action if closed_on else None,
+            closed_on=closed_on,
             reviewed_on=day,
         )
 
@@ -151,17 +163,25 @@ class Reviewer:
         after = findings_by_id(self.connection, [shown.id, *ids])
         return min((each.defect for each in after if each.defect), default=None)
 
-    def _enter(self, given: Mapping[int, Verdict], action: str, value: str, note: str) -> int:
-        """Give findings their verdicts, and return the defect of the first."""
+    def _enter(
+        self,
+        given: Mapping[int, Verdict],
+        action: str,
+        value: str,
+        note: str,
+        defect: int | None = None,
+    ) -> int:
+        """Give findings their verdicts, and return the defect that the first then has."""
         connection, key = self.connection, next(iter(given))
+        now = datetime.datetime.now(datetime.UTC)
+        given = {n: replace(verdict, reviewed_at=now) for n, verdict in given.items()}
         reviews.set_verdicts(connection, given)
         self._update(given)
         (finding,) = findings_by_id(connection, [key])
         if finding.defect is None:
             raise BadInputError(f"It would not be counted. {finding.uncounted_because}")
-        about = {"finding": key, "defect": finding.defect, "asset": finding.asset}
+        about = {"finding": key, "defect": defect or finding.defect, "asset": finding.asset}
         self._log(given, action, value, note, about)
-        reviews.apply_log(connection, given)
         return finding.defect
 
     def _log(

@@ -23,7 +23,7 @@ def is_same_picture(connection: sa.Connection, old: int, new: int) -> bool:
     if len(sizes) > 1:
         return False
     dates = a.metadata.captured_on, b.metadata.captured_on
-    if dates[0] != dates[1] or b.overrides.date not in (None, a.overrides.date):
+    if dates[1] not in (None, dates[0]) or b.overrides.date not in (None, a.overrides.date):
         return np.array_equal(before, after)  # Only a corrected date leaves every pixel as it was.
     blocks = np.maximum(np.array(before.shape[1::-1]) // _BLOCK_PX, 1).tolist()
     change = cv2.cvtColor(after.astype(np.float32) - before, cv2.COLOR_RGB2GRAY)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import sqlalchemy as sa
 
 from ...schemas import bulk
@@ -16,9 +17,11 @@ from ...schemas.tables import (
     images,
     sightings,
 )
-from ...schemas.values import Outcome
+from ...schemas.values import Finding, Outcome
 from .files import in_source
 from .sightings import mark_assets_stale
+
+_TAGGED = ("captured_on", "camera")  # What a picture that is saved again without its tags keeps.
 
 
 @dataclass(frozen=True)
@@ -71,18 +74,45 @@ def hand_over_findings(
     connection.execute(reviewed.filter_by(image=replaced.old).values(image=replaced.new))
 
 
-def inherit_meaning(connection: sa.Connection, replaced: Replacement) -> None:
-    """Give the new image what users said of the old, except where the run's options say more."""
+def inherit_meaning(connection: sa.Connection, replaced: Replacement, update: bool) -> None:
+    """Give the new image what was known of the old.
+
+    The options of a rescan only fill gaps, as for any earlier image, unless they are to `update`.
+    """
     old, new = (
         connection.execute(sa.select(images).filter_by(id=key)).one()._asdict()
         for key in (replaced.old, replaced.new)
     )
-    kept = ["stated_asset_id", "stated_date", "withdrawn_from", "placed_uri", "notes"]
-    if not (new["stated_gsd_mm"] or new["stated_distance_m"]):
-        kept += ["stated_gsd_mm", "stated_distance_m"]
-    values = {name: old[name] for name in kept if new[name] is None and old[name] is not None}
-    values |= {"file_date": old["file_date"], "moved": old["moved"], "placed": False}
+    has = {  # Whether the old image had what each option gives.
+        ("stated_asset_id",): old["unassigned_because"] is None or old["stated_asset_id"],
+        ("stated_date",): True,
+        ("stated_gsd_mm", "stated_distance_m"): old["gsd_mm"],
+    }
+    kept = [
+        "file_date",
+        "withdrawn_from",
+        "moved",
+        "placed_uri",
+        "placed_with",
+        "notes",
+        "kept_date",
+    ]
+    for names, had in has.items():
+        if not any(new[name] for name in names) or (had and replaced.same_content and not update):
+            kept += names
+    values = {name: old[name] for name in kept} | {"placed": False}
+    if not (replaced.same_content or new["facts"]["captured_on"] or new["facts"]["camera"]["lon"]):
+        values["facts"] = new["facts"] | {name: old["facts"][name] for name in _TAGGED}
     connection.execute(images.update().filter_by(id=replaced.new).values(values))
+
+
+def trim_finding(
+    connection: sa.Connection, key: int, rest: Finding, samples: tuple[np.ndarray, float]
+) -> None:
+    """Cut a finding of an image that is not yet placed down to its `rest`."""
+    shapes = {"outline_px": rest.outline, "line_px": rest.crack and rest.crack.line_px}
+    points = {"samples_px": samples[0].astype("<f4").tobytes(), "sample_spacing_px": samples[1]}
+    bulk.update(connection, findings, [{"id": key} | shapes | points])
 
 
 def retire_image(connection: sa.Connection, replaced: Replacement) -> None:

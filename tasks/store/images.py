@@ -46,6 +46,7 @@ class SourceImage:
     placed_uri: str | None
     placed_with: Mapping[str, str]  # The versions of the ancillary files.
     notes: Mapping[str, object] | None  # What `survey.toml` said.
+    kept_date: datetime.date | None
     moved: bool  # At any time before now.
 
     @property
@@ -137,7 +138,9 @@ def apply_overrides(
     """
     overrides, chosen = options.overrides, images.c.id.in_(ids)
     if options.update:  # Also so that a pose file or a survey.toml that was removed stops counting.
-        connection.execute(images.update().where(chosen).values(placed=False, notes=None))
+        connection.execute(
+            images.update().where(chosen).values(placed=False, notes=None, kept_date=None)
+        )
     values = {f"stated_{name}": v for name, v in asdict(overrides).items() if v is not None}
     if not values or not ids:
         return 0, 0
@@ -197,6 +200,7 @@ def save_place(
     """Store the file that an image is placed by, with the notes and options that hold there."""
     values = {f"stated_{name}": value for name, value in asdict(overrides).items()}
     values |= {"placed_uri": image.uri, "moved": image.moved or image.has_just_moved}
+    values["kept_date"] = image.kept_date
     connection.execute(images.update().filter_by(id=image.id).values(notes=notes, **values))
 
 

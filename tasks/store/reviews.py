@@ -26,6 +26,7 @@ class ReviewTarget:
     severity: str | None  # These two are a reviewer's, or None.
     state: int | None
     last_seen: datetime.date
+    repaired_on: datetime.date | None  # If it stands as repaired.
     finding_ids: list[int]  # Of the last survey that has any finding of it.
 
 
@@ -47,7 +48,8 @@ def review_target(connection: sa.Connection, defect: int) -> ReviewTarget:
     latest = sa.select(findings.c.id).filter_by(defect=defect).where(findings.c.image.in_(shown))
     severity = row.severity if row.severity_basis == "review" else None
     said = row.defect_class, severity, row.reviewed_state
-    return ReviewTarget(asset, row.best_finding, *said, date, list(connection.scalars(latest)))
+    days = date, row.repaired_date if row.gone_date == row.repaired_date else None
+    return ReviewTarget(asset, row.best_finding, *said, *days, list(connection.scalars(latest)))
 
 
 def latest_survey_date(connection: sa.Connection, asset: int) -> datetime.date:
@@ -58,8 +60,14 @@ def latest_survey_date(connection: sa.Connection, asset: int) -> datetime.date:
 
 def last_entry(connection: sa.Connection, defect: int) -> tuple[int, list[int]] | None:
     """Return the last entry on a defect that was not undone, and the findings that it covers."""
-    on_defect = sa.select(sa.func.max(verdicts.c.entry)).join(findings)
-    if not (entry := connection.scalar(on_defect.where(findings.c.defect == defect, _STANDS))):
+    standing = sa.select(sa.func.max(verdicts.c.entry)).where(_STANDS)
+    of_findings = standing.join(findings).where(findings.c.defect == defect)
+    # A verdict may have split the findings that it is on from the defect that it was given to.
+    given_to = reviews.alias()
+    of_defect = standing.join(given_to, given_to.c.id == verdicts.c.entry).where(
+        given_to.c.defect == defect
+    )
+    if not (entry := max(connection.scalar(query) or 0 for query in (of_findings, of_defect))):
         return None
     return entry, list(connection.scalars(sa.select(verdicts.c.finding).filter_by(entry=entry)))
 
@@ -68,11 +76,8 @@ def add_entry(
     connection: sa.Connection, given: Mapping[int, Verdict], **said: str | int | None
 ) -> int:
     """Add an entry with these columns, and the verdict that it gives each finding, by id."""
-    entry = reviews.insert().values(said).returning(reviews.c.id, reviews.c.at)
-    key, at = connection.execute(entry).one()
-    rows = [
-        vars(each) | {"finding": n, "entry": key, "reviewed_at": at} for n, each in given.items()
-    ]
+    key = connection.execute(reviews.insert().values(said).returning(reviews.c.id)).scalar_one()
+    rows = [vars(each) | {"finding": n, "entry": key} for n, each in given.items()]
     if rows:
         connection.execute(verdicts.insert(), rows)
     return key

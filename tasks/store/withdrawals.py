@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from ...schemas.locks import Lock, hold
 from ...schemas.tables import files, images, sightings, surveys
+from ...schemas.values import Outcome
 from .files import in_source
 
 
@@ -59,5 +60,6 @@ def _update(chosen: Selection, with_former: bool) -> sa.Update:
     change = images.update().where(images.c.method.is_not(None)).values(stale=True)
     if chosen.uris:
         held = sa.select(files.c.image).where(sa.or_(*map(in_source, chosen.uris)))
+        held = held.where(files.c.outcome != Outcome.DUPLICATE)  # The picture is elsewhere.
         change = change.where(images.c.id.in_(held if with_former else held.where(~files.c.former)))
     return change.where(images.c.date.between(*chosen.dates)) if chosen.dates else change

@@ -10,6 +10,7 @@ ALTER TABLE soffit_store.images
     ADD COLUMN placed_uri TEXT,
     ADD COLUMN moved BOOLEAN DEFAULT false NOT NULL,
     ADD COLUMN notes JSONB,
+    ADD COLUMN kept_date DATE,
     ADD COLUMN withdrawn_from INTEGER[];
 
 -- A stopped run may have left an image about to be deleted for another picture of its name.
@@ -35,6 +36,7 @@ ALTER TABLE soffit_store.earlier_condition ADD COLUMN settled_coverage DOUBLE PR
 
 ALTER TABLE soffit_store.findings
     ADD COLUMN reviewed_on DATE,
+    ADD COLUMN closed_on DATE,
     ADD COLUMN closed TEXT,
     ADD COLUMN units DOUBLE PRECISION,
     ADD COLUMN free_share DOUBLE PRECISION,
@@ -54,6 +56,7 @@ CREATE TABLE soffit_store.verdicts (
     closed TEXT,
     reviewed_state INTEGER,
     reviewed_on DATE,
+    closed_on DATE,
     reviewed_at TIMESTAMP WITH TIME ZONE
 );
 CREATE INDEX ix_soffit_store_verdicts_entry ON soffit_store.verdicts (entry);

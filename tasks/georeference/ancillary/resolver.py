@@ -109,6 +109,10 @@ class Resolver:
         remarks = search.remarks + choice.remarks
         return Georeferenced(choice.placement, notes, written, remarks, used, unread)
 
+    def notes_uris(self, uri: str) -> set[str]:
+        """Return the URIs of the `survey.toml` files above an image."""
+        return {each.uri for each in self._notes_above(uri)}
+
     def notes_for(self, uri: str) -> Notes:
         """Return what the `survey.toml` files above an image say."""
         self._read_notes(search := _Search(uri))

@@ -57,6 +57,43 @@ def test_a_mosaic_over_last_year_s_takes_nothing_of_its_date(dated_by, engine, r
     assert rows(engine, SURVEYS) == [("A", "2024-05-31", 1), ("A", "2026-05-31", 2)]
 
 
+@pytest.mark.parametrize("dated_by", ["option", "survey.toml"])
+def test_last_year_s_mosaic_that_is_set_aside_keeps_its_date(dated_by, engine, root):
+    for date, columns in (("2024-05-31", [100]), ("2026-05-31", [100, 300])):
+        if root.exists():
+            (root / "ortho.tif").rename(root / "ortho_2024.tif")
+        save_mosaic(root / "ortho.tif", wall(*columns))
+        if dated_by == "option":
+            take_folder(engine, root, asset_id="A", date=datetime.date.fromisoformat(date))
+        else:
+            take_folder(engine, notes(root, asset="A", date=date))
+    assert rows(engine, SURVEYS) == [("A", "2024-05-31", 1), ("A", "2026-05-31", 2)]
+
+
+def test_a_date_that_comes_with_new_photos_is_theirs_alone(engine, root):
+    for year, columns in ((2024, [100]), (2026, [100, 300])):
+        save_mosaic(root / f"{year}.tif", wall(*columns))
+        take_folder(engine, notes(root, asset="A", date=f"{year}-05-31"))
+    take_folder(engine, notes(root, asset="A", date="2026-06-01"))  # A correction, of the second.
+    assert rows(engine, SURVEYS) == [("A", "2024-05-31", 1), ("A", "2026-06-01", 2)]
+
+
+def test_a_rescan_does_not_give_last_year_s_files_this_year_s_date(engine, root):
+    for year, columns in ((2024, [100]), (2026, [100, 300])):
+        save_mosaic(root / f"{year}.tif", wall(*columns))
+        model, date = DarkIsCrack(version=str(year)), datetime.date(year, 5, 31)
+        take_folder(engine, root, model, rescan=True, asset_id="A", date=date)
+    assert rows(engine, SURVEYS) == [("A", "2024-05-31", 1), ("A", "2026-05-31", 2)]
+
+
+def test_a_picture_saved_again_without_its_tags_stays_in_its_survey(engine, root):
+    path = save_photo(notes(root, asset="A") / "a.jpg", wall(100), "2024-05-31")
+    take_folder(engine, root)
+    cv2.imwrite(str(path), cv2.imread(str(path)), [cv2.IMWRITE_JPEG_QUALITY, 85])
+    take_folder(engine, root)
+    assert rows(engine, SURVEYS) == [("A", "2024-05-31", 1)]
+
+
 def test_new_notes_do_not_reach_photos_that_were_cleared_away(engine, root):
     for year, name in ((2024, "a.png"), (2026, "b.png")):
         shutil.rmtree(root, ignore_errors=True)
@@ -163,6 +200,18 @@ def test_a_survey_and_an_image_are_withdrawn_and_come_back_whole(engine, root, r
     assert "Reinstated 2" in command("reinstate", "--asset", "A", "--date", "2026-05-31").stdout
     command("reinstate", root)
     assert records(engine) == before
+
+
+@pytest.mark.parametrize("passed", ["moved out", "a copy"])
+def test_withdrawing_a_folder_spares_a_picture_that_lives_elsewhere(passed, engine, root, command):
+    inbox, kept = notes(root, asset="A") / "inbox", notes(root / "2024")
+    path = save_photo((inbox if passed == "moved out" else kept) / "a.jpg", wall(100), "2024-05-31")
+    take_folder(engine, root)
+    save_photo(inbox / "b.jpg", wall(300, seed=1), "2026-05-31")
+    path.rename(kept / "a.jpg") if passed == "moved out" else shutil.copy(path, inbox)
+    take_folder(engine, root)
+    command("withdraw", inbox)
+    assert rows(engine, SURVEYS) == [("A", "2024-05-31", 1)]
 
 
 def test_a_wrong_clock_gives_way_to_the_gps_date(engine, root):

@@ -10,7 +10,7 @@ from change import read_wall
 from fastapi.testclient import TestClient
 from known import reshot
 from scipy.ndimage import median_filter
-from support import records, rows, save, take_folder
+from support import DarkIsCrack, records, rows, save, take_folder
 
 from soffit.config.errors import BadInputError
 from soffit.config.settings import Settings
@@ -43,7 +43,7 @@ def wall(data):
 def survey(engine, wall, tmp_path, monkeypatch):
     """Shoots the wall in a year, with a model that finds these stretches of its crack."""
 
-    def take(year, *stretches, filled=False):
+    def take(year, *stretches, filled=False, model="first"):
         rgb, matrix = reshot(wall[filled], np.random.default_rng(year))
         line = cv2.perspectiveTransform(wall[2][None], matrix)[0]
 
@@ -60,7 +60,8 @@ def survey(engine, wall, tmp_path, monkeypatch):
 
         monkeypatch.setattr("soffit.tasks.scan.scan_file.detect_and_measure", detect)
         path = save(tmp_path / f"{year}/a.png", rgb)
-        take_folder(engine, path.parent, asset_id="A", date=datetime.date(year, 5, 1), gsd_mm=2)
+        options = {"asset_id": "A", "date": datetime.date(year, 5, 1), "gsd_mm": 2}
+        take_folder(engine, path.parent, DarkIsCrack(version=model), rescan=True, **options)
         return points
 
     return take
@@ -239,6 +240,51 @@ def test_a_repair_is_recorded_and_its_place_is_watched(engine, survey, review):
     survey(2025, FILLED)
     assert rows(engine, query) == [(key, "returned", "Found where it was repaired on 2022-09-01")]
     assert (rows(engine, PLAN), len(queue(engine))) == ([(1, 3, "Inject cracks")], 1)
+
+
+@pytest.mark.parametrize("stretches", [[SHORT], [LONG, SHORT]])
+def test_the_repair_of_a_piece_does_not_close_the_crack_it_joins(stretches, engine, survey, review):
+    survey(2024, *stretches)
+    review("judge", ids(engine)[-1], "repaired")  # Today, which is after the next survey.
+    survey(2025, WHOLE)
+    assert rows(engine, PLAN) == [(1, 3, "Inject cracks")]
+
+
+def test_a_grade_outlasts_a_drawing_along_its_crack(engine, survey, review):
+    survey(2024, LONG)
+    review("judge", *ids(engine), "state", "1")
+    points = survey(2025, LONG)
+    ((image,),) = rows(engine, "SELECT max(id) FROM soffit_store.images")
+    review("add", image, "crack", outline_of(points(400, 700), True, 8))
+    assert rows(engine, DEFECTS) == [("crack", 1, "confirmed")]
+
+
+def test_undo_finds_the_rejection_of_a_crack_that_was_found_in_part(engine, survey, review):
+    survey(2024, WHOLE)
+    key = review("judge", *ids(engine), "confirm")
+    survey(2025, (150, 600))
+    review("judge", key, "reject")
+    review("judge", key, "undo")
+    assert rows(engine, "SELECT review FROM soffit_store.findings ORDER BY id") == [
+        ("confirmed",),
+        (None,),
+    ]
+
+
+def test_a_verdict_on_one_piece_does_not_count_the_other_twice(engine, survey, review):
+    survey(2025, (150, 650), (750, 1250))
+    review("judge", ids(engine)[0], "confirm")
+    survey(2024, WHOLE)
+    whole_m, later_m = rows(engine, "SELECT crack_length_m FROM soffit.condition ORDER BY date")
+    assert later_m == pytest.approx(whole_m, rel=0.02)
+
+
+def test_a_rescan_counts_what_it_finds_around_a_confirmed_fragment(engine, survey, review):
+    survey(2024, SHORT)
+    review("judge", *ids(engine), "confirm")
+    points = survey(2024, WHOLE, model="next")
+    length_m = pytest.approx(0.002 * shapely.LineString(points(*WHOLE)).length, rel=0.1)
+    assert rows(engine, "SELECT crack_length_m FROM soffit.worklist") == [(length_m,)]
 
 
 def test_the_shipped_model_s_verdicts_hold_when_real_walls_are_shot_again(
