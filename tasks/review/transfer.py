@@ -38,7 +38,7 @@ def _transfer_reviews(connection: sa.Connection, replaced: history.Replacement) 
         met = tree.query(outline, "intersects")
         near = [n for n in met if before[n].defect_class == finding.defect_class]
         judged = shapely.union_all(around[[n for n in near if before[n].review or before[n].added]])
-        confirmed = [around[n] for n in near if before[n].review == "confirmed"]
+        confirmed = list(around[[n for n in near if before[n].review == "confirmed"]])
         # A longer trace of what a person confirmed would count the shared part twice.
         rest = _without(as_scanned(finding), confirmed) if confirmed else as_scanned(finding)
         if rest is None or _is_mostly_in(outline, judged):

@@ -275,8 +275,8 @@ def test_a_verdict_on_one_piece_does_not_count_the_other_twice(engine, survey, r
     survey(2025, (150, 650), (750, 1250))
     review("judge", ids(engine)[0], "confirm")
     survey(2024, WHOLE)
-    whole_m, later_m = rows(engine, "SELECT crack_length_m FROM soffit.condition ORDER BY date")
-    assert later_m == pytest.approx(whole_m, rel=0.02)
+    whole_m = of_year(engine, 2024)[1][0]["crack_length_m"]
+    assert rows(engine, "SELECT crack_length_m FROM soffit.worklist") == [(pytest.approx(whole_m),)]
 
 
 def test_a_rescan_counts_what_it_finds_around_a_confirmed_fragment(engine, survey, review):
