@@ -8,8 +8,9 @@ PEERS := .venv-peers/.ready
 demo: $(READY)
 	$(BIN)/soffit demo
 
+# Unsorted, the long end-to-end files start first, and the workers end together.
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-quick: $(READY)
 	$(BIN)/pytest --numprocesses 2 -m "not server and not slow"
