@@ -75,10 +75,10 @@ class _Tracker:
             sightings = observe(points.findings, self.merged, survey, found) if found else []
             heirs = [self._heir(track, sightings, tracks) for track in tracks]
             left = [track for track, heir in zip(tracks, heirs, strict=True) if heir is None]
+            others = [each for each in sightings if not any(each is heir for heir in heirs)]
             followed = []
             for seen in sightings:
                 earlier = [track for track, heir in zip(tracks, heirs, strict=True) if heir is seen]
-                others = [each for each in sightings if not any(each is heir for heir in heirs)]
                 followed.append(
                     self._continue(earlier, seen, others) if earlier else self._start(seen)
                 )

@@ -47,20 +47,10 @@ def test_this_year_s_photo_over_last_year_s_leaves_last_year_s_survey(engine, ro
 
 
 @pytest.mark.parametrize("dated_by", ["option", "survey.toml"])
-def test_a_mosaic_over_last_year_s_takes_nothing_of_its_date(dated_by, engine, root):
+@pytest.mark.parametrize("last_year_s", ["overwritten", "set aside"])
+def test_a_new_mosaic_and_last_year_s_each_keep_their_date(last_year_s, dated_by, engine, root):
     for date, columns in (("2024-05-31", [100]), ("2026-05-31", [100, 300])):
-        save_mosaic(root / "ortho.tif", wall(*columns))
-        if dated_by == "option":
-            take_folder(engine, root, asset_id="A", date=datetime.date.fromisoformat(date))
-        else:
-            take_folder(engine, notes(root, asset="A", date=date))
-    assert rows(engine, SURVEYS) == [("A", "2024-05-31", 1), ("A", "2026-05-31", 2)]
-
-
-@pytest.mark.parametrize("dated_by", ["option", "survey.toml"])
-def test_last_year_s_mosaic_that_is_set_aside_keeps_its_date(dated_by, engine, root):
-    for date, columns in (("2024-05-31", [100]), ("2026-05-31", [100, 300])):
-        if root.exists():
+        if last_year_s == "set aside" and root.exists():
             (root / "ortho.tif").rename(root / "ortho_2024.tif")
         save_mosaic(root / "ortho.tif", wall(*columns))
         if dated_by == "option":
